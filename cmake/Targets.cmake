@@ -1,0 +1,52 @@
+# How the project's own targets are compiled. Nothing set here reaches a user's targets but the C++ standard.
+
+function(voxgrad_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${VOXGRAD_WERROR}>:-Werror>)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+endfunction()
+
+# Lets a target include core/internal/.
+function(voxgrad_use_internals target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/core/internal)
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+endfunction()
+
+# Lets a target include Highway. Every file that does must agree on the list of SIMD targets. SVE is out because it
+# forbids arrays of vectors; the others add build time and no speed.
+function(voxgrad_use_highway target)
+  target_link_libraries(${target} PRIVATE hwy::hwy)
+  target_compile_definitions(${target} PRIVATE
+    "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+endfunction()
+
+# voxgrad_library(ops USES core): the target voxgrad_ops from this folder's src/. It sees the headers of the folders
+# that it uses and no others, so an include that points the wrong way does not compile.
+function(voxgrad_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
+  set(target voxgrad_${name})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+  add_library(${target} ${sources})
+  list(TRANSFORM arg_USES PREPEND voxgrad_)
+  target_link_libraries(${target} PUBLIC ${arg_USES})
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE src)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME ${name}
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} INSTALL_RPATH "$ORIGIN")
+  # A parent project that sets no build type still gets a fast library.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)
+  voxgrad_use_internals(${target})
+  voxgrad_warnings(${target})
+  if(VOXGRAD_INSTALL)
+    install(TARGETS ${target} EXPORT voxgrad)
+    install(DIRECTORY include/ TYPE INCLUDE)
+  endif()
+endfunction()
+
+# voxgrad_program(name sources...): a program that sees only what users see.
+function(voxgrad_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE voxgrad::voxgrad)
+  voxgrad_warnings(${name})
+endfunction()

@@ -1,0 +1,12 @@
+voxgrad_library(core)
+voxgrad_use_highway(voxgrad_core)
+target_link_libraries(voxgrad_core PRIVATE spdlog::spdlog $<BUILD_INTERFACE:Eigen3::Eigen>)
+# Eigen's own threading would make results depend on the thread count.
+target_compile_definitions(voxgrad_core PRIVATE EIGEN_DONT_PARALLELIZE)
+if(OpenMP_CXX_FOUND)
+  target_link_libraries(voxgrad_core PRIVATE OpenMP::OpenMP_CXX)
+endif()
+
+# Unoptimised SIMD is a hundred times slower, so the kernels are optimised in debug builds too.
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cpp)
+set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -O3)

@@ -1,0 +1,42 @@
+#pragma once
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+namespace voxgrad {
+
+/// The type of a tensor's elements. The last three are for scans and masks: they are stored, viewed and converted.
+enum class DType { Float32, Float64, Int32, Bool, UInt8, UInt16, Int16 };
+
+/// "float32", "int32", ...
+std::string to_string(DType dtype);
+
+/// Bytes in one element.
+std::int64_t size_of(DType dtype);
+
+/// Whether tensors of this dtype can have gradients.
+constexpr bool is_floating_point(DType dtype) { return dtype == DType::Float32 || dtype == DType::Float64; }
+
+/// The dtype whose elements are a `T`.
+template <class T>
+constexpr DType dtype_of() {
+  using Plain = std::remove_cv_t<T>;
+  if constexpr (std::is_same_v<Plain, float>) {
+    return DType::Float32;
+  } else if constexpr (std::is_same_v<Plain, double>) {
+    return DType::Float64;
+  } else if constexpr (std::is_same_v<Plain, std::int32_t>) {
+    return DType::Int32;
+  } else if constexpr (std::is_same_v<Plain, bool>) {
+    return DType::Bool;
+  } else if constexpr (std::is_same_v<Plain, std::uint8_t>) {
+    return DType::UInt8;
+  } else if constexpr (std::is_same_v<Plain, std::uint16_t>) {
+    return DType::UInt16;
+  } else {
+    static_assert(std::is_same_v<Plain, std::int16_t>, "elements are float, double, int32, bool, uint8, uint16, int16");
+    return DType::Int16;
+  }
+}
+
+}  // namespace voxgrad

@@ -1,0 +1,127 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+#include <voxgrad/tensor.hpp>
+
+namespace voxgrad {
+
+struct Recording;
+
+/// An op's settings as text, for printing: {{"stride", "2"}}.
+using Attributes = std::vector<std::pair<std::string, std::string>>;
+
+/// What a tape remembers of a tensor. Its id is its place in `Tape::values()`.
+struct TapeValue {
+  /// Tensors with up to this many elements leave their numbers on the tape.
+  static constexpr std::int64_t small = 9;
+
+  std::string name = {};
+  Shape shape = {};
+  DType dtype = DType::Float32;
+  bool requires_grad = false;
+  bool is_leaf = false;                   ///< no entry made it: a parameter, or a constant
+  std::vector<double> elements = {};      ///< only if small
+  std::vector<double> grad_elements = {};  ///< only if small, and once backward has passed it
+};
+
+/// One recorded op.
+struct TapeEntry {
+  std::string name = {};
+  std::string scope = {};  ///< the module that ran it: "encoder.0.conv1"
+  Attributes attributes = {};
+  std::vector<std::int64_t> inputs = {};  ///< ids of values; -1 for an undefined tensor
+  std::vector<std::int64_t> outputs = {};
+  std::int64_t saved_bytes = 0;
+};
+
+/// While a tape lives, each op on this thread whose inputs need gradients appends an entry to it.
+/// Tapes nest, and the innermost records. A tape stays on the thread that made it.
+class Tape {
+ public:
+  Tape();
+  ~Tape();
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+
+  /// Walks the entries in reverse, and adds d loss / d leaf into each leaf's `grad()`. It runs once a tape, and
+  /// throws if a tensor that an entry saved has changed since.
+  void backward(const Tensor& loss);
+  /// The same for a result of any shape, given the gradient `dy` that reaches it.
+  void backward(const Tensor& y, const Tensor& dy);
+
+  /// Sees an entry just after its hook has run: the gradients of its outputs, and those it gave its inputs.
+  using Watcher =
+      std::function<void(const TapeEntry& entry, const std::vector<Tensor>& dy, const std::vector<Tensor>& dx)>;
+  /// Has `backward` call `watcher` for each entry that it runs.
+  void watch(Watcher watcher);
+
+  const std::vector<TapeEntry>& entries() const;
+  const std::vector<TapeValue>& values() const;
+
+  /// The graph in Graphviz's language, grouped by module, with small values and their gradients.
+  std::string to_dot() const;
+
+ private:
+  std::unique_ptr<Recording> recording_;
+};
+
+/// A table of the entries, with their shapes and saved bytes.
+std::ostream& operator<<(std::ostream& out, const Tape& tape);
+
+/// Pauses this thread's tape while it lives.
+class NoGrad {
+ public:
+  NoGrad();
+  ~NoGrad();
+  NoGrad(const NoGrad&) = delete;
+  NoGrad& operator=(const NoGrad&) = delete;
+};
+
+/// Whether a tape is recording on this thread.
+bool is_grad_enabled();
+
+/// What a backward hook is given. Indices follow the lists that were passed to `record`.
+class Backward {
+ public:
+  /// The gradient of output `i`; zeros if nothing used that output.
+  const Tensor& dy(std::int64_t i = 0) const;
+  const Tensor& saved(std::int64_t i) const;
+  /// Whether anything wants the gradient of input `i`.
+  bool needs(std::int64_t i) const;
+  /// Hands over the gradient of input `i`, in that input's shape and dtype. Ignored unless `needs(i)`.
+  void give(std::int64_t i, Tensor gradient);
+
+ private:
+  friend struct Recording;
+  Backward(const Recording& recording, const TapeEntry& entry) : recording_(recording), entry_(entry) {}
+
+  const Recording& recording_;
+  const TapeEntry& entry_;
+  std::vector<Tensor> saved_;
+  std::vector<Tensor> dy_;
+  std::vector<Tensor> dx_;
+};
+
+/// Turns the gradients of an op's outputs into those of its inputs. It captures no tensors, and runs unrecorded.
+using BackwardHook = std::function<void(Backward& back)>;
+
+struct RecordOptions {
+  std::vector<Tensor> saved = {};  ///< what the hook will read: the only tensors that the tape keeps alive
+  Attributes attributes = {};
+};
+
+/// Notes on the tape that op `name` made `output` from `inputs`, and returns the output as a recorded result.
+/// If no tape is recording or no input needs a gradient, it returns the output as a constant.
+Tensor record(const std::string& name, const std::vector<Tensor>& inputs, const Tensor& output, RecordOptions options,
+              BackwardHook hook);
+
+/// `record` for an op with several outputs.
+std::vector<Tensor> record_many(const std::string& name, const std::vector<Tensor>& inputs,
+                                const std::vector<Tensor>& outputs, RecordOptions options, BackwardHook hook);
+
+}  // namespace voxgrad

@@ -1,0 +1,22 @@
+// Checks of arguments that many ops share. `op` starts the message; `role` names the argument in it.
+#pragma once
+#include <cstdint>
+#include <string_view>
+#include <voxgrad/tensor.hpp>
+
+#include "fail.hpp"
+
+namespace voxgrad {
+
+void check_defined(std::string_view op, std::string_view role, const Tensor& tensor);
+/// Defined, and float32 or float64.
+void check_floating(std::string_view op, std::string_view role, const Tensor& tensor);
+/// Defined, and of this dtype.
+void check_dtype(std::string_view op, std::string_view role, const Tensor& tensor, DType dtype);
+/// Defined, and of this shape.
+void check_shape(std::string_view op, std::string_view role, const Tensor& tensor, const Shape& shape);
+
+/// `axis` as a number in [0, rank): negative axes count from the end.
+std::int64_t checked_axis(std::string_view op, std::int64_t axis, std::int64_t rank);
+
+}  // namespace voxgrad

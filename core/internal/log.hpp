@@ -1,0 +1,11 @@
+// Writing to the library's logger without including spdlog, which is slow to compile.
+#pragma once
+#include <string>
+
+namespace voxgrad {
+
+void log_debug(const std::string& message);
+void log_info(const std::string& message);
+void log_warning(const std::string& message);
+
+}  // namespace voxgrad

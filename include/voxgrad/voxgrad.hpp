@@ -1,0 +1,28 @@
+// All of voxgrad, except the opt-in headers: <voxgrad/kernels.hpp>, <voxgrad/eigen.hpp> and <voxgrad/mpi.hpp>.
+#pragma once
+
+// core
+#include <voxgrad/anomaly.hpp>
+#include <voxgrad/connection_table.hpp>
+#include <voxgrad/conv_geometry.hpp>
+#include <voxgrad/conv_options.hpp>
+#include <voxgrad/logging.hpp>
+#include <voxgrad/memory.hpp>
+#include <voxgrad/name_scope.hpp>
+#include <voxgrad/parallel.hpp>
+#include <voxgrad/profiler.hpp>
+#include <voxgrad/random.hpp>
+#include <voxgrad/tape.hpp>
+#include <voxgrad/tensor.hpp>
+#include <voxgrad/winograd.hpp>
+
+// ops
+#include <voxgrad/conv.hpp>
+
+// layers
+
+// optim
+
+// io
+
+// segment

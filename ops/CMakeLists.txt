@@ -1,0 +1,1 @@
+voxgrad_library(ops USES core)

@@ -1,0 +1,26 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+# One program for each folder here: tests/ops/*.cpp make ops_tests.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC voxgrad::voxgrad GTest::gtest)
+target_compile_definitions(test_support PUBLIC VOXGRAD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+voxgrad_use_highway(test_support)
+voxgrad_warnings(test_support)
+
+foreach(folder IN LISTS folders)
+  file(GLOB folder_sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${folder_sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main spdlog::spdlog Eigen3::Eigen)
+  # The time is spent in the library; optimising the tests themselves would only slow the build.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  voxgrad_use_internals(${folder}_tests)
+  voxgrad_warnings(${folder}_tests)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX ${folder}.)
+endforeach()
