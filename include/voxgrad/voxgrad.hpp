@@ -24,5 +24,12 @@
 // optim
 
 // io
+#include <voxgrad/checkpoint.hpp>
+#include <voxgrad/figure.hpp>
+#include <voxgrad/nifti.hpp>
+#include <voxgrad/npy.hpp>
+#include <voxgrad/png.hpp>
+#include <voxgrad/safetensors.hpp>
+#include <voxgrad/volume.hpp>
 
 // segment

@@ -1,0 +1,2 @@
+voxgrad_library(io USES core)
+target_include_directories(voxgrad_io PRIVATE internal)

@@ -1,0 +1,15 @@
+// One array in NumPy's .npy format.
+#pragma once
+#include <filesystem>
+#include <voxgrad/tensor.hpp>
+
+namespace voxgrad {
+
+/// Reads an array of numbers in C or Fortran order and either byte order, as a contiguous tensor. float16 loads as
+/// Float32, int8 as Int16, and int64, uint32 and uint64 as Int32 if every value fits.
+Tensor load_npy(const std::filesystem::path& path);
+
+/// Saves atomically, in the tensor's own dtype.
+void save_npy(const std::filesystem::path& path, const Tensor& tensor);
+
+}  // namespace voxgrad
