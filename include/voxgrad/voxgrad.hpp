@@ -17,7 +17,21 @@
 #include <voxgrad/winograd.hpp>
 
 // ops
+#include <voxgrad/activation.hpp>
+#include <voxgrad/arguments.hpp>
+#include <voxgrad/arithmetic.hpp>
+#include <voxgrad/compare.hpp>
 #include <voxgrad/conv.hpp>
+#include <voxgrad/dropout.hpp>
+#include <voxgrad/interpolate.hpp>
+#include <voxgrad/loss.hpp>
+#include <voxgrad/math.hpp>
+#include <voxgrad/matmul.hpp>
+#include <voxgrad/normalization.hpp>
+#include <voxgrad/planar.hpp>
+#include <voxgrad/pooling.hpp>
+#include <voxgrad/rearrange.hpp>
+#include <voxgrad/reduce.hpp>
 
 // layers
 

@@ -1,0 +1,40 @@
+// Ops that move elements without changing them. They take any dtype.
+#pragma once
+#include <cstdint>
+#include <vector>
+#include <voxgrad/arguments.hpp>
+
+namespace voxgrad {
+
+/// Joins tensors along `axis`. Their other sizes and their dtypes agree.
+Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis = 0);
+/// Joins tensors of one shape along a new axis.
+Tensor stack(const std::vector<Tensor>& tensors, std::int64_t axis = 0);
+
+/// Views of `x` along `axis`: of the listed sizes, or all of one size but for a smaller last.
+std::vector<Tensor> split(const Tensor& x, const OneOrMany<std::int64_t>& sizes, std::int64_t axis = 0);
+/// `split` into at most `chunks` parts.
+std::vector<Tensor> chunk(const Tensor& x, std::int64_t chunks, std::int64_t axis = 0);
+
+/// Merges the axes from `start_axis` to `end_axis`, both included.
+Tensor flatten(const Tensor& x, std::int64_t start_axis = 0, std::int64_t end_axis = -1);
+
+/// A copy with these axes reversed.
+Tensor flip(const Tensor& x, const Axes& axes);
+
+enum class PadMode {
+  Constant,   ///< v v | a b c | v v
+  Reflect,    ///< c b | a b c | b a
+  Replicate,  ///< a a | a b c | c c
+};
+
+struct PadOptions {
+  PadMode mode = PadMode::Constant;
+  double value = 0;  ///< for `Constant`
+};
+
+/// Pads the last axes. `amounts` starts at the last one: {W front, W back, H front, H back, ...}. Negative amounts
+/// crop.
+Tensor pad(const Tensor& x, const Shape& amounts, const PadOptions& options = {});
+
+}  // namespace voxgrad

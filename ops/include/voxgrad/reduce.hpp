@@ -1,0 +1,46 @@
+// Reductions. No axes means all of them; `keepdim` leaves each reduced axis in place, with size 1.
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <voxgrad/arguments.hpp>
+
+namespace voxgrad {
+
+/// Whole numbers and bools sum to int32, so `sum(a == b)` counts.
+Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
+/// Whole numbers and bools give float32, so `mean(a == b)` is a share.
+Tensor mean(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
+
+struct VarOptions {
+  double correction = 1;  ///< the divisor is the count less this
+  bool keepdim = false;
+};
+
+/// The variance: squared distances from the mean, summed and divided.
+Tensor var(const Tensor& x, const Axes& axes = {}, const VarOptions& options = {});
+
+/// The largest element, or NaN if there is one. Ties share the gradient evenly.
+Tensor amax(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
+/// The smallest, likewise.
+Tensor amin(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
+
+/// The extremes along one axis, and where the first of each lies.
+struct ValuesAndIndices {
+  Tensor values = {};
+  Tensor indices = {};  ///< Int32
+};
+
+/// `amax` of all elements.
+Tensor max(const Tensor& x);
+/// The gradient goes to the elements at `indices` alone.
+ValuesAndIndices max(const Tensor& x, std::int64_t axis, bool keepdim = false);
+/// `amin` of all elements.
+Tensor min(const Tensor& x);
+ValuesAndIndices min(const Tensor& x, std::int64_t axis, bool keepdim = false);
+
+/// Where the first largest element lies along `axis`, as Int32; with no axis, among all elements in logical order.
+Tensor argmax(const Tensor& x, std::optional<std::int64_t> axis = {}, bool keepdim = false);
+/// The same for the smallest.
+Tensor argmin(const Tensor& x, std::optional<std::int64_t> axis = {}, bool keepdim = false);
+
+}  // namespace voxgrad
