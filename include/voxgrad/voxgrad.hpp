@@ -47,3 +47,5 @@
 #include <voxgrad/volume.hpp>
 
 // segment
+#include <voxgrad/metrics.hpp>
+#include <voxgrad/phantoms.hpp>

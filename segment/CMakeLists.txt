@@ -1,0 +1,1 @@
+voxgrad_library(segment USES io)

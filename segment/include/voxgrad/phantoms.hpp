@@ -1,0 +1,19 @@
+// Made-up scans with known labels, for examples and tests.
+#pragma once
+#include <cstdint>
+#include <voxgrad/random.hpp>
+#include <voxgrad/tensor.hpp>
+
+namespace voxgrad {
+
+/// Volumes with a class for each voxel.
+struct LabeledBatch {
+  Tensor images = {};  ///< Float32, (N, C, D, H, W)
+  Tensor labels = {};  ///< Int32, (N, D, H, W)
+};
+
+/// `count` noisy volumes of one channel that hold balls (class 1) and tubes (class 2). Both have brightness 1 on a
+/// background of 0, so only shape tells them apart. Together they fill at least a tenth of each volume.
+LabeledBatch make_phantoms(std::int64_t count, Int3 size, Generator& generator = default_generator());
+
+}  // namespace voxgrad
