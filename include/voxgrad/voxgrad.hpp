@@ -34,8 +34,19 @@
 #include <voxgrad/reduce.hpp>
 
 // layers
+#include <voxgrad/containers.hpp>
+#include <voxgrad/conv_layers.hpp>
+#include <voxgrad/init.hpp>
+#include <voxgrad/linear_layers.hpp>
+#include <voxgrad/module.hpp>
+#include <voxgrad/norm_layers.hpp>
+#include <voxgrad/op_layers.hpp>
+#include <voxgrad/unet.hpp>
 
 // optim
+#include <voxgrad/optimizer.hpp>
+#include <voxgrad/optimizers.hpp>
+#include <voxgrad/schedules.hpp>
 
 // io
 #include <voxgrad/checkpoint.hpp>

@@ -1,0 +1,1 @@
+voxgrad_library(layers USES ops)

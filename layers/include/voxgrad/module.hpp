@@ -1,0 +1,153 @@
+#pragma once
+#include <concepts>
+#include <cstdint>
+#include <iosfwd>
+#include <list>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+#include <voxgrad/random.hpp>
+#include <voxgrad/tensor.hpp>
+
+namespace voxgrad {
+
+/// The last argument of every layer that has parameters.
+struct LayerOptions {
+  bool bias = true;
+  DType dtype = DType::Float32;
+  Generator* generator = nullptr;  ///< draws the first weights; null is this thread's default generator
+};
+
+inline constexpr LayerOptions no_bias = {.bias = false};
+
+struct LoadStateOptions {
+  bool strict = true;  ///< false lets missing and unexpected keys pass; a wrong shape or wiring is always an error
+};
+
+/// What a `load_state_dict` that was not strict passed over.
+struct IncompatibleKeys {
+  std::vector<std::string> missing_keys = {};
+  std::vector<std::string> unexpected_keys = {};
+};
+
+/// A piece of a network: parameters, child modules, and a `forward` that uses them.
+///
+/// Children and parameters live on the heap, so the references that `add` and `register_parameter` return stay good
+/// when the module is moved.
+class Module {
+ public:
+  Module() = default;
+  virtual ~Module() = default;
+  Module(Module&&) = default;
+  /// Takes over the contents of `other`, and keeps its own place and name in a network.
+  Module& operator=(Module&& other) noexcept;
+
+  /// Runs `forward` under this module's name, which tapes, profiles and summaries show.
+  Tensor operator()(const Tensor& x);
+
+  /// Override this. With several inputs or outputs, write `using Module::forward;` and declare your own.
+  virtual Tensor forward(const Tensor& x);
+
+  // ---- Building
+
+  /// Takes `child` over, and returns it in its new place.
+  template <std::derived_from<Module> Child>
+  Child& add(const std::string& name, Child child) {
+    return static_cast<Child&>(add(name, std::unique_ptr<Module>(std::make_unique<Child>(std::move(child)))));
+  }
+  /// The same for a child whose type is chosen at run time.
+  Module& add(const std::string& name, std::unique_ptr<Module> child);
+
+  /// Makes `value` a parameter: it gets gradients, and is saved. An undefined one stands for "none" and is not listed.
+  Tensor& register_parameter(const std::string& name, const Tensor& value);
+  /// Makes `value` a buffer: it is saved, but not trained.
+  Tensor& register_buffer(const std::string& name, const Tensor& value);
+
+  // ---- Looking inside. Names are paths from this module, such as "encoder.0.conv1.weight".
+
+  /// Those of this module and of all below it, frozen or not. One that is shared comes once.
+  std::vector<Tensor> parameters() const;
+  std::vector<std::pair<std::string, Tensor>> named_parameters() const;
+  std::vector<std::pair<std::string, Tensor>> named_buffers() const;
+  /// The numbers that training can change: frozen parameters and unconnected taps do not count.
+  std::int64_t num_parameters() const;
+
+  /// The modules directly below this one.
+  std::vector<std::pair<std::string, Module*>> named_children() const;
+  /// This module, named "", and all below it.
+  std::vector<std::pair<std::string, Module*>> named_modules();
+
+  /// The path from the outermost module to this one; "" for the outermost.
+  const std::string& name() const { return path_; }
+  /// The class's name, without its namespace.
+  std::string type_name() const;
+  /// The settings that printing shows between the parentheses.
+  virtual std::string extra_repr() const { return {}; }
+
+  // ---- Changing this module and all below it
+
+  /// Training mode, the one a module starts in, turns on dropout and batch statistics.
+  virtual Module& train(bool training = true);
+  Module& eval() { return train(false); }
+  bool is_training() const { return training_; }
+
+  /// `false` freezes the parameters.
+  Module& set_requires_grad(bool wanted = true);
+  /// Forgets the parameters' gradients.
+  void zero_grad();
+  /// Converts parameters and float buffers in place, so every handle to them sees it, and forgets their gradients.
+  Module& to(DType dtype);
+
+  // ---- Saving
+
+  /// Parameters and buffers by name. They share the module's memory: `clone()` them to keep a snapshot.
+  StateDict state_dict() const;
+  /// Copies values in, converting their dtype. If anything does not fit, it lists every mismatch and changes nothing.
+  IncompatibleKeys load_state_dict(const StateDict& state, const LoadStateOptions& options = {});
+
+ protected:
+  /// A buffer that says how the module is built, such as a connection table. Loading another value is an error.
+  void register_constant(const std::string& name, const Tensor& value);
+  /// How many elements of one of this module's own parameters have any effect.
+  virtual std::int64_t count_effective(const Tensor& parameter) const { return parameter.numel(); }
+
+  std::size_t child_count() const { return children_.size(); }
+  Module& child_at(std::int64_t index) const;
+
+ private:
+  enum class Role { Parameter, Buffer, Constant };
+  struct Slot {
+    std::string name;
+    Tensor value;
+    Role role;
+  };
+  struct Child {
+    std::string name;
+    std::unique_ptr<Module> module;
+  };
+  struct Found {
+    std::string name;
+    const Slot* slot;
+    const Module* owner;
+  };
+
+  Tensor& register_slot(const std::string& name, const Tensor& value, Role role);
+  void check_new_name(const std::string& name) const;
+  void set_path(std::string path);
+  void find_slots(const std::string& prefix, std::vector<Found>& found) const;
+  /// The defined tensors of this module and all below it.
+  std::vector<Found> slots() const;
+  /// The parameters among them, each once.
+  std::vector<Found> parameter_slots() const;
+
+  std::list<Slot> slots_;  // a list, so that references to the tensors last
+  std::vector<Child> children_;
+  std::string path_;
+  bool training_ = true;
+};
+
+/// The tree of modules, each with its settings.
+std::ostream& operator<<(std::ostream& out, const Module& module);
+
+}  // namespace voxgrad

@@ -1,0 +1,124 @@
+// Each norm can apply a ReLU or a leaky ReLU in the same pass: InstanceNorm3d(16, {.activation = Activation::relu()}).
+#pragma once
+#include <cstdint>
+#include <string>
+#include <voxgrad/module.hpp>
+#include <voxgrad/normalization.hpp>
+
+namespace voxgrad {
+
+/// What the norms share: a weight of ones and a bias of zeros, both (C), and both undefined unless `affine`.
+class Norm : public Module {
+ public:
+  Tensor& weight;
+  Tensor& bias;
+
+  std::string extra_repr() const override;
+
+ protected:
+  struct Spec {
+    std::int64_t channels;
+    std::int64_t spatial_axes;  ///< 2 or 3; -1 for any number
+    bool affine;
+    NormOptions options;
+  };
+  Norm(const Spec& spec, const LayerOptions& layer);
+
+  const Spec& spec() const { return spec_; }
+  void check_input(const Tensor& x) const;
+
+ private:
+  Spec spec_;
+};
+
+struct InstanceNormOptions {
+  double eps = 1e-5;
+  bool affine = false;
+  Activation activation = {};
+};
+
+/// `instance_norm` of volumes (N, C, D, H, W).
+class InstanceNorm3d : public Norm {
+ public:
+  explicit InstanceNorm3d(std::int64_t num_features, const InstanceNormOptions& options = {},
+                          const LayerOptions& layer = {});
+  Tensor forward(const Tensor& x) override;
+};
+
+/// `instance_norm` of images (N, C, H, W).
+class InstanceNorm2d : public Norm {
+ public:
+  explicit InstanceNorm2d(std::int64_t num_features, const InstanceNormOptions& options = {},
+                          const LayerOptions& layer = {});
+  Tensor forward(const Tensor& x) override;
+};
+
+struct GroupNormOptions {
+  double eps = 1e-5;
+  bool affine = true;
+  Activation activation = {};
+};
+
+/// `group_norm` of (N, C, ...).
+class GroupNorm : public Norm {
+ public:
+  GroupNorm(std::int64_t num_groups, std::int64_t num_channels, const GroupNormOptions& options = {},
+            const LayerOptions& layer = {});
+  Tensor forward(const Tensor& x) override;
+  std::string extra_repr() const override;
+
+ private:
+  std::int64_t num_groups_;
+};
+
+struct BatchNormLayerOptions {
+  double eps = 1e-5;
+  double momentum = 0.1;
+  bool affine = true;
+  bool track_running_stats = true;  ///< false keeps no buffers, and uses the batch's statistics in `eval()` too
+  Activation activation = {};
+};
+
+/// `batch_norm`. In training mode it uses the batch's statistics and updates the running ones, which `eval()` uses.
+class BatchNormNd : public Norm {
+ public:
+  Tensor forward(const Tensor& x) override;
+  std::string extra_repr() const override;
+
+  Tensor& running_mean;
+  Tensor& running_var;
+  Tensor& num_batches_tracked;
+
+ protected:
+  BatchNormNd(std::int64_t num_features, std::int64_t spatial_axes, const BatchNormLayerOptions& options,
+              const LayerOptions& layer);
+
+ private:
+  double momentum_;
+};
+
+/// For volumes (N, C, D, H, W).
+class BatchNorm3d : public BatchNormNd {
+ public:
+  explicit BatchNorm3d(std::int64_t num_features, const BatchNormLayerOptions& options = {},
+                       const LayerOptions& layer = {})
+      : BatchNormNd(num_features, 3, options, layer) {}
+};
+
+/// For images (N, C, H, W).
+class BatchNorm2d : public BatchNormNd {
+ public:
+  explicit BatchNorm2d(std::int64_t num_features, const BatchNormLayerOptions& options = {},
+                       const LayerOptions& layer = {})
+      : BatchNormNd(num_features, 2, options, layer) {}
+};
+
+/// For features (N, C) or (N, C, ...).
+class BatchNorm1d : public BatchNormNd {
+ public:
+  explicit BatchNorm1d(std::int64_t num_features, const BatchNormLayerOptions& options = {},
+                       const LayerOptions& layer = {})
+      : BatchNormNd(num_features, -1, options, layer) {}
+};
+
+}  // namespace voxgrad

@@ -1,0 +1,1 @@
+voxgrad_library(optim USES core)

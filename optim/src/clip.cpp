@@ -1,0 +1,1 @@
+#include <voxgrad/optimizer.hpp>
