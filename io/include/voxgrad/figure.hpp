@@ -69,10 +69,10 @@ Figure plot_overlay(const Tensor& volume, const Tensor& labels, const SliceOptio
 struct TileOptions {
   std::string title = {};
   Limits limits = {};
-  std::int64_t count = 16;  ///< the most filters or channels to show
+  std::int64_t count = 16;  ///< the most output channels to show
 };
 
-/// A weight, (O, I, D, H, W) or (O, I, H, W): a row for each output channel, with the first input channels' taps.
+/// A weight, (O, I, D, H, W) or (O, I, H, W): for each output channel and the first inputs, the D slices in a row.
 Figure plot_filters(const Tensor& weight, const TileOptions& options = {});
 /// The middle slice of each channel of (C, D, H, W), or of the first sample of (N, C, D, H, W).
 Figure plot_feature_maps(const Tensor& features, const TileOptions& options = {});

@@ -1,0 +1,54 @@
+#pragma once
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "fail.hpp"
+
+struct gzFile_s;
+
+namespace voxgrad {
+
+/// A file that is read once, from front to back. Every error starts with the op and the file's name.
+class InputFile {
+ public:
+  enum class Gzip { Never, IfItIs };
+
+  InputFile(std::string_view op, const std::filesystem::path& path, Gzip gzip = Gzip::Never);
+  ~InputFile();
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+
+  /// The most bytes that can still come: exact for a plain file, and an upper bound for a compressed one.
+  std::int64_t remaining() const { return capacity_ - position_; }
+  /// Refuses the file unless it can still hold `bytes`. Call it before allocating what a header asks for.
+  void require(std::int64_t bytes, std::string_view what) const;
+
+  /// Reads exactly `bytes`, or refuses the file. `what` names them in the message.
+  void read(void* destination, std::int64_t bytes, std::string_view what);
+  std::string read_text(std::int64_t bytes, std::string_view what);
+  /// Moves forward to `position`, counted in uncompressed bytes.
+  void skip_to(std::int64_t position, std::string_view what);
+  /// Has zlib test its checksum, which follows the last byte of data.
+  void check_end();
+
+  template <class... Args>
+  [[noreturn]] void refuse(fmt::format_string<Args...> message, Args&&... args) const {
+    fail("{}: {}", name_, fmt::format(message, std::forward<Args>(args)...));
+  }
+
+ private:
+  void open(const std::filesystem::path& path, Gzip gzip);
+  void close();
+  std::int64_t read_some(void* destination, std::int64_t bytes);
+
+  std::string name_;
+  int descriptor_ = -1;
+  gzFile_s* stream_ = nullptr;  // owns the descriptor, if the file is compressed
+  std::int64_t capacity_ = 0;
+  std::int64_t position_ = 0;
+};
+
+}  // namespace voxgrad
