@@ -1,6 +1,7 @@
 // How shapes map to memory.
 #pragma once
 #include <cstdint>
+#include <string_view>
 #include <voxgrad/tensor.hpp>
 
 namespace voxgrad {
@@ -30,5 +31,8 @@ Tensor empty_channels_last(const Shape& shape, DType dtype);
 
 /// Any view of a tensor's storage, unchecked and unrecorded. `offset` counts from the tensor's first element.
 Tensor as_strided(const Tensor& tensor, Shape shape, Shape strides, std::int64_t offset = 0);
+
+/// An unrecorded view that repeats the tensor to fill `shape`. Throws in `op`'s name if broadcasting cannot.
+Tensor broadcast_view(std::string_view op, const Tensor& tensor, const Shape& shape);
 
 }  // namespace voxgrad

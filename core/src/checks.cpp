@@ -1,0 +1,36 @@
+#include "checks.hpp"
+
+namespace voxgrad {
+
+void check_defined(std::string_view op, std::string_view role, const Tensor& tensor) {
+  if (!tensor.defined()) fail("{}: {} is an undefined tensor", op, role);
+}
+
+void check_floating(std::string_view op, std::string_view role, const Tensor& tensor) {
+  check_defined(op, role, tensor);
+  if (!is_floating_point(tensor.dtype())) {
+    fail("{}: {} must be float32 or float64, but is {}; convert it with to()", op, role, to_string(tensor.dtype()));
+  }
+}
+
+void check_dtype(std::string_view op, std::string_view role, const Tensor& tensor, DType dtype) {
+  check_defined(op, role, tensor);
+  if (tensor.dtype() != dtype) {
+    fail("{}: {} must be {}, but is {}; convert it with to()", op, role, to_string(dtype), to_string(tensor.dtype()));
+  }
+}
+
+void check_shape(std::string_view op, std::string_view role, const Tensor& tensor, const Shape& shape) {
+  check_defined(op, role, tensor);
+  if (tensor.shape() != shape) {
+    fail("{}: {} must have shape {}, but has {}", op, role, to_string(shape), to_string(tensor.shape()));
+  }
+}
+
+std::int64_t checked_axis(std::string_view op, std::int64_t axis, std::int64_t rank) {
+  if (rank == 0) fail("{}: a scalar has no axes, but got axis {}", op, axis);
+  if (axis < -rank || axis >= rank) fail("{}: expected an axis from {} to {}, but got {}", op, -rank, rank - 1, axis);
+  return axis < 0 ? axis + rank : axis;
+}
+
+}  // namespace voxgrad
