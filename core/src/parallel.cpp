@@ -34,17 +34,22 @@ void detail::run_tasks(std::int64_t tasks, int threads, TaskFunction function, c
   if (threads < 1) fail("parallel_for: expected 1 or more threads, but got {}", threads);
 #ifdef _OPENMP
   if (threads > 1 && tasks > 1 && omp_in_parallel() == 0) {
+    std::atomic<std::int64_t> next = 0;
     std::atomic<bool> failed = false;
     std::exception_ptr error;
-    // The team has the same size every time, which lets OpenMP keep it. A guided schedule starts each thread on a long
-    // stretch of neighbouring tasks, which share cache lines, and ends on single ones, so that all finish together.
-#pragma omp parallel for num_threads(threads) schedule(guided)
-    for (std::int64_t task = 0; task < tasks; ++task) {
-      try {
-        if (!failed) function(body, task, omp_get_thread_num());
-      } catch (...) {
-        if (!failed.exchange(true)) error = std::current_exception();
+    // The team has the same size every time, which lets OpenMP keep it. A thread claims a share of what is left: long
+    // stretches of neighbouring tasks at first, which share cache lines, and single ones at last, so all end together.
+#pragma omp parallel num_threads(threads)
+    try {
+      while (!failed && next < tasks) {
+        const std::int64_t share = std::max<std::int64_t>((tasks - next) / (3 * threads), 1);
+        const std::int64_t first = next.fetch_add(share);
+        for (std::int64_t task = first; task < std::min(first + share, tasks) && !failed; ++task) {
+          function(body, task, omp_get_thread_num());
+        }
       }
+    } catch (...) {
+      if (!failed.exchange(true)) error = std::current_exception();
     }
     if (error) std::rethrow_exception(error);
     return;

@@ -1,0 +1,15 @@
+// The passes of <voxgrad/kernels.hpp> on tensors that have been checked. Volumes come out channels-last.
+#pragma once
+#include <voxgrad/conv_geometry.hpp>
+#include <voxgrad/tensor.hpp>
+
+namespace voxgrad::kernels {
+
+/// `bias` is undefined, or has one axis that is longer than 1 at most.
+Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias);
+Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight);
+Tensor conv_weight_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& x);
+/// Shaped (O).
+Tensor bias_grad(const ConvGeometry& geometry, const Tensor& dy);
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,18 @@
+// The four ways to do a Job, from the plainest to the fastest. Each does all three passes.
+#pragma once
+#include "kernels/conv/job.hpp"
+#include "kernels/conv/workspace.hpp"
+
+namespace voxgrad::kernels {
+
+template <class T>
+void reference(const Job<T>& job);
+
+template <class T>
+void vol2col_gemm(const Job<T>& job, Workspace& workspace);
+
+/// Sets the result to what it would be if nothing were summed: zero or its old value, plus the bias.
+template <class T>
+void start_result(const Job<T>& job);
+
+}  // namespace voxgrad::kernels

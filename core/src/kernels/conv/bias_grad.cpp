@@ -1,0 +1,71 @@
+#include "kernels/conv/bias_grad.hpp"
+
+#include <array>
+
+#include "kernels/conv/blocking.hpp"
+
+namespace voxgrad::kernels {
+namespace {
+
+using Sums = std::array<double, widest_block>;
+
+/// Adds `count` voxels, `step` apart, into the sums of `channels` channels. Short stretches are summed in T, which
+/// vectorises, and only their totals in double.
+template <class T>
+void add_voxels(const T* voxels, std::int64_t count, std::int64_t step, std::int64_t channels,
+                std::int64_t channel_step, Sums& sums) {
+  constexpr std::int64_t width = 16;
+  constexpr std::int64_t stretch = 256;
+  for (std::int64_t first = 0; first < count; first += stretch) {
+    const T* const from = voxels + first * step;
+    const std::int64_t length = std::min(stretch, count - first);
+    std::int64_t c = 0;
+    for (; channel_step == 1 && c + width <= channels; c += width) {
+      std::array<T, width> part = {};
+      for (std::int64_t i = 0; i < length; ++i) {
+#pragma GCC unroll 16
+        for (std::int64_t j = 0; j < width; ++j) part[j] += from[i * step + c + j];
+      }
+      for (std::int64_t j = 0; j < width; ++j) sums[c + j] += part[j];
+    }
+    for (; c < channels; ++c) {
+      std::array<T, 4> part = {};  // independent sums, so that the additions overlap
+      std::int64_t i = 0;
+      for (; i + 4 <= length; i += 4) {
+        for (int j = 0; j < 4; ++j) part[j] += from[(i + j) * step + c * channel_step];
+      }
+      for (; i < length; ++i) part[0] += from[i * step + c * channel_step];
+      sums[c] += (part[0] + part[1]) + (part[2] + part[3]);
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+void sum_channels(const Job<T>& job, const Voxels<T>& dy, T* sums, std::int64_t step) {
+  const std::int64_t row_count = dy.samples * dy.size.d * dy.size.h;
+  const Split rows = {row_count, std::clamp<std::int64_t>(row_count * dy.size.w / 1024, 1, tasks_wanted)};
+  for (std::int64_t first = 0; first < dy.channels; first += widest_block) {
+    const std::int64_t channels = std::min(widest_block, dy.channels - first);
+    std::array<Sums, tasks_wanted> parts = {};
+    parallel_for(rows.parts, job.threads, [&](std::int64_t part, int /*worker*/) {
+      Sums own = {};
+      for (std::int64_t row = rows.begin(part); row < rows.begin(part + 1); ++row) {
+        const T* const voxels = &dy(row / dy.size.h / dy.size.d, first, {row / dy.size.h % dy.size.d, row % dy.size.h, 0});
+        add_voxels(voxels, dy.size.w, dy.step.w, channels, dy.channel_step, own);
+      }
+      parts[part] = own;
+    });
+    for (std::int64_t c = 0; c < channels; ++c) {
+      double sum = 0;
+      for (const Sums& part : parts) sum += part[c];
+      job.finish(sums[(first + c) * step], static_cast<T>(sum));
+    }
+  }
+}
+
+template void sum_channels(const Job<float>&, const Voxels<float>&, float*, std::int64_t);
+template void sum_channels(const Job<double>&, const Voxels<double>&, double*, std::int64_t);
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,10 @@
+#pragma once
+#include "kernels/conv/job.hpp"
+
+namespace voxgrad::kernels {
+
+/// Sums `dy` over all but its channels, and stores the sums as `job.finish` does. It allocates nothing.
+template <class T>
+void sum_channels(const Job<T>& job, const Voxels<T>& dy, T* sums, std::int64_t step);
+
+}  // namespace voxgrad::kernels

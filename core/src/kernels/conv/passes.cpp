@@ -1,0 +1,152 @@
+// <voxgrad/kernels.hpp>: checks the caller's operands, and turns each call into a Job.
+#include <voxgrad/kernels.hpp>
+#include <voxgrad/parallel.hpp>
+
+#include "fail.hpp"
+#include "kernels/conv/bias_grad.hpp"
+#include "kernels/conv/choice.hpp"
+#include "kernels/dispatch.hpp"
+#include "layout.hpp"
+#include "pool.hpp"
+#include "profile.hpp"
+
+namespace voxgrad::kernels {
+namespace {
+
+/// The operands of a call, by the shape that each has. A Job writes only to the one that its pass names.
+struct Operands {
+  Input input = {};
+  Input weight = {};
+  Input output = {};
+  Input bias = {};
+};
+
+Input as_input(const Output& result) {
+  Input input;
+  input.data = result.data;
+  input.dtype = result.dtype;
+  input.strides = result.strides;
+  return input;
+}
+
+void check_dtype(const char* call, DType dtype) {
+  if (!is_floating_point(dtype)) fail("{}: operands must be float32 or float64, but are {}", call, to_string(dtype));
+}
+
+void check_operand(const char* call, const char* role, const Input& operand, const Shape& shape, DType dtype) {
+  if (operand.data == nullptr && count_elements(shape) > 0) fail("{}: the {} {} is null", call, role, to_string(shape));
+  if (operand.data != nullptr && operand.dtype != dtype) {
+    fail("{}: all operands must have one dtype, but the result is {} and the {} is {}", call, to_string(dtype), role,
+         to_string(operand.dtype));
+  }
+}
+
+template <class T>
+Voxels<T> voxels_of(const Input& operand, const Shape& shape, const std::array<std::int64_t, 5>& axes) {
+  const Strides contiguous = {shape[1] * shape[2] * shape[3] * shape[4], shape[2] * shape[3] * shape[4],
+                              shape[3] * shape[4], shape[4], 1};
+  const Strides strides = operand.strides.value_or(contiguous);
+  return {.data = static_cast<T*>(const_cast<void*>(operand.data)),
+          .samples = shape[axes[0]],
+          .channels = shape[axes[1]],
+          .size = {shape[axes[2]], shape[axes[3]], shape[axes[4]]},
+          .sample_step = strides[axes[0]],
+          .channel_step = strides[axes[1]],
+          .step = {strides[axes[2]], strides[axes[3]], strides[axes[4]]}};
+}
+
+std::int64_t first_stride(const Input& operand) { return operand.strides ? (*operand.strides)[0] : 1; }
+
+/// This is all there is to a transposed convolution: its input and output trade places, and so do their two passes.
+template <class T>
+Job<T> job_of(const ConvGeometry& geometry, Pass pass, const Operands& operands, const Options& options) {
+  const ResolvedConv& conv = ResolvedConv::of(geometry);
+  if (options.threads < 0) fail("{}: threads must be 0 or more, but is {}", conv.name(), options.threads);
+  Job<T> job{.conv = conv,
+             .pass = pass,
+             .x = voxels_of<T>(operands.input, conv.input_shape, conv.data_axes),
+             .y = voxels_of<T>(operands.output, conv.output_shape, conv.data_axes),
+             .weight = voxels_of<T>(operands.weight, conv.weight_shape, conv.weight_axes),
+             .bias = static_cast<const T*>(operands.bias.data),
+             .bias_step = first_stride(operands.bias),
+             .scale = static_cast<T>(options.scale),
+             .accumulate = options.accumulate,
+             .threads = options.threads > 0 ? options.threads : get_num_threads()};
+  if (conv.flip) job.weight = job.weight.reversed();
+  if (conv.transposed) std::swap(job.x, job.y);
+  if (conv.transposed && pass != Pass::WeightGrad) job.pass = pass == Pass::Output ? Pass::InputGrad : Pass::Output;
+  return job;
+}
+
+template <class T>
+std::size_t bytes_for(const Job<T>& job, Algorithm algorithm) {
+  Workspace measure;
+  run(job, algorithm, measure);
+  return measure.bytes_needed();
+}
+
+void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const Operands& operands, DType dtype,
+              const Options& options) {
+  check_dtype(call, dtype);
+  check_operand(call, pass == Pass::InputGrad ? "dx" : "x", operands.input, geometry.input_shape(), dtype);
+  check_operand(call, pass == Pass::WeightGrad ? "dweight" : "weight", operands.weight, geometry.weight_shape(), dtype);
+  check_operand(call, pass == Pass::Output ? "y" : "dy", operands.output, geometry.output_shape(), dtype);
+  if (operands.bias.data != nullptr) check_operand(call, "bias", operands.bias, {}, dtype);
+
+  with_float_type(dtype, [&]<class T>() {
+    const Job<T> job = job_of<T>(geometry, pass, operands, options);
+    const Algorithm algorithm = choose(job, options.algorithm);
+    const std::size_t needed = bytes_for(job, algorithm);
+    const bool is_given = !options.workspace.empty();
+    if (is_given && options.workspace.size() < needed) {
+      fail("{}: {} on {} threads needs a workspace of {} bytes, but got {}", call, to_string(algorithm), job.threads,
+           needed, options.workspace.size());
+    }
+    const PooledBytes borrowed(is_given ? 0 : static_cast<std::int64_t>(needed));
+    Workspace workspace = Workspace::on(is_given ? options.workspace.data() : borrowed.data());
+    run(job, algorithm, workspace);
+    if (profile::is_on()) profile::note(describe(job, algorithm), geometry.flops());
+  });
+}
+
+}  // namespace
+
+void conv_output(const ConvGeometry& geometry, const Input& x, const Input& weight, const Input& bias, const Output& y,
+                 const Options& options) {
+  run_pass("conv_output", geometry, Pass::Output, {x, weight, as_input(y), bias}, y.dtype, options);
+}
+
+void conv_input_grad(const ConvGeometry& geometry, const Input& dy, const Input& weight, const Output& dx,
+                     const Options& options) {
+  run_pass("conv_input_grad", geometry, Pass::InputGrad, {as_input(dx), weight, dy}, dx.dtype, options);
+}
+
+void conv_weight_grad(const ConvGeometry& geometry, const Input& dy, const Input& x, const Output& dweight,
+                      const Options& options) {
+  run_pass("conv_weight_grad", geometry, Pass::WeightGrad, {x, as_input(dweight), dy}, dweight.dtype, options);
+}
+
+void bias_grad(const ConvGeometry& geometry, const Input& dy, const Output& dbias, const Options& options) {
+  check_dtype("bias_grad", dbias.dtype);
+  check_operand("bias_grad", "dy", dy, geometry.output_shape(), dbias.dtype);
+  if (dbias.data == nullptr) fail("bias_grad: the dbias ({}) is null", geometry.out_channels());
+  with_float_type(dbias.dtype, [&]<class T>() {
+    const Job<T> job = job_of<T>(geometry, Pass::Output, {.output = dy}, options);
+    sum_channels(job, job.result(), static_cast<T*>(dbias.data), first_stride(as_input(dbias)));
+  });
+}
+
+std::size_t workspace_size(const ConvGeometry& geometry, Pass pass, DType dtype, const Options& options) {
+  check_dtype("workspace_size", dtype);
+  return with_float_type(dtype, [&]<class T>() {
+    const Job<T> job = job_of<T>(geometry, pass, {}, options);
+    return bytes_for(job, choose(job, options.algorithm));
+  });
+}
+
+Algorithm chosen_algorithm(const ConvGeometry& geometry, Pass pass, DType dtype) {
+  check_dtype("chosen_algorithm", dtype);
+  return with_float_type(dtype, [&]<class T>() { return choose(job_of<T>(geometry, pass, {}, {}), Algorithm::Auto); });
+}
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,60 @@
+// Convolution by its definition. It is the lesson, and what every faster kernel is tested against.
+#include "kernels/conv/algorithms.hpp"
+
+namespace voxgrad::kernels {
+namespace {
+
+/// Calls `meet(x, weight, y)` for every element of x that a tap joins to an element of y.
+template <class T, class Meet>
+void for_each_product(const Job<T>& job, const Meet& meet) {
+  const ResolvedConv& conv = job.conv;
+  const Int3 pad = conv.padding.front();
+  for (std::int64_t n = 0; n < conv.batch; ++n) {
+    for (std::int64_t o = 0; o < conv.y_channels; ++o) {
+      for (std::int64_t member = 0; member < conv.x_channels / conv.groups; ++member) {
+        const std::int64_t i = conv.first_in_group(o) + member;
+        if (!conv.is_connected(i, o)) continue;
+        for_each_in(conv.y_size, [&](Int3 to) {
+          for_each_in(conv.kernel, [&](Int3 tap) {
+            const Int3 from = {to.d * conv.stride.d + tap.d * conv.dilation.d - pad.d,
+                               to.h * conv.stride.h + tap.h * conv.dilation.h - pad.h,
+                               to.w * conv.stride.w + tap.w * conv.dilation.w - pad.w};
+            if (is_inside(from, conv.x_size)) meet(job.x(n, i, from), job.weight(o, member, tap), job.y(n, o, to));
+          });
+        });
+      }
+    }
+  }
+}
+
+}  // namespace
+
+// y is a sum of products x * w. Each product sends dy * w back to its x, and dy * x back to its w.
+template <class T>
+void reference(const Job<T>& job) {
+  const T scale = job.scale;
+  start_result(job);
+  switch (job.pass) {
+    case Pass::Output: return for_each_product(job, [=](T x, T w, T& y) { y += scale * x * w; });
+    case Pass::InputGrad: return for_each_product(job, [=](T& dx, T w, T dy) { dx += scale * dy * w; });
+    case Pass::WeightGrad: return for_each_product(job, [=](T x, T& dw, T dy) { dw += scale * dy * x; });
+  }
+}
+
+template <class T>
+void start_result(const Job<T>& job) {
+  const Voxels<T>& result = job.result();
+  for (std::int64_t n = 0; n < result.samples; ++n) {
+    for (std::int64_t c = 0; c < result.channels; ++c) {
+      const T bias = job.bias != nullptr ? job.bias[c * job.bias_step] : 0;
+      for_each_in(result.size, [&](Int3 at) { job.finish(result(n, c, at), bias); });
+    }
+  }
+}
+
+template void reference(const Job<float>&);
+template void reference(const Job<double>&);
+template void start_result(const Job<float>&);
+template void start_result(const Job<double>&);
+
+}  // namespace voxgrad::kernels

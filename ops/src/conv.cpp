@@ -1,0 +1,69 @@
+#include <voxgrad/conv.hpp>
+#include <voxgrad/conv_geometry.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "checks.hpp"
+#include "kernels/conv.hpp"
+
+namespace voxgrad {
+namespace {
+
+void check_operands(const std::string& op, const Tensor& x, const Tensor& weight) {
+  check_floating(op, "the input", x);
+  check_dtype(op, "the weight, like the input,", weight, x.dtype());
+}
+
+void check_bias(const std::string& op, const Tensor& bias, std::int64_t outputs, DType dtype) {
+  check_dtype(op, "the bias, like the input,", bias, dtype);
+  const Shape& shape = bias.shape();
+  if (shape != Shape{outputs} && shape != Shape{1, outputs} && shape != Shape{outputs, 1}) {
+    fail("{0}: {1} output channels need a bias shaped ({1}), (1, {1}) or ({1}, 1), but got {2}", op, outputs,
+         to_string(shape));
+  }
+}
+
+Attributes attributes_of(const ConvGeometry& geometry, const ConvOptions& options) {
+  const Padding padding = geometry.padding();
+  const std::string back = padding.back() == padding.front() ? "" : " + " + to_string(padding.back());
+  Attributes attributes = {{"kernel", to_string(geometry.kernel())},
+                           {"stride", to_string(geometry.stride())},
+                           {"padding", to_string(padding.front()) + back}};
+  if (options.dilation != 1) attributes.emplace_back("dilation", to_string(options.dilation));
+  if (options.groups != 1) attributes.emplace_back("groups", std::to_string(options.groups));
+  if (!options.connections.empty()) attributes.emplace_back("connections", std::to_string(options.connections.count()));
+  return attributes;
+}
+
+// y = x (*) weight + bias.  dx spreads dy back through the weight;  dweight correlates x with dy;  dbias sums dy.
+// The geometry knows whether the convolution is transposed, so both kinds are this one function.
+Tensor convolve(const std::string& op, const ConvGeometry& geometry, const Tensor& x, const Tensor& weight,
+                const Tensor& bias, const ConvOptions& options) {
+  if (bias.defined()) check_bias(op, bias, geometry.out_channels(), x.dtype());
+  const Tensor y = kernels::conv_output(geometry, x, weight, bias);
+
+  // Each of x and weight is only needed for the other's gradient.
+  const std::vector<Tensor> saved = {weight.requires_grad() ? x : Tensor(), x.requires_grad() ? weight : Tensor()};
+  return record(op, {x, weight, bias}, y, {.saved = saved, .attributes = attributes_of(geometry, options)},
+                [geometry, bias_shape = bias.defined() ? bias.shape() : Shape()](Backward& back) {
+                  const Tensor& input = back.saved(0);
+                  const Tensor& taps = back.saved(1);
+                  if (back.needs(2)) back.give(2, kernels::bias_grad(geometry, back.dy()).reshape(bias_shape));
+                  if (back.needs(1)) back.give(1, kernels::conv_weight_grad(geometry, back.dy(), input));
+                  if (back.needs(0)) back.give(0, kernels::conv_input_grad(geometry, back.dy(), taps));
+                });
+}
+
+}  // namespace
+
+Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  check_operands("conv3d", x, weight);
+  return convolve("conv3d", ConvGeometry::conv3d(x.shape(), weight.shape(), options), x, weight, bias, options);
+}
+
+Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  check_operands("conv_transpose3d", x, weight);
+  const ConvGeometry geometry = ConvGeometry::conv_transpose3d(x.shape(), weight.shape(), options);
+  return convolve("conv_transpose3d", geometry, x, weight, bias, options);
+}
+
+}  // namespace voxgrad
