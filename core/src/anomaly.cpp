@@ -14,7 +14,8 @@ thread_local int detectors = 0;
 
 /// The index of the first tensor that holds a NaN or an infinity, or -1.
 std::int64_t first_bad(const std::vector<Tensor>& tensors) {
-  const auto bad = std::ranges::find_if(tensors, [](const Tensor& t) { return t.defined() && !kernels::all_finite(t); });
+  const auto bad =
+      std::ranges::find_if(tensors, [](const Tensor& t) { return t.defined() && !kernels::all_finite(t); });
   return bad == tensors.end() ? -1 : bad - tensors.begin();
 }
 
@@ -33,7 +34,8 @@ void anomaly::check_forward(const std::string& op, const std::vector<Tensor>& in
   const std::int64_t output = first_bad(outputs);
   if (output < 0) return;
   const std::int64_t input = first_bad(inputs);
-  fail("{}: NaN or infinity in its output {}, {}", describe(op, NameScope::current()), to_string(outputs[output].shape()),
+  fail("{}: NaN or infinity in its output {}, {}", describe(op, NameScope::current()),
+       to_string(outputs[output].shape()),
        input < 0 ? "from finite inputs" : fmt::format("and already in its input {}", input));
 }
 

@@ -66,11 +66,13 @@ void Tape::backward(const Tensor& loss) {
 
 void Tape::backward(const Tensor& y, const Tensor& dy) {
   check_defined("backward", "the result", y);
-  if (recording_->has_run) fail("backward: it runs once a tape; make a new Tape for each step, and sum several losses first");
+  if (recording_->has_run)
+    fail("backward: it runs once a tape; make a new Tape for each step, and sum several losses first");
   if (TensorImpl::of(y).tape != recording_->serial) {
-    fail("backward: this tape did not record tensor {}; make the Tape before the forward pass, and start from "
-         "something that requires a gradient",
-         to_string(y.shape()));
+    fail(
+        "backward: this tape did not record tensor {}; make the Tape before the forward pass, and start from "
+        "something that requires a gradient",
+        to_string(y.shape()));
   }
   const std::int64_t root = recording_->id_of("backward", y);
   check_gradient("backward", dy, recording_->values[root]);
@@ -118,9 +120,10 @@ void Recording::check_saved(std::int64_t index) const {
   const Step& step = steps[index];
   for (std::size_t i = 0; i < step.saved.size(); ++i) {
     if (!step.saved[i].defined() || TensorImpl::of(step.saved[i]).storage->version == step.versions[i]) continue;
-    fail("backward: tensor {} has changed since {} saved it; step the optimizer after backward, and read buffers "
-         "with data<const T>()",
-         to_string(step.saved[i].shape()), anomaly::describe(entries[index].name, entries[index].scope));
+    fail(
+        "backward: tensor {} has changed since {} saved it; step the optimizer after backward, and read buffers "
+        "with data<const T>()",
+        to_string(step.saved[i].shape()), anomaly::describe(entries[index].name, entries[index].scope));
   }
 }
 

@@ -66,7 +66,8 @@ void resolve_channels(ResolvedConv& conv, const ConvOptions& options) {
 
   const ConnectionTable& table = options.connections;
   if (table.empty()) return;
-  if (conv.groups != 1) fail("{}: give a connection table or groups, but not both (groups is {})", conv.name(), conv.groups);
+  if (conv.groups != 1)
+    fail("{}: give a connection table or groups, but not both (groups is {})", conv.name(), conv.groups);
   if (table.inputs() != inputs || table.outputs() != outputs) {
     fail("{}: {} input and {} output channels need a {}x{} connection table, but it is {}x{}", conv.name(), inputs,
          outputs, inputs, outputs, table.inputs(), table.outputs());
@@ -119,7 +120,8 @@ void resolve_sizes(ResolvedConv& conv, const ConvOptions& options) {
     const std::int64_t reach = (conv.kernel[axis] - 1) * conv.dilation[axis] + 1;
     if (options.padding.is_same()) {
       out[axis] = conv.transposed ? i * s : (i + s - 1) / s;
-      const std::int64_t total = std::max<std::int64_t>(conv.transposed ? reach - s : (out[axis] - 1) * s + reach - i, 0);
+      const std::int64_t total =
+          std::max<std::int64_t>(conv.transposed ? reach - s : (out[axis] - 1) * s + reach - i, 0);
       front[axis] = total / 2;
       back[axis] = total - total / 2;
     } else if (conv.transposed) {

@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::int64_t cache_line = 64;
 constexpr std::int64_t segment_size = 128 << 20;  // unless one buffer needs more
-constexpr std::int64_t idle_limit = 4096;         // allocations, some training steps' worth, that an empty segment is kept
+constexpr std::int64_t idle_limit = 4096;  // allocations, some training steps' worth, that an empty segment is kept
 
 #ifdef VOXGRAD_NO_POOL  // sanitizers only see overruns of buffers that come from malloc
 constexpr std::int64_t smallest_pooled = INT64_MAX;
@@ -112,7 +112,8 @@ std::atomic<std::int64_t> peak = 0;
 
 PooledBytes::PooledBytes(std::int64_t size) : size_((size + cache_line - 1) / cache_line * cache_line) {
   if (size_ == 0) return;
-  data_ = size_ >= smallest_pooled ? pool().take(size_) : static_cast<std::byte*>(std::aligned_alloc(cache_line, size_));
+  data_ =
+      size_ >= smallest_pooled ? pool().take(size_) : static_cast<std::byte*>(std::aligned_alloc(cache_line, size_));
   if (data_ == nullptr) {
     fail("out of memory: could not get {:.1f} MB more, with {:.1f} MB in use", size_ / 1e6, allocated.load() / 1e6);
   }

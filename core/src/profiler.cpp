@@ -121,7 +121,8 @@ std::ostream& operator<<(std::ostream& out, const Profiler& profiler) {
   const auto time = [&](double seconds) {
     return fmt::format("{:10.2f}{:6.1f}%", 1e3 * seconds, seconds > 0 ? 100 * seconds / profiler.seconds() : 0.0);
   };
-  line("op", "pass", "algorithm", fmt::format("{:>7}{:>10}{:>7}{:>9}{:>10}{:>7}", "calls", "ms", "share", "GFLOP/s", "MB", "GB/s"));
+  line("op", "pass", "algorithm",
+       fmt::format("{:>7}{:>10}{:>7}{:>9}{:>10}{:>7}", "calls", "ms", "share", "GFLOP/s", "MB", "GB/s"));
   for (const ProfileRow& row : rows) {
     const std::string gflops = row.flops > 0 ? fmt::format("{:.0f}", row.flops / row.seconds / 1e9) : "";
     line(title(row), row.backward ? "backward" : "forward", row.algorithm,

@@ -50,7 +50,8 @@ std::int64_t Generator::below(std::int64_t high) {
 }
 
 StateDict Generator::state_dict() const {
-  return {{"state", tensor<std::int32_t>({static_cast<std::int32_t>(state_), static_cast<std::int32_t>(state_ >> 32)})}};
+  return {
+      {"state", tensor<std::int32_t>({static_cast<std::int32_t>(state_), static_cast<std::int32_t>(state_ >> 32)})}};
 }
 
 void Generator::load_state_dict(const StateDict& state) {
@@ -80,7 +81,9 @@ Tensor randn(const Shape& shape, DType dtype, Generator& generator) {
   return kernels::draw_normal(empty_floats("randn", shape, dtype), generator);
 }
 
-Tensor randint(std::int64_t high, const Shape& shape, Generator& generator) { return randint(0, high, shape, generator); }
+Tensor randint(std::int64_t high, const Shape& shape, Generator& generator) {
+  return randint(0, high, shape, generator);
+}
 
 Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, Generator& generator) {
   using Limits = std::numeric_limits<std::int32_t>;

@@ -72,9 +72,10 @@ std::int64_t Recording::id_of(const std::string& op, const Tensor& tensor) {
   }
   if (impl.retake) return id_of(op, impl.retake());
   if (that_made(tensor) != nullptr) {
-    fail("{}: input {} is a result that an outer tape is recording, and gradients cannot pass between tapes; "
-         "detach() it first",
-         op, to_string(tensor.shape()));
+    fail(
+        "{}: input {} is a result that an outer tape is recording, and gradients cannot pass between tapes; "
+        "detach() it first",
+        op, to_string(tensor.shape()));
   }
   // A parameter that was frozen or thawed since its last use becomes a second value.
   const auto known = outsiders.find(impl.serial);

@@ -31,7 +31,7 @@ struct Recording {
   std::vector<TapeValue> values;
   std::vector<Slot> slots;  // one for each value
   std::vector<TapeEntry> entries;
-  std::vector<Step> steps;                                     // one for each entry
+  std::vector<Step> steps;                                    // one for each entry
   std::unordered_map<std::uint64_t, std::int64_t> outsiders;  // ids of the tensors that no entry made, by serial
   Tape::Watcher watcher;
   bool has_run = false;

@@ -9,7 +9,8 @@
 namespace voxgrad {
 
 TensorImpl& TensorImpl::of(const Tensor& tensor) {
-  if (!tensor.defined()) fail("Tensor: this one is undefined, as a gradient is before backward; test it with defined()");
+  if (!tensor.defined())
+    fail("Tensor: this one is undefined, as a gradient is before backward; test it with defined()");
   return *tensor.impl_;
 }
 
@@ -55,9 +56,10 @@ void* Tensor::buffer(DType wanted, bool contiguous, bool writing) const {
          to_string(wanted), to_string(self.dtype));
   }
   if (contiguous && !is_contiguous()) {
-    fail("data: tensor {} has strides {}, so it is not contiguous; call contiguous() first, or use strided_data() "
-         "with strides()",
-         to_string(self.shape), to_string(self.strides));
+    fail(
+        "data: tensor {} has strides {}, so it is not contiguous; call contiguous() first, or use strided_data() "
+        "with strides()",
+        to_string(self.shape), to_string(self.strides));
   }
   if (writing) ++self.storage->version;
   return self.storage->bytes + self.offset * size_of(self.dtype);

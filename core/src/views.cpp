@@ -47,8 +47,9 @@ Tensor Tensor::permute(const Shape& axes) const {
     sizes[i] = shape()[axis];
     steps[i] = strides()[axis];
   }
-  const Tensor y = record("permute", {*this}, as_strided(*this, sizes, steps), {.attributes = {{"axes", to_string(axes)}}},
-                          [inverse](Backward& back) { back.give(0, back.dy().permute(inverse)); });
+  const Tensor y =
+      record("permute", {*this}, as_strided(*this, sizes, steps), {.attributes = {{"axes", to_string(axes)}}},
+             [inverse](Backward& back) { back.give(0, back.dy().permute(inverse)); });
   return linked_to(*this, y, [axes](const Tensor& base) { return base.permute(axes); });
 }
 
@@ -71,12 +72,13 @@ Tensor Tensor::slice(std::int64_t axis, std::int64_t start, std::int64_t end, st
   sizes[axis] = (end - start + step - 1) / step;
   steps[axis] *= step;
   const Attributes attributes = {{"axis", std::to_string(axis)}, {"range", fmt::format("{}:{}:{}", start, end, step)}};
-  const Tensor y = record("slice", {*this}, as_strided(*this, sizes, steps, start * strides()[axis]),
-                          {.attributes = attributes}, [=, whole = shape(), order = memory_order(*this)](Backward& back) {
-                            Tensor dx = empty_in_order(whole, order, back.dy().dtype()).fill_(0);
-                            kernels::copy(dx.slice(axis, start, end, step), back.dy());
-                            back.give(0, std::move(dx));
-                          });
+  const Tensor y =
+      record("slice", {*this}, as_strided(*this, sizes, steps, start * strides()[axis]), {.attributes = attributes},
+             [=, whole = shape(), order = memory_order(*this)](Backward& back) {
+               Tensor dx = empty_in_order(whole, order, back.dy().dtype()).fill_(0);
+               kernels::copy(dx.slice(axis, start, end, step), back.dy());
+               back.give(0, std::move(dx));
+             });
   return linked_to(*this, y, [=](const Tensor& base) { return base.slice(axis, start, end, step); });
 }
 
@@ -114,8 +116,9 @@ Tensor Tensor::expand(const Shape& shape) const {
   for (std::int64_t back = 1; back <= std::min(dim(), std::ssize(sizes)); ++back) {
     if (sizes.end()[-back] == -1) sizes.end()[-back] = size(-back);
   }
-  const Tensor y = record("expand", {*this}, broadcast_view("expand", *this, sizes), {},
-                          [before = this->shape()](Backward& back) { back.give(0, kernels::sum_to(back.dy(), before)); });
+  const Tensor y =
+      record("expand", {*this}, broadcast_view("expand", *this, sizes), {},
+             [before = this->shape()](Backward& back) { back.give(0, kernels::sum_to(back.dy(), before)); });
   return linked_to(*this, y, [sizes](const Tensor& base) { return base.expand(sizes); });
 }
 

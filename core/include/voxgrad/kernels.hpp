@@ -26,8 +26,8 @@ struct Operand {
   template <class T>
   Operand(T* first, const std::optional<Strides>& steps = {}) : data(first), dtype(dtype_of<T>()), strides(steps) {}
 };
-using Input = Operand<const void>;
-using Output = Operand<void>;  ///< must not overlap an input, or itself
+using ConstBuffer = Operand<const void>;
+using Buffer = Operand<void>;  ///< must not overlap an input, or itself
 
 enum class Pass { Output, InputGrad, WeightGrad };
 
@@ -41,26 +41,27 @@ enum class Algorithm {
 
 /// "reference", "gemm", ...
 std::string to_string(Algorithm algorithm);
+using voxgrad::to_string;
 
 struct Options {
   Algorithm algorithm = Algorithm::Auto;
-  int threads = 0;          ///< 0 is `get_num_threads()`
-  bool accumulate = false;  ///< add to what the result holds, and do not overwrite it
-  double scale = 1;         ///< multiplies the result first
+  int threads = 0;                      ///< 0 is `get_num_threads()`
+  bool accumulate = false;              ///< add to what the result holds, and do not overwrite it
+  double scale = 1;                     ///< multiplies the result first
   std::span<std::byte> workspace = {};  ///< `workspace_size` bytes make a call allocate nothing; none borrows some
 };
 
 /// y = x (*) weight + bias, for either kind of convolution. The bias may be none.
-void conv_output(const ConvGeometry& geometry, const Input& x, const Input& weight, const Input& bias, const Output& y,
-                 const Options& options = {});
+void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
+                 const Buffer& y, const Options& options = {});
 /// dx: dy spread back through the weight.
-void conv_input_grad(const ConvGeometry& geometry, const Input& dy, const Input& weight, const Output& dx,
+void conv_input_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const ConstBuffer& weight, const Buffer& dx,
                      const Options& options = {});
 /// dweight: x correlated with dy. Unconnected pairs get zero.
-void conv_weight_grad(const ConvGeometry& geometry, const Input& dy, const Input& x, const Output& dweight,
+void conv_weight_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const ConstBuffer& x, const Buffer& dweight,
                       const Options& options = {});
 /// dbias: dy summed over all but its channels. It needs no workspace.
-void bias_grad(const ConvGeometry& geometry, const Input& dy, const Output& dbias, const Options& options = {});
+void bias_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const Buffer& dbias, const Options& options = {});
 
 /// Bytes of workspace, at any alignment, for a pass with these options' algorithm and threads.
 std::size_t workspace_size(const ConvGeometry& geometry, Pass pass, DType dtype, const Options& options = {});

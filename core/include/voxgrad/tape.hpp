@@ -24,8 +24,8 @@ struct TapeValue {
   Shape shape = {};
   DType dtype = DType::Float32;
   bool requires_grad = false;
-  bool is_leaf = false;                   ///< no entry made it: a parameter, or a constant
-  std::vector<double> elements = {};      ///< only if small
+  bool is_leaf = false;                    ///< no entry made it: a parameter, or a constant
+  std::vector<double> elements = {};       ///< only if small
   std::vector<double> grad_elements = {};  ///< only if small, and once backward has passed it
 };
 

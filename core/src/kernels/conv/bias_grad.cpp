@@ -52,7 +52,8 @@ void sum_channels(const Job<T>& job, const Voxels<T>& dy, T* sums, std::int64_t 
     parallel_for(rows.parts, job.threads, [&](std::int64_t part, int /*worker*/) {
       Sums own = {};
       for (std::int64_t row = rows.begin(part); row < rows.begin(part + 1); ++row) {
-        const T* const voxels = &dy(row / dy.size.h / dy.size.d, first, {row / dy.size.h % dy.size.d, row % dy.size.h, 0});
+        const T* const voxels =
+            &dy(row / dy.size.h / dy.size.d, first, {row / dy.size.h % dy.size.d, row % dy.size.h, 0});
         add_voxels(voxels, dy.size.w, dy.step.w, channels, dy.channel_step, own);
       }
       parts[part] = own;

@@ -70,7 +70,9 @@ struct Split {
   static constexpr Split at_most(std::int64_t total, std::int64_t length) {
     return {total, divide_up(total, std::max<std::int64_t>(length, 1))};
   }
-  constexpr std::int64_t begin(std::int64_t part) const { return part * (total / parts) + std::min(part, total % parts); }
+  constexpr std::int64_t begin(std::int64_t part) const {
+    return part * (total / parts) + std::min(part, total % parts);
+  }
   constexpr std::int64_t length(std::int64_t part) const { return total / parts + (part < total % parts ? 1 : 0); }
   constexpr std::int64_t longest() const { return length(0); }
 };

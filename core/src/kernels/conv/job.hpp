@@ -59,7 +59,7 @@ struct Job {
   Pass pass = Pass::Output;
   Voxels<T> x = {};
   Voxels<T> y = {};
-  Voxels<T> weight = {};     // already reversed, if the convolution flips
+  Voxels<T> weight = {};    // already reversed, if the convolution flips
   const T* bias = nullptr;  // one for each channel of the result, if that is x or y
   std::int64_t bias_step = 1;
   T scale = 1;

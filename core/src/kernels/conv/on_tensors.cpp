@@ -15,12 +15,14 @@ Strides strides_of(const Tensor& tensor) {
   return strides;
 }
 
-Input reading(const Tensor& tensor) {
-  return with_float_type(tensor.dtype(), [&]<class T>() { return Input(tensor.strided_data<T>(), strides_of(tensor)); });
+ConstBuffer reading(const Tensor& tensor) {
+  return with_float_type(tensor.dtype(),
+                         [&]<class T>() { return ConstBuffer(tensor.strided_data<T>(), strides_of(tensor)); });
 }
 
-Output writing(Tensor tensor) {
-  return with_float_type(tensor.dtype(), [&]<class T>() { return Output(tensor.strided_data<T>(), strides_of(tensor)); });
+Buffer writing(Tensor tensor) {
+  return with_float_type(tensor.dtype(),
+                         [&]<class T>() { return Buffer(tensor.strided_data<T>(), strides_of(tensor)); });
 }
 
 Tensor empty_volume(const ConvGeometry& geometry, const Shape& shape, DType dtype) {
@@ -32,7 +34,8 @@ Tensor empty_volume(const ConvGeometry& geometry, const Shape& shape, DType dtyp
 
 Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias) {
   Tensor y = empty_volume(geometry, geometry.output_shape(), x.dtype());
-  const Input flat_bias = bias.defined() ? reading(bias.detach().reshape({-1})) : Input();  // a view, never a copy
+  const ConstBuffer flat_bias =
+      bias.defined() ? reading(bias.detach().reshape({-1})) : ConstBuffer();  // a view, never a copy
   conv_output(geometry, reading(x), reading(weight), flat_bias, writing(y));
   return y;
 }

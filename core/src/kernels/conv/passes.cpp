@@ -15,14 +15,14 @@ namespace {
 
 /// The operands of a call, by the shape that each has. A Job writes only to the one that its pass names.
 struct Operands {
-  Input input = {};
-  Input weight = {};
-  Input output = {};
-  Input bias = {};
+  ConstBuffer input = {};
+  ConstBuffer weight = {};
+  ConstBuffer output = {};
+  ConstBuffer bias = {};
 };
 
-Input as_input(const Output& result) {
-  Input input;
+ConstBuffer as_const(const Buffer& result) {
+  ConstBuffer input;
   input.data = result.data;
   input.dtype = result.dtype;
   input.strides = result.strides;
@@ -33,7 +33,7 @@ void check_dtype(const char* call, DType dtype) {
   if (!is_floating_point(dtype)) fail("{}: operands must be float32 or float64, but are {}", call, to_string(dtype));
 }
 
-void check_operand(const char* call, const char* role, const Input& operand, const Shape& shape, DType dtype) {
+void check_operand(const char* call, const char* role, const ConstBuffer& operand, const Shape& shape, DType dtype) {
   if (operand.data == nullptr && count_elements(shape) > 0) fail("{}: the {} {} is null", call, role, to_string(shape));
   if (operand.data != nullptr && operand.dtype != dtype) {
     fail("{}: all operands must have one dtype, but the result is {} and the {} is {}", call, to_string(dtype), role,
@@ -42,7 +42,7 @@ void check_operand(const char* call, const char* role, const Input& operand, con
 }
 
 template <class T>
-Voxels<T> voxels_of(const Input& operand, const Shape& shape, const std::array<std::int64_t, 5>& axes) {
+Voxels<T> voxels_of(const ConstBuffer& operand, const Shape& shape, const std::array<std::int64_t, 5>& axes) {
   const Strides contiguous = {shape[1] * shape[2] * shape[3] * shape[4], shape[2] * shape[3] * shape[4],
                               shape[3] * shape[4], shape[4], 1};
   const Strides strides = operand.strides.value_or(contiguous);
@@ -55,7 +55,7 @@ Voxels<T> voxels_of(const Input& operand, const Shape& shape, const std::array<s
           .step = {strides[axes[2]], strides[axes[3]], strides[axes[4]]}};
 }
 
-std::int64_t first_stride(const Input& operand) { return operand.strides ? (*operand.strides)[0] : 1; }
+std::int64_t first_stride(const ConstBuffer& operand) { return operand.strides ? (*operand.strides)[0] : 1; }
 
 /// This is all there is to a transposed convolution: its input and output trade places, and so do their two passes.
 template <class T>
@@ -111,28 +111,28 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
 
 }  // namespace
 
-void conv_output(const ConvGeometry& geometry, const Input& x, const Input& weight, const Input& bias, const Output& y,
-                 const Options& options) {
-  run_pass("conv_output", geometry, Pass::Output, {x, weight, as_input(y), bias}, y.dtype, options);
+void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
+                 const Buffer& y, const Options& options) {
+  run_pass("conv_output", geometry, Pass::Output, {x, weight, as_const(y), bias}, y.dtype, options);
 }
 
-void conv_input_grad(const ConvGeometry& geometry, const Input& dy, const Input& weight, const Output& dx,
+void conv_input_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const ConstBuffer& weight, const Buffer& dx,
                      const Options& options) {
-  run_pass("conv_input_grad", geometry, Pass::InputGrad, {as_input(dx), weight, dy}, dx.dtype, options);
+  run_pass("conv_input_grad", geometry, Pass::InputGrad, {as_const(dx), weight, dy}, dx.dtype, options);
 }
 
-void conv_weight_grad(const ConvGeometry& geometry, const Input& dy, const Input& x, const Output& dweight,
+void conv_weight_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const ConstBuffer& x, const Buffer& dweight,
                       const Options& options) {
-  run_pass("conv_weight_grad", geometry, Pass::WeightGrad, {x, as_input(dweight), dy}, dweight.dtype, options);
+  run_pass("conv_weight_grad", geometry, Pass::WeightGrad, {x, as_const(dweight), dy}, dweight.dtype, options);
 }
 
-void bias_grad(const ConvGeometry& geometry, const Input& dy, const Output& dbias, const Options& options) {
+void bias_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const Buffer& dbias, const Options& options) {
   check_dtype("bias_grad", dbias.dtype);
   check_operand("bias_grad", "dy", dy, geometry.output_shape(), dbias.dtype);
   if (dbias.data == nullptr) fail("bias_grad: the dbias ({}) is null", geometry.out_channels());
   with_float_type(dbias.dtype, [&]<class T>() {
     const Job<T> job = job_of<T>(geometry, Pass::Output, {.output = dy}, options);
-    sum_channels(job, job.result(), static_cast<T*>(dbias.data), first_stride(as_input(dbias)));
+    sum_channels(job, job.result(), static_cast<T*>(dbias.data), first_stride(as_const(dbias)));
   });
 }
 

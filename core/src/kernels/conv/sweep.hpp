@@ -43,7 +43,9 @@ struct Sweep {
     return job.conv.is_connected(x, y) ? &weight(y, x - job.conv.first_in_group(y), 0) : nullptr;
   }
 
-  T bias(std::int64_t target_channel) const { return job.bias != nullptr ? job.bias[target_channel * job.bias_step] : 0; }
+  T bias(std::int64_t target_channel) const {
+    return job.bias != nullptr ? job.bias[target_channel * job.bias_step] : 0;
+  }
 
   const Job<T>& job;
   bool from_y;

@@ -44,7 +44,8 @@ class Vol2col {
       const std::int64_t group = task / channels_.parts;
       const Span channels = span_of(channels_, task % channels_.parts);
       Matrix weights = weights_of(group, {0, reads_.total}, channels);
-      for_each_tap(group, {0, reads_.total}, channels, weights, [](T& packed, const T* tap) { packed = tap ? *tap : 0; });
+      for_each_tap(group, {0, reads_.total}, channels, weights,
+                   [](T& packed, const T* tap) { packed = tap ? *tap : 0; });
     });
     parallel_for(voxels_.parts * groups_ * channels_.parts, job.threads, [&](std::int64_t task, int worker) {
       const Span voxels = span_of(voxels_, task / channels_.parts / groups_);
@@ -55,8 +56,9 @@ class Vol2col {
         const Span reads = span_of(reads_, part);
         sums.noalias() += unfold(worker, group, voxels, reads) * weights_of(group, reads, channels);
       }
-      for_each_target(group, voxels, channels, sums,
-                      [&](T sum, T& element, std::int64_t channel) { job.finish(element, sum + sweep_.bias(channel)); });
+      for_each_target(group, voxels, channels, sums, [&](T sum, T& element, std::int64_t channel) {
+        job.finish(element, sum + sweep_.bias(channel));
+      });
     });
   }
 
@@ -126,7 +128,8 @@ class Vol2col {
   void for_each_tap(std::int64_t group, Span reads, Span channels, Matrix& matrix, const Body& body) const {
     for (std::int64_t row = 0; row < reads.count; ++row) {
       const std::int64_t source = group * sources_ + (reads.first + row) % sources_;
-      const std::int64_t offset = dot(position_in(sweep_.weight.size, (reads.first + row) / sources_), sweep_.weight.step);
+      const std::int64_t offset =
+          dot(position_in(sweep_.weight.size, (reads.first + row) / sources_), sweep_.weight.step);
       for (std::int64_t column = 0; column < channels.count; ++column) {
         T* const taps = sweep_.taps(source, group * targets_ + channels.first + column);
         body(matrix(row, column), taps != nullptr ? taps + offset : nullptr);
