@@ -5,11 +5,17 @@
 
 namespace voxgrad::kernels {
 
+struct WinogradPlan;
+
 template <class T>
 void reference(const Job<T>& job);
 
 template <class T>
 void vol2col_gemm(const Job<T>& job, Workspace& workspace);
+
+void direct(const Job<float>& job, Workspace& workspace);
+
+void winograd(const Job<float>& job, const WinogradPlan& plan, Workspace& workspace);
 
 /// Sets the result to what it would be if nothing were summed: zero or its old value, plus the bias.
 template <class T>

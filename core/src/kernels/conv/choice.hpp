@@ -3,20 +3,25 @@
 #include <string>
 
 #include "kernels/conv/job.hpp"
+#include "kernels/conv/winograd_plan.hpp"
 #include "kernels/conv/workspace.hpp"
 
 namespace voxgrad::kernels {
 
+struct Choice {
+  Algorithm algorithm = Algorithm::Reference;  // never Auto
+  WinogradPlan plan = {};
+};
+
+/// "direct", or "winograd 4x4x2" with the cells in a tile.
+std::string to_string(const Choice& choice);
+
 /// `wanted`, or for Auto the one with the lowest estimate. Throws if `wanted` cannot do the job.
 template <class T>
-Algorithm choose(const Job<T>& job, Algorithm wanted);
+Choice choose(const Job<T>& job, Algorithm wanted);
 
-/// For the profiler: "winograd 4x4x2".
+/// Does the job, or only measures if the workspace does.
 template <class T>
-std::string describe(const Job<T>& job, Algorithm algorithm);
-
-/// Does the job, or only measures if the workspace does. The algorithm is one that `choose` returned.
-template <class T>
-void run(const Job<T>& job, Algorithm algorithm, Workspace& workspace);
+void run(const Job<T>& job, const Choice& choice, Workspace& workspace);
 
 }  // namespace voxgrad::kernels

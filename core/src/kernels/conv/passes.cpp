@@ -79,9 +79,9 @@ Job<T> job_of(const ConvGeometry& geometry, Pass pass, const Operands& operands,
 }
 
 template <class T>
-std::size_t bytes_for(const Job<T>& job, Algorithm algorithm) {
+std::size_t bytes_for(const Job<T>& job, const Choice& choice) {
   Workspace measure;
-  run(job, algorithm, measure);
+  run(job, choice, measure);
   return measure.bytes_needed();
 }
 
@@ -95,17 +95,17 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
 
   with_float_type(dtype, [&]<class T>() {
     const Job<T> job = job_of<T>(geometry, pass, operands, options);
-    const Algorithm algorithm = choose(job, options.algorithm);
-    const std::size_t needed = bytes_for(job, algorithm);
+    const Choice choice = choose(job, options.algorithm);
+    const std::size_t needed = bytes_for(job, choice);
     const bool is_given = !options.workspace.empty();
     if (is_given && options.workspace.size() < needed) {
-      fail("{}: {} on {} threads needs a workspace of {} bytes, but got {}", call, to_string(algorithm), job.threads,
+      fail("{}: {} on {} threads needs a workspace of {} bytes, but got {}", call, to_string(choice), job.threads,
            needed, options.workspace.size());
     }
     const PooledBytes borrowed(is_given ? 0 : static_cast<std::int64_t>(needed));
     Workspace workspace = Workspace::on(is_given ? options.workspace.data() : borrowed.data());
-    run(job, algorithm, workspace);
-    if (profile::is_on()) profile::note(describe(job, algorithm), geometry.flops());
+    run(job, choice, workspace);
+    if (profile::is_on()) profile::note(to_string(choice), geometry.flops());
   });
 }
 
@@ -146,7 +146,7 @@ std::size_t workspace_size(const ConvGeometry& geometry, Pass pass, DType dtype,
 
 Algorithm chosen_algorithm(const ConvGeometry& geometry, Pass pass, DType dtype) {
   check_dtype("chosen_algorithm", dtype);
-  return with_float_type(dtype, [&]<class T>() { return choose(job_of<T>(geometry, pass, {}, {}), Algorithm::Auto); });
+  return with_float_type(dtype, [&]<class T>() { return choose(job_of<T>(geometry, pass, {}, {}), Algorithm::Auto).algorithm; });
 }
 
 }  // namespace voxgrad::kernels

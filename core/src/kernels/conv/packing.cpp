@@ -1,0 +1,75 @@
+#include "kernels/conv/packing.hpp"
+
+#include <algorithm>
+
+namespace voxgrad::kernels {
+
+Packing::Packing(const Sweep<float>& sweep, Workspace& workspace)
+    : sweep_(sweep), tap_offsets_(workspace.take<std::int64_t>(taps())) {
+  if (workspace.is_measuring()) return;
+  std::int64_t place = 0;
+  for_each_in(sweep.weight.size, [&](Int3 tap) { place_tap(place++, tap); });
+}
+
+std::array<float, widest_block> Packing::bias(const Block& block) const {
+  std::array<float, widest_block> values = {};
+  for (std::int64_t n = 0; n < block.targets.count && sweep_.job.bias != nullptr; ++n) {
+    values[n] = sweep_.bias(sweep_.wiring.target_at(block.targets.first + n));
+  }
+  return values;
+}
+
+/// Calls `body(packed element, tap)` for the connected pairs of one row. This is a transposition, so it goes eight
+/// targets at a time: their taps then stay in the cache, however their addresses collide.
+template <class Body>
+void Packing::for_each_tap(const Block& block, std::int64_t row, float* packed, std::int64_t tap_step,
+                           const Body& body) const {
+  constexpr std::int64_t together = 8;
+  const Wiring& wiring = sweep_.wiring;
+  const std::int64_t count = taps();
+  for (std::int64_t first = 0; first < block.targets.count; first += together) {
+    std::array<float*, together> pairs = {};
+    for (std::int64_t n = 0; n < std::min(together, block.targets.count - first); ++n) {
+      const std::int64_t target = wiring.target_at(block.targets.first + first + n);
+      pairs[n] = sweep_.taps(wiring.depthwise ? target : wiring.source_at(block.sources.first + row), target);
+    }
+    for (std::int64_t place = 0; place < count; ++place) {
+      float* const elements = packed + place * tap_step + first;
+      const std::int64_t offset = tap_offsets_[place];
+      for (std::int64_t n = 0; n < together; ++n) {
+        if (pairs[n] != nullptr) body(elements[n], pairs[n][offset]);
+      }
+    }
+  }
+}
+
+void Packing::pack_row(const Block& block, std::int64_t row, float* packed, std::int64_t tap_step) const {
+  const bool is_full = sweep_.job.conv.table.empty() && sweep_.job.conv.groups == 1 && block.targets.count == width(block);
+  for (std::int64_t place = 0; place < taps() && !is_full; ++place) {
+    std::fill_n(packed + place * tap_step, width(block), 0.0F);
+  }
+  for_each_tap(block, row, packed, tap_step, [](float& element, float tap) { element = tap; });
+}
+
+void Packing::finish_gradient(float* partial_sums, std::int64_t parts) const {
+  const float scale = sweep_.job.scale;
+  for_each_row([&](const Block& block, std::int64_t row, int /*worker*/) {
+    const std::int64_t columns = width(block);
+    const std::int64_t tap_step = block.rows * columns;
+    float* const sums = partial_sums + block.offset * taps() + row * columns;
+    for (std::int64_t part = 1; part < parts; ++part) {
+      for (std::int64_t place = 0; place < taps(); ++place) {
+        float* const sum = sums + place * tap_step;
+        const float* const other = sum + part * floats();
+        for (std::int64_t n = 0; n < columns; ++n) sum[n] += other[n];
+      }
+    }
+    if (sweep_.job.accumulate) {
+      for_each_tap(block, row, sums, tap_step, [=](float sum, float& tap) { tap += scale * sum; });
+    } else {
+      for_each_tap(block, row, sums, tap_step, [=](float sum, float& tap) { tap = scale * sum; });
+    }
+  });
+}
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,125 @@
+// Large tiles save the most multiplications, but they hang over the edges of small volumes, and they blow the weights
+// up eightfold. So every combination of schemes is estimated, in cycles of one core, and the cheapest is taken.
+#include "kernels/conv/winograd_plan.hpp"
+
+#include "kernels/conv/microkernel.hpp"
+#include "kernels/conv/winograd_schemes.hpp"
+
+namespace voxgrad::kernels {
+namespace {
+
+double knob(const char* name, double value) { const char* s = getenv(name); return s ? atof(s) : value; } // TEMP
+
+// Cycles for one vector, fitted to timings of single layers.
+constexpr double multiply_cycles = 0.55;
+constexpr double store_cycles = 2;      // of a finished sum, or of a transform's result
+constexpr double copy_cycles = 3;       // between a tensor and a packed buffer
+constexpr double stream_cycles = 1.5;   // reading weights that do not fit L2, on top of the multiplications
+constexpr double prepare_cycles = 8;    // transforming weights into memory, or their gradient out of it
+
+/// The blocks' sizes, added up, in vectors.
+struct Work {
+  explicit Work(const Wiring& wiring) {
+    const std::int64_t lanes = vector_lanes();
+    for (const Block& block : wiring.blocks) {
+      sources += divide_up(block.sources.count, lanes);
+      targets += divide_up(block.targets.count, lanes);
+      weights += block.rows * divide_up(block.targets.count, lanes);
+    }
+  }
+
+  double sources = 0;
+  double targets = 0;
+  double weights = 0;  // for one tap
+};
+
+void cut_into_bricks(WinogradPlan& plan, const Grid& grid, const Sweep<float>& sweep) {
+  const Wiring& wiring = sweep.wiring;
+  const std::int64_t lanes = vector_lanes();
+  const std::int64_t sheets = grid.volumes * plan.tiles.d;
+  const std::int64_t tiles = sheets * plan.tiles.h * plan.tiles.w;
+  const std::int64_t blocks = std::ssize(wiring.blocks);
+
+  const Int3 source = {1, grid.axes[1].span(2 * plan.cells.h) / 2, plan.cells.w * grid.axes[2].down};
+  const Int3 target = grid.target_extent(plan.cells);
+  const std::int64_t source_floats = plan.points.d * source.h * source.w * round_up(wiring.most_sources, lanes);
+  const std::int64_t target_floats = plan.points.d * target.h * target.w * round_up(wiring.most_targets, lanes);
+  const bool is_gradient = sweep.job.pass == Pass::WeightGrad;
+  const std::int64_t fitting = knob("BF", brick_floats) / (is_gradient ? source_floats + target_floats : std::max(source_floats, target_floats));
+  const std::int64_t allowed = is_gradient ? knob("GT", gradient_brick_tiles_allowed) : knob("BT", brick_tiles_allowed);
+  std::int64_t room = std::max(allowed, std::min(fitting, tiles * blocks / tasks_wanted));
+  if (blocks == 1) room = std::min(room, divide_up(tiles, 2));  // work for a second thread
+
+  // Long rows first, since they stream from memory best, but not so long that there is only one.
+  plan.bricks[2] = Split::at_most(plan.tiles.w, plan.tiles.h > 1 ? std::max<std::int64_t>(room / 2, 1) : room);
+  plan.bricks[1] = Split::at_most(plan.tiles.h, room / plan.bricks[2].longest());
+  plan.bricks[0] = Split::at_most(sheets, room / plan.bricks[2].longest() / plan.bricks[1].longest());
+  plan.parts = partial_sums(plan.bricks[0].parts * plan.bricks[1].parts * plan.bricks[2].parts, tiles, blocks);
+}
+
+/// Vectors stored while one tile goes between `voxels` and `points`, axis by axis, in either direction.
+double transform_size(Int3 voxels, Int3 points) {
+  return points.d * voxels.h * voxels.w + points.d * points.h * voxels.w + points.product();
+}
+
+double estimate(const WinogradPlan& plan, const Grid& grid, const Sweep<float>& sweep, const Work& work) {
+  const bool is_gradient = sweep.job.pass == Pass::WeightGrad;
+  const double tiles = static_cast<double>(grid.volumes) * plan.tiles.product();
+  const Int3 source = grid.source_extent(plan.cells);
+  const Int3 own_source = {source.d, plan.cells.h * grid.axes[1].down + 1, plan.cells.w * grid.axes[2].down};
+  const Int3 target = grid.target_extent(plan.cells);
+  const double weights = plan.points.product() * work.weights;
+
+  const double per_tile = weights * multiply_cycles + plan.points.product() * work.targets * store_cycles +
+                          work.sources * (store_cycles * transform_size(own_source, plan.points) + copy_cycles * own_source.product()) +
+                          work.targets * (store_cycles * transform_size(target, plan.points) + copy_cycles * target.product());
+  const bool fits_l2 = weights * vector_lanes() <= brick_floats;
+  const double per_brick = (fits_l2 ? 0 : weights * stream_cycles) + (is_gradient ? weights * store_cycles : 0);
+  return tiles * per_tile + plan.parts.total * per_brick + weights * prepare_cycles * (is_gradient ? plan.parts.parts : 1);
+}
+
+}  // namespace
+
+std::optional<WinogradPlan> plan_winograd(const Job<float>& job) {
+  const Sweep<float> sweep(job);
+  if (sweep.wiring.depthwise) return std::nullopt;
+  const Grid grid(sweep);
+  const Work work(sweep.wiring);
+
+  std::optional<WinogradPlan> best;
+  WinogradPlan plan;
+  const auto for_each_scheme = [&](int axis, const auto& body) {
+    for (int index = 0; index < std::ssize(schemes); ++index) {
+      if (!schemes[index].serves(grid.axes[axis])) continue;
+      if (const char* s = getenv("TILE"); s && s[axis] - '0' != schemes[index].cells) continue;  // TEMP
+      plan.schemes[axis] = index;
+      plan.cells[axis] = schemes[index].cells;
+      plan.points[axis] = schemes[index].points();
+      plan.tiles[axis] = divide_up(grid.cells[axis], plan.cells[axis]);
+      body();
+    }
+  };
+  for_each_scheme(0, [&] {
+    for_each_scheme(1, [&] {
+      for_each_scheme(2, [&] {
+        if (grid.volumes > 0) cut_into_bricks(plan, grid, sweep);
+        plan.cycles = estimate(plan, grid, sweep, work);
+        if (!best || plan.cycles < best->cycles) best = plan;
+      });
+    });
+  });
+  return best;
+}
+
+double direct_cycles(const Job<float>& job) {
+  const Sweep<float> sweep(job);
+  const Grid grid(sweep);
+  const Work work(sweep.wiring);
+  const double halo = 1.5;
+  const double read = halo * grid.axes[0].down * grid.axes[1].down * grid.axes[2].down;
+  const double per_cell = job.conv.kernel.product() * work.weights * multiply_cycles +
+                          copy_cycles * read * work.sources + (copy_cycles + store_cycles) * grid.phases().product() * work.targets;
+  return per_cell * grid.volumes * grid.cells.product();
+}
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,126 @@
+// One operand of a brick on its way to or from the Winograd domain. It is transformed an axis at a time, and only one
+// point of each axis goes on to the next, so the buffers shrink toward the L1 cache as the work on them grows:
+//
+//   rows    [d][h][w][channel]                           a few rows of one sheet, as gathered
+//     | D
+//   slabs   [point d][sheet][h][w][channel]              the whole brick
+//     | H
+//   strips  [point h][sheet][tile h][w][channel]         for one point along D
+//     | W
+//   tiles   [point w][sheet][tile h][tile w][channel]    for one point along D and H: a matrix for each point along W
+//
+// Tiles overlap in the source. Transforming whole slabs and strips does the shared part once.
+#pragma once
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "kernels/conv/blocking.hpp"
+#include "kernels/conv/boxes.hpp"
+#include "kernels/conv/winograd_transforms.hpp"
+
+namespace voxgrad::kernels {
+
+/// The sizes of a pyramid's buffers, in floats. Each is for one point, and is also the step to the next point.
+struct PyramidSizes {
+  std::int64_t rows = 0;  // in all
+  std::int64_t slab = 0;
+  std::int64_t strip = 0;
+  std::int64_t tile = 0;
+
+  /// For a brick of `tiles` (sheets, H, W), each of whose sheets covers `extent` voxels.
+  static PyramidSizes of(Int3 tiles, Int3 extent, std::int64_t pitch) {
+    // An odd number of cache lines apart, a transform's streams fall into different cache sets.
+    const auto odd_lines = [](std::int64_t floats) { return (divide_up(floats, widest_vector) | 1) * widest_vector; };
+    return {.rows = std::max(chunk_floats, extent.d * extent.w * pitch),
+            .slab = odd_lines(tiles.d * extent.h * extent.w * pitch),
+            .strip = odd_lines(tiles.d * tiles.h * extent.w * pitch),
+            .tile = odd_lines(tiles.product() * pitch)};
+  }
+};
+
+struct PyramidBuffers {
+  PyramidSizes sizes;
+  float* rows = nullptr;
+  float* slabs = nullptr;
+  float* strips = nullptr;
+  float* tiles = nullptr;
+};
+
+class Pyramid {
+ public:
+  /// The transforms, for D, H and W, all lead to points or all lead back.
+  using Transforms = std::array<TransformFunction, 3>;
+
+  /// `tile_step` is the voxels from one tile to the next.
+  Pyramid(const PyramidBuffers& buffers, const Transforms& transforms, const Channels& channels, Int3 tiles, Int3 extent,
+          Int3 tile_step)
+      : buffers_(buffers),
+        transforms_(transforms),
+        channels_(channels),
+        tiles_(tiles),
+        extent_(extent),
+        tile_step_(tile_step),
+        row_(extent.w * channels.pitch) {}
+
+  // ---- From voxels to points
+
+  void load(std::int64_t sheet, const Box& box) const {
+    for_each_stretch(sheet, box, [&](const Box& stretch, const Stage& stage) {
+      gather(channels_, stretch, buffers_.rows);
+      stage.forward(transforms_[0]);
+    });
+  }
+  void to_strips(std::int64_t point_d) const { along_h(point_d).forward(transforms_[1]); }
+  void to_tiles(std::int64_t point_h) const { along_w(point_h).forward(transforms_[2]); }
+
+  // ---- And back
+
+  void from_tiles(std::int64_t point_h) const { along_w(point_h).backward(transforms_[2]); }
+  void from_strips(std::int64_t point_d) const { along_h(point_d).backward(transforms_[1]); }
+  void store(std::int64_t sheet, const Box& box, const Job<float>& job, const float* bias) const {
+    for_each_stretch(sheet, box, [&](const Box& stretch, const Stage& stage) {
+      stage.backward(transforms_[0]);
+      scatter(job, channels_, stretch, buffers_.rows, bias);
+    });
+  }
+
+ private:
+  /// Goes through a sheet as many rows at a time as the rows buffer holds.
+  template <class Body>
+  void for_each_stretch(std::int64_t sheet, const Box& box, const Body& body) const {
+    const std::int64_t together = std::max<std::int64_t>(chunk_floats / (extent_.d * row_), 1);
+    Box stretch = box;
+    for (std::int64_t h = 0; h < extent_.h; h += together) {
+      stretch.origin.h = box.origin.h + h * box.spacing.h;
+      stretch.extent.h = std::min(together, extent_.h - h);
+      const std::int64_t width = stretch.extent.h * row_;
+      body(stretch, Stage{.voxels = {buffers_.rows, width},
+                          .points = {buffers_.slabs + (sheet * extent_.h + h) * row_, buffers_.sizes.slab},
+                          .loops = {.width = width}});
+    }
+  }
+
+  Stage along_h(std::int64_t point_d) const {
+    return {.voxels = {buffers_.slabs + point_d * buffers_.sizes.slab, row_, extent_.h * row_, tile_step_.h * row_},
+            .points = {buffers_.strips, buffers_.sizes.strip, tiles_.h * row_, row_},
+            .loops = {tiles_.d, tiles_.h, row_}};
+  }
+
+  Stage along_w(std::int64_t point_h) const {
+    const std::int64_t pitch = channels_.pitch;
+    return {.voxels = {buffers_.strips + point_h * buffers_.sizes.strip, pitch, row_, tile_step_.w * pitch},
+            .points = {buffers_.tiles, buffers_.sizes.tile, tiles_.w * pitch, pitch},
+            .loops = {tiles_.d * tiles_.h, tiles_.w, pitch}};
+  }
+
+  PyramidBuffers buffers_;
+  const Transforms& transforms_;
+  Channels channels_;
+  Int3 tiles_;   // sheets, and tiles along H and W
+  Int3 extent_;  // voxels in one sheet
+  Int3 tile_step_;
+  std::int64_t row_;  // floats in a row of voxels
+};
+
+}  // namespace voxgrad::kernels

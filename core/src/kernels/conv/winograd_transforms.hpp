@@ -1,0 +1,45 @@
+// Multiplying by a scheme's matrices, a vector of channels at a time.
+#pragma once
+#include <cstdint>
+
+namespace voxgrad::kernels {
+
+enum class Transform {
+  Input,             // source voxels to points
+  Weight,            // taps to points
+  Output,            // points to target voxels
+  OutputTransposed,  // for the weight gradient: dy to points
+  WeightTransposed,  // and points to taps
+};
+
+/// A transform runs over outer x inner lines of `width` floats, which are whole vectors.
+struct Loops {
+  std::int64_t outer = 1;
+  std::int64_t inner = 1;
+  std::int64_t width = 0;
+};
+
+/// One side of a transform: element e of line (o, i) starts at data + o * outer + i * inner + e * element.
+struct Lines {
+  float* data = nullptr;
+  std::int64_t element = 0;
+  std::int64_t outer = 0;
+  std::int64_t inner = 0;
+};
+
+using TransformFunction = void (*)(const Lines& from, const Lines& to, const Loops& loops);
+
+/// Where a transform along one axis finds its two sides.
+struct Stage {
+  Lines voxels;  // or taps
+  Lines points;
+  Loops loops;
+
+  void forward(TransformFunction transform) const { transform(voxels, points, loops); }
+  void backward(TransformFunction transform) const { transform(points, voxels, loops); }
+};
+
+/// The function for `schemes[scheme]` on the SIMD target that is in use.
+TransformFunction transform_function(int scheme, Transform transform);
+
+}  // namespace voxgrad::kernels
