@@ -1,0 +1,10 @@
+#pragma once
+#include <voxgrad/random.hpp>
+
+namespace voxgrad::kernels {
+
+/// A channels-last Bool tensor, each element of which is true with probability `p`. The draws depend on the shape
+/// alone.
+Tensor bernoulli(const Shape& shape, double p, Generator& generator);
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,26 @@
+// One formula for each element.
+#pragma once
+#include <initializer_list>
+#include <utility>
+#include <voxgrad/tensor.hpp>
+
+#include "formula.hpp"
+
+namespace voxgrad::kernels {
+
+/// An input of a formula: a tensor of any dtype and strides, or one number for all elements.
+struct Term {
+  Term(Tensor elements) : tensor(std::move(elements)) {}
+  Term(double number) : tensor(full({}, number, DType::Float64)) {}
+
+  Tensor tensor;
+};
+
+/// formula(inputs...), computed in the float type `dtype`. The inputs' shapes must broadcast together. The result lies
+/// in memory like the largest input, and is Bool if the formula is a comparison.
+Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs);
+
+/// The same, in the dtype of the first input.
+Tensor map(Formula formula, std::initializer_list<Term> inputs);
+
+}  // namespace voxgrad::kernels

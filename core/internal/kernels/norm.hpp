@@ -1,0 +1,51 @@
+// One kernel for instance, group and batch norm: two passes over x forward, and two backward.
+#pragma once
+#include <cstdint>
+#include <voxgrad/tensor.hpp>
+
+namespace voxgrad::kernels {
+
+/// Which elements of x (N, C, ...) share statistics, and what follows the affine map.
+struct Norm {
+  std::int64_t channels_per_group = 1;
+  bool over_batch = false;
+  bool fixed_statistics = false;  ///< they are given, and do not depend on x
+  double eps = 1e-5;
+  double slope = 1;  ///< of the leaky ReLU; 1 is none
+};
+
+/// Float64 (N, C): each channel of each sample holds the statistics of its group.
+struct NormStatistics {
+  Tensor mean = {};
+  Tensor variance = {};
+};
+
+struct NormOutput {
+  Tensor y = {};
+  NormStatistics statistics = {};
+};
+
+/// `weight` and `bias` may be undefined. `given` is read if the statistics are fixed, and broadcasts to (N, C).
+NormOutput norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                       const NormStatistics& given);
+
+/// Whether the gradients can be had from y as accurately as from x.
+bool norm_is_invertible(const Norm& norm, const Tensor& weight, const Tensor& bias);
+
+struct NormSaved {
+  Tensor x_or_y = {};
+  bool is_output = false;  ///< only if `norm_is_invertible`
+  Tensor weight = {};
+  Tensor bias = {};
+  NormStatistics statistics = {};
+};
+
+struct NormGrads {
+  Tensor dx = {};  ///< undefined unless asked for
+  Tensor dweight = {};
+  Tensor dbias = {};
+};
+
+NormGrads norm_grads(const Norm& norm, const NormSaved& saved, const Tensor& dy, bool wants_dx);
+
+}  // namespace voxgrad::kernels

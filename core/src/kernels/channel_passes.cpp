@@ -1,0 +1,222 @@
+#include "channel_passes.hpp"
+
+#include <numeric>
+
+#include "kernels/axis_split.hpp"
+#include "kernels/dispatch.hpp"
+#include "layout.hpp"
+#include "reader.hpp"
+#include "runs.hpp"
+#include "simd/norm.hpp"
+
+namespace voxgrad::kernels {
+namespace {
+
+// A period this long keeps enough independent sums in flight to hide the latency of each.
+constexpr std::int64_t shortest_period = 128;
+// Voxels whose mean is a task's first guess at each channel's.
+constexpr std::int64_t voxels_in_guess = 16;
+
+// x as slabs of `voxels` voxels with `channels` interleaved channels: N slabs of C channels when it is channels-last,
+// and N * C slabs of one otherwise. Either way, channel c of slab s is number s * channels + c of a PerChannel.
+// Each slab is cut into equal pieces, which are the tasks.
+struct Slabs {
+  explicit Slabs(const Tensor& x) : order(volume_order(x)) {
+    channels = order.back() == 1 ? x.size(1) : 1;
+    count = x.size(0) * x.size(1) / channels;
+    voxels = x.numel() / (count * channels);
+    piece_voxels = divide_up(voxels, divide_up(voxels * channels, elements_per_task));
+    pieces = divide_up(voxels, piece_voxels);
+    const std::int64_t aligned = channels < shortest_period ? std::lcm(channels, simd::max_lanes) : channels;
+    period = std::min(aligned * divide_up(shortest_period, aligned), piece_voxels * channels);
+  }
+
+  std::int64_t tasks() const { return count * pieces; }
+  std::int64_t voxels_in(std::int64_t task) const {
+    return std::min(piece_voxels, voxels - task % pieces * piece_voxels);
+  }
+  std::int64_t first_element(std::int64_t task) const {
+    return (task / pieces * voxels + task % pieces * piece_voxels) * channels;
+  }
+  std::int64_t first_channel(std::int64_t task) const { return task / pieces * channels; }
+
+  Shape order;
+  std::int64_t count = 0;
+  std::int64_t channels = 0;
+  std::int64_t voxels = 0;
+  std::int64_t pieces = 0;
+  std::int64_t piece_voxels = 0;
+  std::int64_t period = 0;
+};
+
+// One task: it lays each channel's numbers out over a period, and runs a loop over the blocks of its piece.
+template <class T>
+class Piece {
+ public:
+  Piece(const Slabs& slabs, std::int64_t task, const ChannelTerms& terms)
+      : slabs_(slabs), task_(task), arrays_(allocate_scratch<T>(8 * slabs.period)) {
+    const auto tiled = [&](const PerChannel& values) {
+      return values.empty() ? nullptr : tile(&values[slabs.first_channel(task)]);
+    };
+    block_ = {.slope = static_cast<T>(terms.slope),
+              .x_is_output = terms.x_is_output,
+              .period = slabs.period,
+              .centre = tiled(terms.centre),
+              .scale = tiled(terms.scale),
+              .shift = tiled(terms.shift),
+              .g_factor = tiled(terms.g_factor),
+              .u_factor = tiled(terms.u_factor),
+              .constant = tiled(terms.constant),
+              .first_sum = next_array(),
+              .second_sum = next_array()};
+    std::fill_n(block_.first_sum, slabs.period, T(0));
+    std::fill_n(block_.second_sum, slabs.period, T(0));
+  }
+
+  void centre_on(const double* centre) { block_.centre = tile(centre); }
+
+  // `dy` and `out` may be null.
+  void run(typename simd::NormLoops<T>::Loop loop, const Walk& x, const Walk* dy, T* out) {
+    Reader<T> x_reader(x);
+    Reader<T> dy_reader(dy != nullptr ? *dy : x);
+    const std::int64_t step = divide_up(elements_per_block, slabs_.period) * slabs_.period;
+    const std::int64_t end = slabs_.first_element(task_) + slabs_.voxels_in(task_) * slabs_.channels;
+    for (std::int64_t begin = slabs_.first_element(task_); begin < end; begin += step) {
+      block_.count = std::min(step, end - begin);
+      block_.x = x_reader.read(begin, block_.count);
+      if (dy != nullptr) block_.dy = dy_reader.read(begin, block_.count);
+      if (out != nullptr) block_.out = out + begin;
+      loop(block_);
+    }
+  }
+
+  // Adds each channel's two sums, from all its places in the period, to [task * channels + c].
+  void add_sums_to(std::vector<double>& first, std::vector<double>& second) const {
+    for (std::int64_t start = 0; start < slabs_.period; start += slabs_.channels) {
+      for (std::int64_t c = 0; c < slabs_.channels; ++c) {
+        first[task_ * slabs_.channels + c] += block_.first_sum[start + c];
+        second[task_ * slabs_.channels + c] += block_.second_sum[start + c];
+      }
+    }
+  }
+
+ private:
+  T* next_array() { return arrays_.get() + arrays_used_++ * slabs_.period; }
+
+  const T* tile(const double* values) {
+    T* const array = next_array();
+    for (std::int64_t start = 0; start < slabs_.period; start += slabs_.channels) {
+      std::copy_n(values, slabs_.channels, array + start);
+    }
+    return array;
+  }
+
+  const Slabs& slabs_;
+  std::int64_t task_;
+  hwy::AlignedFreeUniquePtr<T[]> arrays_;
+  std::int64_t arrays_used_ = 0;
+  simd::NormBlock<T> block_;
+};
+
+template <class T>
+simd::NormLoops<T> loops() {
+  return std::get<simd::NormLoops<T>>(simd::norm_loops());
+}
+
+// The mean of the first few voxels of a piece, as numbers that a T holds exactly.
+template <class T>
+void guess_means(const Slabs& slabs, std::int64_t task, const Walk& x, double* guess) {
+  const std::int64_t voxels = std::min(voxels_in_guess, slabs.voxels_in(task));
+  Reader<T> reader(x);
+  const T* values = reader.read(slabs.first_element(task), voxels * slabs.channels);
+  for (std::int64_t voxel = 0; voxel < voxels; ++voxel) {
+    for (std::int64_t c = 0; c < slabs.channels; ++c) guess[c] += values[voxel * slabs.channels + c];
+  }
+  for (std::int64_t c = 0; c < slabs.channels; ++c) guess[c] = static_cast<T>(guess[c] / static_cast<double>(voxels));
+}
+
+}  // namespace
+
+// The mean square less the squared mean would cancel to nothing when the mean is far above the deviation. So each
+// piece measures from a guess at its own mean, and the pieces are merged in double, in a fixed order.
+ChannelMoments channel_moments(const Tensor& x) {
+  const Slabs slabs(x);
+  const Walk walk(x, slabs.order);
+  std::vector<double> guess(slabs.tasks() * slabs.channels);
+  std::vector<double> sum(guess.size());
+  std::vector<double> squares(guess.size());
+  with_float_type(x.dtype(), [&]<class T>() {
+    parallel_for(slabs.tasks(), [&](std::int64_t task) {
+      guess_means<T>(slabs, task, walk, &guess[task * slabs.channels]);
+      Piece<T> piece(slabs, task, {});
+      piece.centre_on(&guess[task * slabs.channels]);
+      piece.run(loops<T>().add_moments, walk, nullptr, nullptr);
+      piece.add_sums_to(sum, squares);
+    });
+  });
+
+  ChannelMoments moments = {PerChannel(slabs.count * slabs.channels), PerChannel(slabs.count * slabs.channels)};
+  for (std::int64_t task = 0; task < slabs.tasks(); ++task) {
+    const auto count = static_cast<double>(slabs.voxels_in(task));
+    const double share = count / (count + static_cast<double>(task % slabs.pieces * slabs.piece_voxels));
+    for (std::int64_t c = 0; c < slabs.channels; ++c) {
+      const std::int64_t i = task * slabs.channels + c;
+      const double offset = sum[i] / count;
+      const double piece_variance = std::max(squares[i] / count - offset * offset, 0.0);
+      double& mean = moments.mean[slabs.first_channel(task) + c];
+      double& variance = moments.variance[slabs.first_channel(task) + c];
+      const double gap = guess[i] + offset - mean;
+      mean += share * gap;
+      variance += share * (piece_variance - variance + (1 - share) * gap * gap);
+    }
+  }
+  return moments;
+}
+
+void channel_output(const Tensor& x, const ChannelTerms& terms, Tensor y) {
+  const Slabs slabs(x);
+  const Walk walk(x, slabs.order);
+  with_float_type(x.dtype(), [&]<class T>() {
+    T* const out = y.strided_data<T>();
+    parallel_for(slabs.tasks(),
+                 [&](std::int64_t task) { Piece<T>(slabs, task, terms).run(loops<T>().output, walk, nullptr, out); });
+  });
+}
+
+ChannelGradSums channel_grad_sums(const Tensor& x, const Tensor& dy, const ChannelTerms& terms) {
+  const Slabs slabs(x);
+  const Walk x_walk(x, slabs.order);
+  const Walk dy_walk(dy, slabs.order);
+  std::vector<double> g(slabs.tasks() * slabs.channels);
+  std::vector<double> g_times_u(g.size());
+  with_float_type(x.dtype(), [&]<class T>() {
+    parallel_for(slabs.tasks(), [&](std::int64_t task) {
+      Piece<T> piece(slabs, task, terms);
+      piece.run(loops<T>().add_grad_sums, x_walk, &dy_walk, nullptr);
+      piece.add_sums_to(g, g_times_u);
+    });
+  });
+
+  ChannelGradSums sums = {PerChannel(slabs.count * slabs.channels), PerChannel(slabs.count * slabs.channels)};
+  for (std::int64_t task = 0; task < slabs.tasks(); ++task) {
+    for (std::int64_t c = 0; c < slabs.channels; ++c) {
+      sums.g[slabs.first_channel(task) + c] += g[task * slabs.channels + c];
+      sums.g_times_u[slabs.first_channel(task) + c] += g_times_u[task * slabs.channels + c];
+    }
+  }
+  return sums;
+}
+
+void channel_input_grad(const Tensor& x, const Tensor& dy, const ChannelTerms& terms, Tensor dx) {
+  const Slabs slabs(x);
+  const Walk x_walk(x, slabs.order);
+  const Walk dy_walk(dy, slabs.order);
+  with_float_type(x.dtype(), [&]<class T>() {
+    T* const out = dx.strided_data<T>();
+    parallel_for(slabs.tasks(), [&](std::int64_t task) {
+      Piece<T>(slabs, task, terms).run(loops<T>().input_grad, x_walk, &dy_walk, out);
+    });
+  });
+}
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,41 @@
+// Passes over x (N, C, ...) in which each channel of each sample has numbers of its own.
+#pragma once
+#include <cstdint>
+#include <vector>
+#include <voxgrad/tensor.hpp>
+
+namespace voxgrad::kernels {
+
+/// A number for each channel of each sample, at [n * C + c].
+using PerChannel = std::vector<double>;
+
+/// What `simd::NormBlock` calls by the same names. A pass reads only those that its formula has.
+struct ChannelTerms {
+  double slope = 1;
+  bool x_is_output = false;
+  PerChannel centre = {};
+  PerChannel scale = {};
+  PerChannel shift = {};
+  PerChannel g_factor = {};
+  PerChannel u_factor = {};
+  PerChannel constant = {};
+};
+
+struct ChannelMoments {
+  PerChannel mean = {};
+  PerChannel variance = {};
+};
+
+struct ChannelGradSums {
+  PerChannel g = {};
+  PerChannel g_times_u = {};
+};
+
+ChannelMoments channel_moments(const Tensor& x);
+/// `y` is dense in `volume_order(x)`.
+void channel_output(const Tensor& x, const ChannelTerms& terms, Tensor y);
+ChannelGradSums channel_grad_sums(const Tensor& x, const Tensor& dy, const ChannelTerms& terms);
+/// So is `dx`.
+void channel_input_grad(const Tensor& x, const Tensor& dy, const ChannelTerms& terms, Tensor dx);
+
+}  // namespace voxgrad::kernels

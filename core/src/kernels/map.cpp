@@ -1,0 +1,86 @@
+#include "kernels/map.hpp"
+
+#include <algorithm>
+
+#include "kernels/dispatch.hpp"
+#include "layout.hpp"
+#include "reader.hpp"
+#include "runs.hpp"
+#include "simd/formulas.hpp"
+
+namespace voxgrad::kernels {
+namespace {
+
+bool is_comparison(Formula formula) {
+  using enum Formula;
+  return formula == Equal || formula == NotEqual || formula == Less || formula == LessEqual;
+}
+
+Shape broadcast_shape(std::initializer_list<Term> inputs) {
+  Shape shape;
+  for (const Term& input : inputs) {
+    const Shape& own = input.tensor.shape();
+    if (own.size() > shape.size()) shape.insert(shape.begin(), own.size() - shape.size(), 1);
+    std::transform(own.rbegin(), own.rend(), shape.rbegin(), shape.rbegin(),
+                   [](std::int64_t size, std::int64_t so_far) { return size == 1 ? so_far : size; });
+  }
+  return shape;
+}
+
+// How many elements a tensor holds, if those that broadcasting repeats count once.
+std::int64_t distinct_elements(const Tensor& x) {
+  std::int64_t count = 1;
+  for (std::size_t axis = 0; axis < x.shape().size(); ++axis) count *= x.strides()[axis] == 0 ? 1 : x.shape()[axis];
+  return count;
+}
+
+template <class T>
+void map_blocks(Formula formula, const std::vector<Walk>& walks, Tensor y) {
+  const simd::FormulaLoop<T> loop = std::get<simd::FormulaLoop<T>>(simd::formula_loops());
+  T* const numbers = is_comparison(formula) ? nullptr : y.strided_data<T>();
+  bool* const truths = is_comparison(formula) ? y.strided_data<bool>() : nullptr;
+  const std::int64_t elements = y.numel();
+
+  parallel_for(divide_up(elements, elements_per_task), [&](std::int64_t task) {
+    std::vector<Reader<T>> readers(walks.begin(), walks.end());
+    alignas(64) std::array<T, elements_per_block> scratch;
+    const std::int64_t end = std::min(elements, (task + 1) * elements_per_task);
+    for (std::int64_t begin = task * elements_per_task; begin < end; begin += elements_per_block) {
+      const std::int64_t count = std::min(elements_per_block, end - begin);
+      simd::FormulaBlock<T> block = {.count = simd::round_up_to_vectors(count)};
+      for (std::size_t k = 0; k < readers.size(); ++k) block.inputs[k] = readers[k].read_vectors(begin, count);
+      const bool in_place = numbers != nullptr && block.count == count;
+      block.y = in_place ? numbers + begin : scratch.data();
+      loop(formula, block);
+
+      if (truths != nullptr) {
+        std::transform(block.y, block.y + count, truths + begin, [](T value) { return value != 0; });
+      } else if (!in_place) {
+        std::copy_n(block.y, count, numbers + begin);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs) {
+  const Shape shape = broadcast_shape(inputs);
+  std::vector<Tensor> views;
+  views.reserve(inputs.size());
+  for (const Term& input : inputs) views.push_back(broadcast_view("map", input.tensor, shape));
+  const Shape order = memory_order(*std::ranges::max_element(views, {}, distinct_elements));
+  Tensor y = empty_in_order(shape, order, is_comparison(formula) ? DType::Bool : dtype);
+
+  std::vector<Walk> walks;
+  walks.reserve(views.size());
+  for (const Tensor& view : views) walks.emplace_back(view, order);
+  with_float_type(dtype, [&]<class T>() { map_blocks<T>(formula, walks, y); });
+  return y;
+}
+
+Tensor map(Formula formula, std::initializer_list<Term> inputs) {
+  return map(formula, inputs.begin()->tensor.dtype(), inputs);
+}
+
+}  // namespace voxgrad::kernels

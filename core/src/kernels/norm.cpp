@@ -1,0 +1,148 @@
+// The norms' mathematics, on one number for each channel. With r = 1 / sqrt(variance + eps):
+//
+//   x_hat = (x - mean) r      z = x_hat weight + bias      y = leaky_relu(z)      g = the gradient of z
+//   dbias = sum(g)            dweight = sum(g x_hat)
+//   dx = r (weight g - mean(weight g) - x_hat mean(weight g x_hat)), where the means are over a group.
+#include "kernels/norm.hpp"
+
+#include <cmath>
+
+#include "channel_passes.hpp"
+#include "kernels/axis_split.hpp"
+#include "layout.hpp"
+
+namespace voxgrad::kernels {
+namespace {
+
+// x_hat = (z - bias) / weight magnifies the rounding of z by |bias / weight|: allow it four bits.
+constexpr double largest_bias_ratio = 16;
+// Weights and slopes below this could take y down among the subnormal numbers.
+constexpr double smallest_factor = 1e-10;
+
+std::vector<double> values_or(const Tensor& values, std::int64_t count, double otherwise) {
+  return values.defined() ? values.to_vector<double>() : std::vector<double>(count, otherwise);
+}
+
+// Replaces each value with the mean of its group's.
+void average_groups(const Norm& norm, std::int64_t channels, PerChannel& values) {
+  if (norm.channels_per_group == 1 && !norm.over_batch) return;
+  const auto count = static_cast<std::int64_t>(values.size());
+  const auto group_of = [&](std::int64_t i) { return (norm.over_batch ? i % channels : i) / norm.channels_per_group; };
+  const auto members = static_cast<double>(norm.channels_per_group * (norm.over_batch ? count / channels : 1));
+  std::vector<double> sums(count);
+  for (std::int64_t i = 0; i < count; ++i) sums[group_of(i)] += values[i];
+  for (std::int64_t i = 0; i < count; ++i) values[i] = sums[group_of(i)] / members;
+}
+
+// A group's variance is the mean of its channels' variances, plus the variance of their means.
+NormStatistics measure(const Norm& norm, const Tensor& x) {
+  auto [own_mean, variance] = channel_moments(x);
+  PerChannel mean = own_mean;
+  average_groups(norm, x.size(1), mean);
+  for (std::size_t i = 0; i < mean.size(); ++i) variance[i] += (own_mean[i] - mean[i]) * (own_mean[i] - mean[i]);
+  average_groups(norm, x.size(1), variance);
+  return {tensor(mean, {x.size(0), x.size(1)}), tensor(variance, {x.size(0), x.size(1)})};
+}
+
+// What the passes need, and how to get from their u to x_hat = u * x_hat_scale + x_hat_shift.
+struct Coefficients {
+  ChannelTerms terms = {};
+  PerChannel x_hat_scale = {};
+  PerChannel x_hat_shift = {};
+};
+
+Coefficients coefficients_of(const Norm& norm, const NormSaved& saved) {
+  const std::int64_t channels = saved.x_or_y.size(1);
+  const bool is_single = saved.x_or_y.dtype() == DType::Float32;
+  const std::vector<double> weight = values_or(saved.weight, channels, 1);
+  const std::vector<double> bias = values_or(saved.bias, channels, 0);
+  const PerChannel mean = saved.statistics.mean.to_vector<double>();
+  const PerChannel variance = saved.statistics.variance.to_vector<double>();
+
+  Coefficients all = {.terms = {.slope = norm.slope, .x_is_output = saved.is_output}};
+  for (std::size_t i = 0; i < mean.size(); ++i) {
+    const std::size_t c = i % channels;
+    const double r = 1 / std::sqrt(variance[i] + norm.eps);
+    // The passes subtract the mean as a float. What that rounds away goes into the shift.
+    const double rounded_mean = is_single ? static_cast<float>(mean[i]) : mean[i];
+    const double remainder = (rounded_mean - mean[i]) * r;
+    all.terms.centre.push_back(saved.is_output ? bias[c] : rounded_mean);
+    all.terms.scale.push_back(r * weight[c]);
+    all.terms.shift.push_back(remainder * weight[c] + bias[c]);
+    all.x_hat_scale.push_back(saved.is_output ? 1 / weight[c] : r);
+    all.x_hat_shift.push_back(saved.is_output ? 0 : remainder);
+  }
+  return all;
+}
+
+// Completes the terms of dx = g * g_factor + u * u_factor + constant, given each channel's sums of g and of g x_hat.
+void add_input_grad_terms(const Norm& norm, const NormSaved& saved, PerChannel g, PerChannel g_x_hat,
+                          Coefficients& all) {
+  const std::int64_t channels = saved.x_or_y.size(1);
+  const std::int64_t voxels = saved.x_or_y.numel() / static_cast<std::int64_t>(g.size());
+  const std::vector<double> weight = values_or(saved.weight, channels, 1);
+  const PerChannel variance = saved.statistics.variance.to_vector<double>();
+  for (std::size_t i = 0; i < g.size(); ++i) {
+    const double factor = weight[i % channels] / static_cast<double>(voxels);
+    g[i] = norm.fixed_statistics ? 0 : g[i] * factor;
+    g_x_hat[i] = norm.fixed_statistics ? 0 : g_x_hat[i] * factor;
+  }
+  average_groups(norm, channels, g);
+  average_groups(norm, channels, g_x_hat);
+
+  all.terms.g_factor = all.terms.scale;
+  for (std::size_t i = 0; i < g.size(); ++i) {
+    const double r = 1 / std::sqrt(variance[i] + norm.eps);
+    all.terms.u_factor.push_back(-r * g_x_hat[i] * all.x_hat_scale[i]);
+    all.terms.constant.push_back(-r * (g[i] + g_x_hat[i] * all.x_hat_shift[i]));
+  }
+}
+
+}  // namespace
+
+NormOutput norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                       const NormStatistics& given) {
+  const Tensor y = empty_in_order(x.shape(), volume_order(x), x.dtype());
+  if (x.numel() == 0) return {y};
+  const auto spread = [&](const Tensor& values) { return empty({x.size(0), x.size(1)}, DType::Float64).copy_(values); };
+  const NormStatistics statistics =
+      norm.fixed_statistics ? NormStatistics{spread(given.mean), spread(given.variance)} : measure(norm, x);
+  channel_output(x, coefficients_of(norm, {x, false, weight, bias, statistics}).terms, y);
+  return {y, statistics};
+}
+
+bool norm_is_invertible(const Norm& norm, const Tensor& weight, const Tensor& bias) {
+  if (norm.slope < smallest_factor) return false;
+  const std::int64_t channels = weight.defined() ? weight.numel() : bias.defined() ? bias.numel() : 0;
+  const std::vector<double> weights = values_or(weight, channels, 1);
+  const std::vector<double> biases = values_or(bias, channels, 0);
+  for (std::int64_t c = 0; c < channels; ++c) {
+    const double size = std::abs(weights[c]);
+    if (size < smallest_factor || std::abs(biases[c]) > largest_bias_ratio * size) return false;
+  }
+  return true;
+}
+
+NormGrads norm_grads(const Norm& norm, const NormSaved& saved, const Tensor& dy, bool wants_dx) {
+  const Tensor& x = saved.x_or_y;
+  const Tensor dx = wants_dx ? empty_in_order(x.shape(), volume_order(x), x.dtype()) : Tensor();
+  std::vector<double> dweight(x.size(1));
+  std::vector<double> dbias(x.size(1));
+  if (x.numel() > 0) {
+    Coefficients all = coefficients_of(norm, saved);
+    const auto [g, g_times_u] = channel_grad_sums(x, dy, all.terms);
+    PerChannel g_x_hat(g.size());
+    for (std::size_t i = 0; i < g.size(); ++i) {
+      g_x_hat[i] = g_times_u[i] * all.x_hat_scale[i] + g[i] * all.x_hat_shift[i];
+      dweight[i % dweight.size()] += g_x_hat[i];
+      dbias[i % dbias.size()] += g[i];
+    }
+    if (wants_dx) {
+      add_input_grad_terms(norm, saved, g, g_x_hat, all);
+      channel_input_grad(x, dy, all.terms, dx);
+    }
+  }
+  return {dx, tensor(dweight).to(x.dtype()), tensor(dbias).to(x.dtype())};
+}
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,58 @@
+// Reading any view as dense blocks, so that the SIMD loops need to know nothing of strides or dtypes.
+#pragma once
+#include <hwy/aligned_allocator.h>
+
+#include <cstdint>
+#include <vector>
+#include <voxgrad/tensor.hpp>
+
+namespace voxgrad::kernels {
+
+/// Elements in a block: a few blocks fit in a 32 KB L1 cache together, even in float64.
+constexpr std::int64_t elements_per_block = 1024;
+
+/// Scratch memory that starts on a cache line and holds anything. Throws if there is none.
+template <class T>
+hwy::AlignedFreeUniquePtr<T[]> allocate_scratch(std::int64_t count) {
+  auto scratch = hwy::AllocateAligned<T>(static_cast<std::size_t>(count) + 1);
+  if (scratch == nullptr) throw std::bad_alloc();
+  return scratch;
+}
+
+/// A tensor's elements, numbered as they would lie if it were dense in `order`. The tensor must outlive it.
+struct Walk {
+  struct Axis {
+    std::int64_t size = 1;
+    std::int64_t step = 0;
+  };
+
+  Walk(const Tensor& tensor, const Shape& order);
+
+  const void* first;
+  DType dtype;
+  std::vector<Axis> axes;  ///< innermost first, with neighbours merged where they can be; at least two
+};
+
+/// One task's window on a walk. `T` is float or double.
+template <class T>
+class Reader {
+ public:
+  explicit Reader(const Walk& walk) : walk_(walk) {}
+
+  /// Elements [begin, begin + count), side by side. That is the tensor's own memory if they lie so there, and
+  /// otherwise a copy, which lasts until the next call.
+  const T* read(std::int64_t begin, std::int64_t count);
+
+  /// The same, followed by values that mean nothing up to a whole number of vectors.
+  const T* read_vectors(std::int64_t begin, std::int64_t count);
+
+ private:
+  const T* pack(std::int64_t begin, std::int64_t count);
+
+  const Walk& walk_;
+  hwy::AlignedFreeUniquePtr<T[]> scratch_;
+  std::int64_t capacity_ = 0;
+  std::int64_t packed_ = 0;
+};
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,187 @@
+// Every element-by-element formula, on vectors.
+#include "formulas.hpp"
+
+#include <cmath>
+#include <numbers>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/formulas.cpp"
+#include <hwy/foreach_target.h>
+
+#include "vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxgrad::kernels::simd::HWY_NAMESPACE {
+namespace {
+
+// Runs a formula over a block, with as many inputs as the formula has parameters.
+template <class T, class Function>
+HWY_NOINLINE void apply(const FormulaBlock<T> block, const Function& formula) {
+  const hn::ScalableTag<T> d;
+  const auto [a, b, c, e] = block.inputs;
+  for (std::int64_t i = 0; i < block.count; i += lanes<T>) {
+    const Vector<T> x = hn::LoadU(d, a + i);
+    if constexpr (requires { formula(x); }) {
+      hn::StoreU(formula(x), d, block.y + i);
+    } else if constexpr (requires { formula(x, x); }) {
+      hn::StoreU(formula(x, hn::LoadU(d, b + i)), d, block.y + i);
+    } else if constexpr (requires { formula(x, x, x); }) {
+      hn::StoreU(formula(x, hn::LoadU(d, b + i), hn::LoadU(d, c + i)), d, block.y + i);
+    } else {
+      hn::StoreU(formula(x, hn::LoadU(d, b + i), hn::LoadU(d, c + i), hn::LoadU(d, e + i)), d, block.y + i);
+    }
+  }
+}
+
+template <class V>
+HWY_INLINE V sigmoid(V x) {
+  return splat(x, 1) / (splat(x, 1) + exp(hn::Neg(x)));
+}
+
+// e^x - 1 for x <= 0, without the cancellation near 0.
+template <class V>
+HWY_INLINE V expm1_below_zero(V x) {
+  const V bounded = hn::Max(hn::Min(x, splat(x, 0)), splat(x, -50));
+  return hn::IfThenElse(hn::IsNaN(x), x, hn::Expm1(hn::DFromV<V>(), bounded));
+}
+
+// P(a standard normal is below x).
+template <class V>
+HWY_INLINE V normal_cdf(V x) {
+  const V z = x * splat(x, 1 / std::numbers::sqrt2);
+  if constexpr (sizeof(hn::TFromV<V>) == 4) {
+    // Formula 7.1.26 of Abramowitz and Stegun: erfc to within 1.5e-7, which is float32's own rounding.
+    const V t = splat(x, 1) / hn::MulAdd(hn::Abs(z), splat(x, 0.3275911), splat(x, 1));
+    V series = splat(x, 1.061405429);
+    for (const double term : {-1.453152027, 1.421413741, -0.284496736, 0.254829592}) {
+      series = hn::MulAdd(series, t, splat(x, term));
+    }
+    const V tail = splat(x, 0.5) * series * t * exp(hn::Neg(z * z));
+    return hn::IfThenElse(x < splat(x, 0), tail, splat(x, 1) - tail);
+  } else {
+    std::array<double, lanes<double>> each;
+    hn::StoreU(z, hn::DFromV<V>(), each.data());
+    for (double& value : each) value = 0.5 * std::erfc(-value);
+    return hn::LoadU(hn::DFromV<V>(), each.data());
+  }
+}
+
+// A whole exponent is repeated squaring, which keeps the sign of x. Any other goes through the logarithm.
+template <class T>
+void power(const FormulaBlock<T>& block) {
+  using V = Vector<T>;
+  const T exponent = block.inputs[1][0];
+  if (exponent != std::trunc(exponent) || std::abs(exponent) > T(1e9)) {
+    return apply(block, [](V x, V p) HWY_ATTR { return exp(p * log(x)); });
+  }
+  apply(block, [exponent](V x) HWY_ATTR {
+    V y = splat(x, 1);
+    for (auto bits = static_cast<std::int64_t>(std::abs(exponent)); bits > 0; bits /= 2) {
+      if (bits % 2 == 1) y = y * x;
+      if (bits > 1) x = x * x;
+    }
+    return exponent < 0 ? splat(x, 1) / y : y;
+  });
+}
+
+template <class T>
+void apply_formula(Formula formula, const FormulaBlock<T>& block) {
+  using V = Vector<T>;
+  using enum Formula;
+  using hn::IfThenElse;
+  using hn::IfThenElseZero;
+  switch (formula) {
+    case Add: return apply(block, [](V a, V b) HWY_ATTR { return a + b; });
+    case Subtract: return apply(block, [](V a, V b) HWY_ATTR { return a - b; });
+    case Multiply: return apply(block, [](V a, V b) HWY_ATTR { return a * b; });
+    case Divide: return apply(block, [](V a, V b) HWY_ATTR { return a / b; });
+    case Maximum: return apply(block, [](V a, V b) HWY_ATTR { return maximum(a, b); });
+    case Minimum: return apply(block, [](V a, V b) HWY_ATTR { return minimum(a, b); });
+    case MaximumGrad:
+      return apply(block, [](V a, V b, V dy) HWY_ATTR {
+        return hn::IfThenZeroElse(a < b, IfThenElse(a == b, dy * splat(a, 0.5), dy));
+      });
+
+    case Equal: return apply(block, [](V a, V b) HWY_ATTR { return IfThenElseZero(a == b, splat(a, 1)); });
+    case NotEqual: return apply(block, [](V a, V b) HWY_ATTR { return hn::IfThenZeroElse(a == b, splat(a, 1)); });
+    case Less: return apply(block, [](V a, V b) HWY_ATTR { return IfThenElseZero(a < b, splat(a, 1)); });
+    case LessEqual: return apply(block, [](V a, V b) HWY_ATTR { return IfThenElseZero(a <= b, splat(a, 1)); });
+    case Where: return apply(block, [](V mask, V a, V b) HWY_ATTR { return IfThenElse(mask == splat(a, 0), b, a); });
+    case ScaledProduct: return apply(block, [](V a, V b, V scale) HWY_ATTR { return a * (b * scale); });
+
+    case Exp: return apply(block, [](V x) HWY_ATTR { return exp(x); });
+    case Log: return apply(block, [](V x) HWY_ATTR { return log(x); });
+    case Sqrt: return apply(block, [](V x) HWY_ATTR { return hn::Sqrt(x); });
+    case Power: return power(block);
+    case Abs: return apply(block, [](V x) HWY_ATTR { return hn::Abs(x); });
+    case AbsGrad:
+      return apply(block, [](V x, V dy) HWY_ATTR {
+        return IfThenElse(x < splat(x, 0), hn::Neg(dy), IfThenElseZero(x > splat(x, 0), dy));
+      });
+    case Clamp: return apply(block, [](V x, V low, V high) HWY_ATTR { return minimum(maximum(x, low), high); });
+    case ClampGrad:
+      return apply(block,
+                   [](V x, V dy, V low, V high) HWY_ATTR { return IfThenElseZero(hn::And(low <= x, x <= high), dy); });
+
+    case LeakyRelu: return apply(block, [](V x, V slope) HWY_ATTR { return leaky_relu(x, slope); });
+    case LeakyReluGrad:
+      return apply(block, [](V x, V dy, V slope) HWY_ATTR {
+        return IfThenElse(x <= splat(x, 0), hn::IfThenZeroElse(slope == splat(x, 0), dy * slope), dy);
+      });
+    case SlopeGrad: return apply(block, [](V x, V dy) HWY_ATTR { return hn::IfThenZeroElse(x > splat(x, 0), x * dy); });
+    case Elu:
+      return apply(block,
+                   [](V x, V alpha) HWY_ATTR { return IfThenElse(x > splat(x, 0), x, alpha * expm1_below_zero(x)); });
+    case EluGrad:
+      return apply(block,
+                   [](V x, V dy, V alpha) HWY_ATTR { return IfThenElse(x > splat(x, 0), dy, dy * alpha * exp(x)); });
+    case Gelu: return apply(block, [](V x) HWY_ATTR { return x * normal_cdf(x); });
+    case GeluGrad:
+      return apply(block, [](V x, V dy) HWY_ATTR {
+        const V density = exp(splat(x, -0.5) * x * x) * splat(x, std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+        return dy * hn::MulAdd(x, density, normal_cdf(x));
+      });
+    case Silu: return apply(block, [](V x) HWY_ATTR { return x * sigmoid(x); });
+    case SiluGrad:
+      return apply(block, [](V x, V dy) HWY_ATTR {
+        const V s = sigmoid(x);
+        return dy * s * hn::MulAdd(x, splat(x, 1) - s, splat(x, 1));
+      });
+    case Sigmoid: return apply(block, [](V x) HWY_ATTR { return sigmoid(x); });
+    case SigmoidGrad: return apply(block, [](V y, V dy) HWY_ATTR { return dy * y * (splat(y, 1) - y); });
+    case Tanh:
+      return apply(block, [](V x) HWY_ATTR {
+        const V e = expm1_below_zero(splat(x, -2) * hn::Abs(x));
+        return hn::CopySign(e / (e + splat(x, 2)), x);
+      });
+    case TanhGrad: return apply(block, [](V y, V dy) HWY_ATTR { return dy * hn::NegMulAdd(y, y, splat(y, 1)); });
+
+    case SquaredDifference: return apply(block, [](V a, V b) HWY_ATTR { return (a - b) * (a - b); });
+    case SquaredDifferenceGrad: return apply(block, [](V a, V b, V dy) HWY_ATTR { return (a - b) * (dy + dy); });
+    case BinaryEntropy:  // -log sigmoid(x) = log(1 + e^-|x|) + max(-x, 0), which cannot overflow
+      return apply(block, [](V x, V target, V weight) HWY_ATTR {
+        const V shared = hn::Log1p(hn::ScalableTag<T>(), exp(hn::Neg(hn::Abs(x))));
+        const V zero = splat(x, 0);
+        return weight * target * (shared + maximum(hn::Neg(x), zero)) +
+               (splat(x, 1) - target) * (shared + maximum(x, zero));
+      });
+    case BinaryEntropyGrad:
+      return apply(block, [](V x, V target, V weight, V dy) HWY_ATTR {
+        const V positive = weight * target;
+        return dy * ((positive + splat(x, 1) - target) * sigmoid(x) - positive);
+      });
+  }
+}
+
+ForFloats<FormulaLoop> loops() { return {apply_formula<float>, apply_formula<double>}; }
+
+}  // namespace
+}  // namespace voxgrad::kernels::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxgrad::kernels::simd {
+HWY_EXPORT(loops);
+ForFloats<FormulaLoop> formula_loops() { return HWY_DYNAMIC_DISPATCH(loops)(); }
+}  // namespace voxgrad::kernels::simd
+#endif

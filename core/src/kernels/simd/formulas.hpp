@@ -1,0 +1,23 @@
+#pragma once
+#include <array>
+#include <cstdint>
+
+#include "for_floats.hpp"
+#include "kernels/formula.hpp"
+
+namespace voxgrad::kernels::simd {
+
+/// y[i] = formula(inputs[0][i], inputs[1][i], ...) for i below `count`, a multiple of `max_lanes`.
+template <class T>
+struct FormulaBlock {
+  std::array<const T*, 4> inputs = {};
+  T* y = nullptr;
+  std::int64_t count = 0;
+};
+
+template <class T>
+using FormulaLoop = void (*)(Formula formula, const FormulaBlock<T>& block);
+
+ForFloats<FormulaLoop> formula_loops();
+
+}  // namespace voxgrad::kernels::simd

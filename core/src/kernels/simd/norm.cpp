@@ -1,0 +1,101 @@
+#include "norm.hpp"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/norm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxgrad::kernels::simd::HWY_NAMESPACE {
+namespace {
+
+// Calls `body(tag, i, j)` for each vector: i counts within the block, and j within the period.
+template <class T, class Body>
+HWY_INLINE void for_each_in_periods(const NormBlock<T>& block, const Body& body) {
+  for (std::int64_t start = 0; start < block.count; start += block.period) {
+    for_each_vector<T>(std::min(block.period, block.count - start),
+                       [&](auto d, std::int64_t j) HWY_ATTR { body(d, start + j, j); });
+  }
+}
+
+// Calls `body(tag, i, j, g, u)` for each vector.
+template <class T, class Body>
+HWY_INLINE void for_each_gradient(const NormBlock<T>& block, const Body& body) {
+  const T slope = block.slope;
+  if (block.x_is_output) {
+    const T inverse_slope = 1 / slope;
+    for_each_in_periods(block, [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
+      const auto y = hn::LoadU(d, block.x + i);
+      const auto dy = hn::LoadU(d, block.dy + i);
+      const auto above = y > hn::Zero(d);
+      const auto z = hn::IfThenElse(above, y, y * hn::Set(d, inverse_slope));
+      body(d, i, j, hn::IfThenElse(above, dy, dy * hn::Set(d, slope)), z - hn::LoadU(d, block.centre + j));
+    });
+    return;
+  }
+  for_each_in_periods(block, [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
+    const auto u = hn::LoadU(d, block.x + i) - hn::LoadU(d, block.centre + j);
+    const auto z = hn::MulAdd(u, hn::LoadU(d, block.scale + j), hn::LoadU(d, block.shift + j));
+    const auto dy = hn::LoadU(d, block.dy + i);
+    body(d, i, j, hn::IfThenElse(z > hn::Zero(d), dy, dy * hn::Set(d, slope)), u);
+  });
+}
+
+// first_sum += a, second_sum += a * b
+template <class T, class D, class V>
+HWY_INLINE void add_to_sums(const NormBlock<T>& block, D d, std::int64_t j, V a, V b) {
+  hn::StoreU(a + hn::LoadU(d, block.first_sum + j), d, block.first_sum + j);
+  hn::StoreU(hn::MulAdd(a, b, hn::LoadU(d, block.second_sum + j)), d, block.second_sum + j);
+}
+
+// Each loop is flattened so that the block's pointers stay in registers: a vector store may alias anything in memory.
+
+template <class T>
+HWY_FLATTEN void add_moments(const NormBlock<T> block) {
+  for_each_in_periods(block, [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
+    const auto u = hn::LoadU(d, block.x + i) - hn::LoadU(d, block.centre + j);
+    add_to_sums(block, d, j, u, u);
+  });
+}
+
+template <class T>
+HWY_FLATTEN void output(const NormBlock<T> block) {
+  for_each_in_periods(block, [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
+    const auto u = hn::LoadU(d, block.x + i) - hn::LoadU(d, block.centre + j);
+    const auto z = hn::MulAdd(u, hn::LoadU(d, block.scale + j), hn::LoadU(d, block.shift + j));
+    hn::StoreU(leaky_relu(z, hn::Set(d, block.slope)), d, block.out + i);
+  });
+}
+
+template <class T>
+HWY_FLATTEN void add_grad_sums(const NormBlock<T> block) {
+  for_each_gradient(block, [&](auto d, std::int64_t /*i*/, std::int64_t j, auto g, auto u)
+                               HWY_ATTR { add_to_sums(block, d, j, g, u); });
+}
+
+template <class T>
+HWY_FLATTEN void input_grad(const NormBlock<T> block) {
+  for_each_gradient(block, [&](auto d, std::int64_t i, std::int64_t j, auto g, auto u) HWY_ATTR {
+    const auto through_statistics = hn::MulAdd(u, hn::LoadU(d, block.u_factor + j), hn::LoadU(d, block.constant + j));
+    hn::StoreU(hn::MulAdd(g, hn::LoadU(d, block.g_factor + j), through_statistics), d, block.out + i);
+  });
+}
+
+template <class T>
+constexpr NormLoops<T> loops_of = {add_moments<T>, output<T>, add_grad_sums<T>, input_grad<T>};
+
+ForFloats<NormLoops> loops() { return {loops_of<float>, loops_of<double>}; }
+
+}  // namespace
+}  // namespace voxgrad::kernels::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxgrad::kernels::simd {
+HWY_EXPORT(loops);
+ForFloats<NormLoops> norm_loops() { return HWY_DYNAMIC_DISPATCH(loops)(); }
+}  // namespace voxgrad::kernels::simd
+#endif

@@ -1,0 +1,31 @@
+#pragma once
+#include <cstdint>
+
+#include "for_floats.hpp"
+#include "kernels/fold.hpp"
+
+namespace voxgrad::kernels::simd {
+
+/// `count` rows of `length` elements. Element i of row r is first[r * row_step + i * step].
+template <class T>
+struct Rows {
+  const T* first = nullptr;
+  std::int64_t count = 0;
+  std::int64_t length = 0;
+  std::int64_t row_step = 0;
+  std::int64_t step = 1;
+};
+
+template <class T>
+struct RowLoops {
+  /// Copies row r to y + r * y_step.
+  void (*copy)(Rows<T> rows, T* y, std::int64_t y_step);
+  /// y[r] = the fold of row r. The step is 1.
+  void (*fold_each)(Fold fold, Rows<T> rows, T* y);
+  /// Folds element i of every row into y[i]. The step is 1.
+  void (*fold_into)(Fold fold, Rows<T> rows, T* y);
+};
+
+ForFloats<RowLoops> row_loops();
+
+}  // namespace voxgrad::kernels::simd

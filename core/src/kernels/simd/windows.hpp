@@ -1,0 +1,45 @@
+#pragma once
+#include <cstdint>
+#include <span>
+#include <type_traits>
+
+#include "for_floats.hpp"
+
+namespace voxgrad::kernels::simd {
+
+/// A whole number as wide as a `T`, so that one mask selects lanes of both. A float32 winner may wrap around: it only
+/// has to tell the voxels of one window apart.
+template <class T>
+using Winner = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+
+template <class T>
+struct VoxelTap {
+  std::int64_t voxel = 0;
+  T weight = 1;
+};
+
+/// One row of output voxels, each of `channels` elements. The window of output w is every sum of one of `rows` and
+/// one of `columns[w]`.
+template <class T>
+struct WindowRow {
+  using Taps = std::span<const VoxelTap<T>>;
+  Taps rows = {};
+  std::span<const Taps> columns = {};
+  std::int64_t channels = 0;
+};
+
+template <class T>
+struct WindowLoops {
+  /// y = the weighted sum of the rows of x, each of `length` elements.
+  void (*blend_rows)(WindowRow<T> row, const T* x, std::int64_t length, T* y);
+  /// y[w] = the weighted sum over columns[w] of x, which is one row.
+  void (*blend_columns)(WindowRow<T> row, const T* x, T* y);
+  /// `winners` gets the voxel that each maximum came from, and may be null.
+  void (*maxima)(WindowRow<T> row, const T* x, T* y, Winner<T>* winners);
+  /// Over transposed windows: dx[w] sums the dy whose winner is voxel `first` + w.
+  void (*maxima_grad)(WindowRow<T> row, const T* dy, const Winner<T>* winners, std::int64_t first, T* dx);
+};
+
+ForFloats<WindowLoops> window_loops();
+
+}  // namespace voxgrad::kernels::simd

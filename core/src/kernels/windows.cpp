@@ -1,0 +1,150 @@
+#include "kernels/windows.hpp"
+
+#include "kernels/dispatch.hpp"
+#include "layout.hpp"
+#include "reader.hpp"
+#include "runs.hpp"
+#include "simd/windows.hpp"
+
+namespace voxgrad::kernels {
+namespace {
+
+Tensor dense_in(const Tensor& x, const Shape& order) {
+  return is_dense(x, order) ? x : empty_in_order(x.shape(), order, x.dtype()).copy_(x);
+}
+
+Tensor empty_output(const Tensor& x, const Windows& windows, const Shape& order) {
+  Shape shape = {x.size(0), x.size(1)};
+  for (const AxisWindows& axis : windows) shape.push_back(std::ssize(axis.taps));
+  return empty_in_order(shape, order, x.dtype());
+}
+
+// The output as rows along W. A contiguous tensor counts as N * C volumes of one channel.
+template <class T>
+class OutputRows {
+ public:
+  using Taps = typename simd::WindowRow<T>::Taps;
+
+  OutputRows(const Tensor& y, const Windows& windows, const Shape& order)
+      : windows_(windows), channels_(order.back() == 1 ? y.size(1) : 1), elements_(y.numel()) {
+    for (const std::vector<Tap>& taps : windows[2].taps) {
+      std::vector<simd::VoxelTap<T>>& own = column_taps_.emplace_back();
+      for (const Tap& tap : taps) own.push_back({tap.input, static_cast<T>(tap.weight)});
+    }
+    columns_.assign(column_taps_.begin(), column_taps_.end());
+  }
+
+  std::int64_t input_row_length() const { return windows_[2].input_size * channels_; }
+
+  // Calls `body(row, first, scratch)` for each row. `first` is the number of its first voxel in the whole output, and
+  // `scratch` has room for one input row.
+  template <class Body>
+  void for_each(const Body& body) const {
+    if (elements_ == 0) return;
+    const std::int64_t plane = std::ssize(windows_[1].taps);
+    const std::int64_t volume = std::ssize(windows_[0].taps) * plane;
+    const std::int64_t count = elements_ / channels_ / std::ssize(columns_);
+    const auto rows_read = std::max<std::int64_t>(1, windows_[0].input_size * windows_[1].input_size / volume);
+    const std::int64_t per_task =
+        divide_up(elements_per_task, std::max(rows_read * input_row_length(), elements_ / count));
+
+    parallel_for(divide_up(count, per_task), [&](std::int64_t task) {
+      const auto scratch = allocate_scratch<T>(input_row_length());
+      std::vector<simd::VoxelTap<T>> rows;
+      for (std::int64_t r = task * per_task; r < std::min(count, (task + 1) * per_task); ++r) {
+        rows.clear();
+        for (const Tap& d : windows_[0].taps[r % volume / plane]) {
+          const std::int64_t slice = r / volume * windows_[0].input_size + d.input;
+          for (const Tap& h : windows_[1].taps[r % plane]) {
+            const std::int64_t voxel = (slice * windows_[1].input_size + h.input) * windows_[2].input_size;
+            rows.push_back({voxel, static_cast<T>(d.weight * h.weight)});
+          }
+        }
+        body(simd::WindowRow<T>{rows, columns_, channels_}, r * std::ssize(columns_), scratch.get());
+      }
+    });
+  }
+
+ private:
+  const Windows& windows_;
+  std::int64_t channels_;
+  std::int64_t elements_;
+  std::vector<std::vector<simd::VoxelTap<T>>> column_taps_;
+  std::vector<Taps> columns_;
+};
+
+template <class T>
+simd::WindowLoops<T> loops() {
+  return std::get<simd::WindowLoops<T>>(simd::window_loops());
+}
+
+// Blends whole input rows into one, and then that row's voxels: a + b multiplications for each output, not a * b.
+template <class T>
+void blend(const Tensor& x, const Windows& windows, const Shape& order, Tensor y) {
+  const T* const input = x.strided_data<T>();
+  T* const output = y.strided_data<T>();
+  const simd::WindowLoops<T> loop = loops<T>();
+  const OutputRows<T> rows(y, windows, order);
+  rows.for_each([&](const simd::WindowRow<T>& row, std::int64_t first, T* scratch) {
+    const bool is_one_row = row.rows.size() == 1 && row.rows[0].weight == 1;
+    if (!is_one_row) loop.blend_rows(row, input, rows.input_row_length(), scratch);
+    loop.blend_columns(row, is_one_row ? input + row.rows[0].voxel * row.channels : scratch,
+                       output + first * row.channels);
+  });
+}
+
+}  // namespace
+
+Windows transposed(const Windows& windows) {
+  Windows back;
+  for (std::size_t axis = 0; axis < windows.size(); ++axis) {
+    const auto& [input_size, taps] = windows[axis];
+    back[axis] = {std::ssize(taps), std::vector<std::vector<Tap>>(input_size)};
+    for (std::int64_t output = 0; output < std::ssize(taps); ++output) {
+      for (const Tap& tap : taps[output]) back[axis].taps[tap.input].push_back({output, tap.weight});
+    }
+  }
+  return back;
+}
+
+Tensor blend_windows(const Tensor& x, const Windows& windows, const Shape& order) {
+  Tensor y = empty_output(x, windows, order);
+  with_float_type(x.dtype(), [&]<class T>() { blend<T>(dense_in(x, order), windows, order, y); });
+  return y;
+}
+
+WindowMaxima window_maxima(const Tensor& x, const Windows& windows, const Shape& order, bool wants_winners) {
+  Tensor y = empty_output(x, windows, order);
+  Tensor winners = wants_winners ? empty({y.numel(), size_of(y.dtype())}, DType::UInt8) : Tensor();
+  const Tensor dense = dense_in(x, order);
+  with_float_type(x.dtype(), [&]<class T>() {
+    const T* const input = dense.strided_data<T>();
+    T* const output = y.strided_data<T>();
+    auto* const places = wants_winners ? reinterpret_cast<simd::Winner<T>*>(winners.data<std::uint8_t>()) : nullptr;
+    const simd::WindowLoops<T> loop = loops<T>();
+    OutputRows<T>(y, windows, order).for_each([&](const simd::WindowRow<T>& row, std::int64_t first, T* /*scratch*/) {
+      const std::int64_t offset = first * row.channels;
+      loop.maxima(row, input, output + offset, wants_winners ? places + offset : nullptr);
+    });
+  });
+  return {y, winners};
+}
+
+// Each input voxel gathers from the windows that hold it. Scattering from the outputs would make threads collide.
+Tensor window_maxima_grad(const Tensor& dy, const Tensor& winners, const Windows& windows, const Shape& order) {
+  const Windows back = transposed(windows);
+  Tensor dx = empty_output(dy, back, order);
+  const Tensor dense = dense_in(dy, order);
+  with_float_type(dy.dtype(), [&]<class T>() {
+    const T* const input = dense.strided_data<T>();
+    T* const output = dx.strided_data<T>();
+    const auto* const places = reinterpret_cast<const simd::Winner<T>*>(winners.data<std::uint8_t>());
+    const simd::WindowLoops<T> loop = loops<T>();
+    OutputRows<T>(dx, back, order).for_each([&](const simd::WindowRow<T>& row, std::int64_t first, T* /*scratch*/) {
+      loop.maxima_grad(row, input, places, first, output + first * row.channels);
+    });
+  });
+  return dx;
+}
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,47 @@
+#include <algorithm>
+#include <optional>
+#include <voxgrad/dropout.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "checks.hpp"
+#include "kernels/bernoulli.hpp"
+#include "kernels/map.hpp"
+
+namespace voxgrad {
+namespace {
+
+using kernels::Formula;
+
+// y = x kept / (1 - p), and dx likewise. With `rank` axes expected, one draw covers a whole channel.
+Tensor drop(const char* op, const Tensor& x, std::optional<std::int64_t> rank, double p, bool training,
+            Generator& generator) {
+  check_floating(op, "input", x);
+  if (!(p >= 0 && p <= 1)) fail("{}: p must be from 0 to 1, but is {}", op, p);
+  if (rank && x.dim() != *rank) fail("{}: expected an input with {} axes, but got {}", op, *rank, to_string(x.shape()));
+  if (!training || p == 0) return x;
+
+  Shape draws = x.shape();
+  if (rank) std::fill(draws.begin() + 2, draws.end(), 1);
+  const Tensor kept = kernels::bernoulli(draws, 1 - p, generator);
+  const double scale = p == 1 ? 0 : 1 / (1 - p);
+  const Tensor y = kernels::map(Formula::ScaledProduct, {x, kept, scale});
+  return record(op, {x}, y, {.saved = {kept}, .attributes = {{"p", fmt::format("{}", p)}}}, [scale](Backward& back) {
+    back.give(0, kernels::map(Formula::ScaledProduct, {back.dy(), back.saved(0), scale}));
+  });
+}
+
+}  // namespace
+
+Tensor dropout(const Tensor& x, double p, bool training, Generator& generator) {
+  return drop("dropout", x, {}, p, training, generator);
+}
+
+Tensor dropout3d(const Tensor& x, double p, bool training, Generator& generator) {
+  return drop("dropout3d", x, 5, p, training, generator);
+}
+
+Tensor dropout2d(const Tensor& x, double p, bool training, Generator& generator) {
+  return drop("dropout2d", x, 4, p, training, generator);
+}
+
+}  // namespace voxgrad

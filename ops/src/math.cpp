@@ -1,0 +1,66 @@
+#include <limits>
+#include <voxgrad/arithmetic.hpp>
+#include <voxgrad/math.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "checks.hpp"
+#include "kernels/map.hpp"
+
+namespace voxgrad {
+
+using kernels::Formula;
+using kernels::map;
+
+// dx = dy y
+Tensor exp(const Tensor& x) {
+  check_floating("exp", "input", x);
+  const Tensor y = map(Formula::Exp, {x});
+  return record("exp", {x}, y, {.saved = {y}}, [](Backward& back) { back.give(0, back.dy() * back.saved(0)); });
+}
+
+// dx = dy / x
+Tensor log(const Tensor& x) {
+  check_floating("log", "input", x);
+  const Tensor y = map(Formula::Log, {x});
+  return record("log", {x}, y, {.saved = {x}}, [](Backward& back) { back.give(0, back.dy() / back.saved(0)); });
+}
+
+// dx = dy / 2y
+Tensor sqrt(const Tensor& x) {
+  check_floating("sqrt", "input", x);
+  const Tensor y = map(Formula::Sqrt, {x});
+  return record("sqrt", {x}, y, {.saved = {y}}, [](Backward& back) { back.give(0, back.dy() / (2 * back.saved(0))); });
+}
+
+// dx = dy p x^(p - 1)
+Tensor pow(const Tensor& x, double exponent) {
+  check_floating("pow", "input", x);
+  const Tensor y = exponent == 0.5 ? map(Formula::Sqrt, {x}) : map(Formula::Power, {x, exponent});
+  const RecordOptions kept = {.saved = {x}, .attributes = {{"exponent", fmt::format("{}", exponent)}}};
+  return record("pow", {x}, y, kept, [exponent](Backward& back) {
+    if (exponent == 0) return back.give(0, zeros_like(back.saved(0)));  // even at x = 0, where x^-1 is infinite
+    const Tensor lowered = exponent == 2 ? back.saved(0) : pow(back.saved(0), exponent - 1);
+    back.give(0, map(Formula::ScaledProduct, {lowered, back.dy(), exponent}));
+  });
+}
+
+// dx = dy sign(x)
+Tensor abs(const Tensor& x) {
+  check_floating("abs", "input", x);
+  return record("abs", {x}, map(Formula::Abs, {x}), {.saved = {x}}, [](Backward& back) {
+    back.give(0, map(Formula::AbsGrad, {back.saved(0), back.dy()}));
+  });
+}
+
+// dx = dy where x was within the bounds
+Tensor clamp(const Tensor& x, std::optional<double> min, std::optional<double> max) {
+  check_floating("clamp", "input", x);
+  if (!min && !max) fail("clamp: expected a min, a max or both, but got neither");
+  const double low = min.value_or(-std::numeric_limits<double>::infinity());
+  const double high = max.value_or(std::numeric_limits<double>::infinity());
+  return record("clamp", {x}, map(Formula::Clamp, {x, low, high}), {.saved = {x}}, [low, high](Backward& back) {
+    back.give(0, map(Formula::ClampGrad, {back.saved(0), back.dy(), low, high}));
+  });
+}
+
+}  // namespace voxgrad

@@ -1,0 +1,115 @@
+// The formulas, forward and backward, are at the top of core/src/kernels/norm.cpp.
+#include <voxgrad/arithmetic.hpp>
+#include <voxgrad/normalization.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "checks.hpp"
+#include "kernels/norm.hpp"
+#include "layout.hpp"
+
+namespace voxgrad {
+namespace {
+
+void check_per_channel(const char* op, const char* role, const Tensor& values, const Tensor& x) {
+  if (!values.defined()) return;
+  check_dtype(op, role, values, x.dtype());
+  if (values.shape() != Shape{x.size(1)}) {
+    fail("{}: input {} has {} channels, so {} must be ({}), but is {}", op, to_string(x.shape()), x.size(1), role,
+         x.size(1), to_string(values.shape()));
+  }
+}
+
+void check_arguments(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
+  check_floating(op, "input", x);
+  if (x.dim() < 2) fail("{}: expected an input (N, C, ...), but got {}", op, to_string(x.shape()));
+  check_per_channel(op, "weight", weight, x);
+  check_per_channel(op, "bias", bias, x);
+  if (!(eps >= 0)) fail("{}: eps must be at least 0, but is {}", op, eps);
+}
+
+std::int64_t voxels_of(const Tensor& x) { return count_elements(Shape(x.shape().begin() + 2, x.shape().end())); }
+
+// Where it can, this saves y and not x: the next convolution saves y anyway, and x is then freed at once.
+kernels::NormOutput normalize(const char* op, const kernels::Norm& norm, const Tensor& x, const Tensor& weight,
+                              const Tensor& bias, const kernels::NormStatistics& given = {}) {
+  const auto [y, statistics] = kernels::norm_output(norm, x, weight, bias, given);
+  const bool saves_y = kernels::norm_is_invertible(norm, weight, bias);
+  RecordOptions kept = {.saved = {saves_y ? y : x, weight, bias, statistics.mean, statistics.variance}};
+  if (norm.slope != 1) kept.attributes = {{"activation", norm.slope == 0 ? "relu" : "leaky_relu"}};
+
+  const auto hook = [norm, saves_y](Backward& back) {
+    const kernels::NormSaved saved = {.x_or_y = back.saved(0),
+                                      .is_output = saves_y,
+                                      .weight = back.saved(1),
+                                      .bias = back.saved(2),
+                                      .statistics = {back.saved(3), back.saved(4)}};
+    const kernels::NormGrads grads = kernels::norm_grads(norm, saved, back.dy(), back.needs(0));
+    back.give(0, grads.dx);
+    back.give(1, grads.dweight);
+    back.give(2, grads.dbias);
+  };
+  return {record(op, {x, weight, bias}, y, std::move(kept), hook), statistics};
+}
+
+void move_towards(Tensor running, const Tensor& current, double momentum) {
+  if (running.defined()) running.copy_(running.to(DType::Float64) * (1 - momentum) + current * momentum);
+}
+
+}  // namespace
+
+Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const NormOptions& options) {
+  check_arguments("instance_norm", x, weight, bias, options.eps);
+  if (voxels_of(x) == 1) {
+    fail("instance_norm: a variance needs more than one voxel in each channel, but input {} has 1",
+         to_string(x.shape()));
+  }
+  const kernels::Norm norm = {.eps = options.eps, .slope = options.activation.negative_slope()};
+  return normalize("instance_norm", norm, x, weight, bias).y;
+}
+
+Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight, const Tensor& bias,
+                  const NormOptions& options) {
+  check_arguments("group_norm", x, weight, bias, options.eps);
+  if (num_groups < 1 || x.size(1) % num_groups != 0) {
+    fail("group_norm: the number of groups must divide the {} channels of input {}, but is {}", x.size(1),
+         to_string(x.shape()), num_groups);
+  }
+  const kernels::Norm norm = {
+      .channels_per_group = x.size(1) / num_groups, .eps = options.eps, .slope = options.activation.negative_slope()};
+  if (norm.channels_per_group * voxels_of(x) == 1) {
+    fail("group_norm: a variance needs more than one value in each group, but input {} in {} groups has 1",
+         to_string(x.shape()), num_groups);
+  }
+  return normalize("group_norm", norm, x, weight, bias).y;
+}
+
+Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
+                  const Tensor& bias, const BatchNormOptions& options) {
+  check_arguments("batch_norm", x, weight, bias, options.eps);
+  check_per_channel("batch_norm", "running_mean", running_mean, x);
+  check_per_channel("batch_norm", "running_var", running_var, x);
+  const auto count = static_cast<double>(x.size(0) * voxels_of(x));
+  if (options.training && count == 1) {
+    fail("batch_norm: training needs more than one value in each channel, but input {} has 1", to_string(x.shape()));
+  }
+  if (!options.training && !(running_mean.defined() && running_var.defined())) {
+    fail("batch_norm: outside training it needs running_mean and running_var, but one is an undefined tensor");
+  }
+  if (!(options.momentum >= 0 && options.momentum <= 1)) {
+    fail("batch_norm: momentum must be from 0 to 1, but is {}", options.momentum);
+  }
+
+  const kernels::Norm norm = {.over_batch = true,
+                              .fixed_statistics = !options.training,
+                              .eps = options.eps,
+                              .slope = options.activation.negative_slope()};
+  const auto [y, statistics] = normalize("batch_norm", norm, x, weight, bias, {running_mean, running_var});
+  if (options.training && x.numel() > 0) {
+    const NoGrad paused;
+    move_towards(running_mean, statistics.mean.select(0, 0), options.momentum);
+    move_towards(running_var, statistics.variance.select(0, 0) * (count / (count - 1)), options.momentum);  // unbiased
+  }
+  return y;
+}
+
+}  // namespace voxgrad
