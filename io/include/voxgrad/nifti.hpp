@@ -22,7 +22,7 @@ struct NiftiHeader {
   VolumeGeometry geometry = {};
 };
 
-/// Makes every check of `read_nifti` that needs no voxels, in microseconds.
+/// Makes every check of `read_nifti` that needs no voxels.
 NiftiHeader read_nifti_header(const std::filesystem::path& path);
 
 /// Writes (C, D, H, W) or (D, H, W) in the tensor's own dtype, atomically. The extension picks the kind of file.

@@ -98,7 +98,7 @@ void draw_background(Canvas& canvas, const Box& box, const Plane& plane) {
       const double value = std::lerp(std::lerp(at(row, column), at(row, column + 1), u - column),
                                      std::lerp(at(row + 1, column), at(row + 1, column + 1), u - column), v - row);
       const double shade = std::floor((value - low) / (high - low) * bands) / bands;
-      if (std::isfinite(shade)) canvas.paint(box.left + x, box.bottom() - 1 - y, mix({165, 165, 165}, paper, shade));
+      if (std::isfinite(shade)) canvas.paint(box.left + x, box.bottom() - 1 - y, mix({185, 185, 185}, paper, shade));
     }
   }
 }
@@ -163,7 +163,7 @@ Figure draw_chart(std::string_view op, std::vector<Line> lines, const ChartOptio
   box.top = heading.height(options.width) + 4;
   const std::int64_t below = margin + line_height * (options.x_label.empty() ? 1 : 2);
   box.height = std::max(options.height - box.top - below, least_plot_height);
-  const std::vector<Tick> y_ticks = plot.y.ticks(box.height / 36);
+  const std::vector<Tick> y_ticks = plot.y.ticks(box.height / 28);
   box.left = margin + (options.y_label.empty() ? 0 : line_height) + widest_label(y_ticks) + 9;
   box.width = std::max(options.width - box.left - 2 * margin, least_plot_height);
   // Steps and epochs get no ticks between them.

@@ -191,9 +191,8 @@ Figure draw_slices(std::string_view op, const Tensor& volume, const Tensor& labe
     shown.insert(shown.end(), slice.begin(), slice.end());
   }
   PanelOptions panel_options = {options.title, options.class_names, options.limits, options.size};
-  if (const ColourScale greys = ColourScale::for_scan(shown, {}); !options.limits && greys.low < greys.high) {
-    panel_options.limits = {greys.low, greys.high};  // one scale for all the rows
-  }
+  const ColourScale greys = ColourScale::for_scan(shown, options.limits);  // one for all the rows
+  if (std::isnormal(greys.high - greys.low)) panel_options.limits = {greys.low, greys.high};
   return draw_panels(op, rows, panel_options);
 }
 
