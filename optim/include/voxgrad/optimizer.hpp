@@ -79,6 +79,7 @@ class Optimizer {
   };
 
   Optimizer(const ParamGroups& parameters, Rule rule);
+  const std::string& name() const { return rule_.name; }
   /// Changes `update.parameter` and `update.state` in place.
   virtual void apply(const Update& update) = 0;
 
