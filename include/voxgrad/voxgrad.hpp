@@ -23,6 +23,7 @@
 #include <voxgrad/compare.hpp>
 #include <voxgrad/conv.hpp>
 #include <voxgrad/dropout.hpp>
+#include <voxgrad/gradcheck.hpp>
 #include <voxgrad/interpolate.hpp>
 #include <voxgrad/loss.hpp>
 #include <voxgrad/math.hpp>
@@ -34,6 +35,7 @@
 #include <voxgrad/reduce.hpp>
 
 // layers
+#include <voxgrad/activation_checkpoint.hpp>
 #include <voxgrad/containers.hpp>
 #include <voxgrad/conv_layers.hpp>
 #include <voxgrad/init.hpp>
@@ -41,6 +43,7 @@
 #include <voxgrad/module.hpp>
 #include <voxgrad/norm_layers.hpp>
 #include <voxgrad/op_layers.hpp>
+#include <voxgrad/summary.hpp>
 #include <voxgrad/unet.hpp>
 
 // optim
@@ -55,6 +58,7 @@
 #include <voxgrad/npy.hpp>
 #include <voxgrad/png.hpp>
 #include <voxgrad/safetensors.hpp>
+#include <voxgrad/training_state.hpp>
 #include <voxgrad/volume.hpp>
 
 // segment

@@ -31,6 +31,7 @@ Attributes attributes_of(const ConvGeometry& geometry, const ConvOptions& option
   if (options.dilation != 1) attributes.emplace_back("dilation", to_string(options.dilation));
   if (options.groups != 1) attributes.emplace_back("groups", std::to_string(options.groups));
   if (!options.connections.empty()) attributes.emplace_back("connections", std::to_string(options.connections.count()));
+  if (options.data_layout != "NCDHW") attributes.emplace_back("data_layout", options.data_layout);
   return attributes;
 }
 

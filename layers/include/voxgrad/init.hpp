@@ -27,11 +27,13 @@ struct KaimingOptions {
 };
 
 /// A deviation of gain / sqrt(fan).
-void kaiming_uniform_(Tensor weight, const KaimingOptions& options = {}, Generator& generator = default_generator());
-void kaiming_normal_(Tensor weight, const KaimingOptions& options = {}, Generator& generator = default_generator());
+void kaiming_uniform_(const Tensor& weight, const KaimingOptions& options = {},
+                      Generator& generator = default_generator());
+void kaiming_normal_(const Tensor& weight, const KaimingOptions& options = {},
+                     Generator& generator = default_generator());
 
 /// A deviation of gain * sqrt(2 / (fan-in + fan-out)).
-void xavier_uniform_(Tensor weight, double gain = 1, Generator& generator = default_generator());
-void xavier_normal_(Tensor weight, double gain = 1, Generator& generator = default_generator());
+void xavier_uniform_(const Tensor& weight, double gain = 1, Generator& generator = default_generator());
+void xavier_normal_(const Tensor& weight, double gain = 1, Generator& generator = default_generator());
 
 }  // namespace voxgrad::init

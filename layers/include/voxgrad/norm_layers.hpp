@@ -17,6 +17,7 @@ class Norm : public Module {
 
  protected:
   struct Spec {
+    const char* name;
     std::int64_t channels;
     std::int64_t spatial_axes;  ///< 2 or 3; -1 for any number
     bool affine;
@@ -28,6 +29,8 @@ class Norm : public Module {
   void check_input(const Tensor& x) const;
 
  private:
+  static const Spec& checked(const Spec& spec, const LayerOptions& layer);
+
   Spec spec_;
 };
 
@@ -90,8 +93,8 @@ class BatchNormNd : public Norm {
   Tensor& num_batches_tracked;
 
  protected:
-  BatchNormNd(std::int64_t num_features, std::int64_t spatial_axes, const BatchNormLayerOptions& options,
-              const LayerOptions& layer);
+  BatchNormNd(const char* name, std::int64_t num_features, std::int64_t spatial_axes,
+              const BatchNormLayerOptions& options, const LayerOptions& layer);
 
  private:
   double momentum_;
@@ -102,7 +105,7 @@ class BatchNorm3d : public BatchNormNd {
  public:
   explicit BatchNorm3d(std::int64_t num_features, const BatchNormLayerOptions& options = {},
                        const LayerOptions& layer = {})
-      : BatchNormNd(num_features, 3, options, layer) {}
+      : BatchNormNd("BatchNorm3d", num_features, 3, options, layer) {}
 };
 
 /// For images (N, C, H, W).
@@ -110,7 +113,7 @@ class BatchNorm2d : public BatchNormNd {
  public:
   explicit BatchNorm2d(std::int64_t num_features, const BatchNormLayerOptions& options = {},
                        const LayerOptions& layer = {})
-      : BatchNormNd(num_features, 2, options, layer) {}
+      : BatchNormNd("BatchNorm2d", num_features, 2, options, layer) {}
 };
 
 /// For features (N, C) or (N, C, ...).
@@ -118,7 +121,7 @@ class BatchNorm1d : public BatchNormNd {
  public:
   explicit BatchNorm1d(std::int64_t num_features, const BatchNormLayerOptions& options = {},
                        const LayerOptions& layer = {})
-      : BatchNormNd(num_features, -1, options, layer) {}
+      : BatchNormNd("BatchNorm1d", num_features, -1, options, layer) {}
 };
 
 }  // namespace voxgrad

@@ -13,6 +13,7 @@ struct UNet3dOptions {
   std::vector<std::int64_t> widths = {16, 32, 64};  ///< the channels of each stage, from the finest to the coarsest
   std::vector<Int3> kernels = {};                   ///< one for each stage, odd. Empty is 3 everywhere
   std::vector<Int3> strides = {};                   ///< one for each stage; the first is 1. Empty is 1, 2, 2, ...
+  bool checkpoint = false;                          ///< run each stage again during backward, to train in less memory
 };
 
 /// A U-Net: (N, in_channels, D, H, W) to logits (N, classes, D, H, W).
