@@ -192,6 +192,14 @@ TEST_F(Nifti, CarriesBothFormsThroughEveryKindOfFile) {
   EXPECT_EQ(folder.read("c.img").size(), 24U);
 }
 
+TEST_F(Nifti, KeepsTheDoublePrecisionOfVersionTwo) {
+  // Almost half a turn, which float32 would store a thousandth off.
+  const vg::Volume volume = read({.version = 2, .qform_code = 1, .quaternion = {0.6, 0.7999998, 0}});
+  vg::write_nifti(folder / "copy.nii", volume.data, volume.geometry);
+  const vg::VolumeGeometry copy = vg::read_nifti_header(folder / "copy.nii").geometry;
+  EXPECT_TRUE(is_close(as_tensor(copy.qform), as_tensor(volume.geometry.qform), 1e-10));
+}
+
 TEST_F(Nifti, TheAffineIsTheBestFormInMillimetres) {
   Header header = placed;
   EXPECT_TRUE(is_close(as_tensor(read(header).geometry.affine()), as_tensor(placed_sform)));

@@ -24,7 +24,8 @@ struct VolumeGeometry {
   Affine sform = identity_affine;             ///< any affine, shear included
   int sform_code = 0;                         ///< as `qform_code`
   LengthUnit unit = LengthUnit::Millimeter;
-  double time_step = 0;  ///< seconds from one channel to the next in a time series; otherwise 0
+  double time_step = 0;   ///< seconds from one channel to the next in a time series; otherwise 0
+  int nifti_version = 1;  ///< 2 stores all of this in double precision
 
   /// The geometry whose sform is `affine`, in millimetres, and whose qform is as near to it as a qform can be.
   static VolumeGeometry from_affine(const Affine& affine);

@@ -112,7 +112,9 @@ Contents read_rest_of_header(InputFile& file, bool big_endian, bool is_pair) {
   if (!(std::abs(offset) < 1e15)) file.refuse("expected the voxels' offset to lie in the file, got {}", offset);
   // The standard reads a smaller offset as this one: the header, and four bytes that announce extensions.
   const std::int64_t least_offset = is_pair ? 0 : sizeof header + 4;
-  return {voxels, parse_geometry(file, header), std::max(static_cast<std::int64_t>(offset), least_offset)};
+  VolumeGeometry geometry = parse_geometry(file, header);
+  geometry.nifti_version = version;
+  return {voxels, geometry, std::max(static_cast<std::int64_t>(offset), least_offset)};
 }
 
 // The header's size, in one byte order or the other, tells both the version and the order.

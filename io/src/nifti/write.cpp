@@ -32,6 +32,9 @@ void check_geometry(const std::string& name, const VolumeGeometry& geometry) {
       fail("{}: {}: expected qform and sform codes from 0 to {}, got {}", op, name, NIFTI_XFORM_TEMPLATE_OTHER, code);
     }
   }
+  if (geometry.nifti_version != 1 && geometry.nifti_version != 2) {
+    fail("{}: {}: expected a nifti_version of 1 or 2, got {}", op, name, geometry.nifti_version);
+  }
   if (!is_finite(geometry.qform) || !is_finite(geometry.sform)) {
     fail("{}: {}: expected a finite qform and sform, got NaN or infinity", op, name);
   }
@@ -136,9 +139,9 @@ void write_nifti(const std::filesystem::path& path, const Tensor& data, const Vo
 
   Tensor volume = data.detach().to(data.dtype() == DType::Bool ? DType::UInt8 : data.dtype()).contiguous();
   if (volume.dim() == 3) volume = volume.unsqueeze(0);
-  // Every viewer opens NIfTI-1, but its sizes have only 16 bits.
+  // NIfTI-1's sizes have only 16 bits.
   const std::int64_t longest = *std::max_element(volume.shape().begin(), volume.shape().end());
-  const std::string header = longest <= std::numeric_limits<std::int16_t>::max()
+  const std::string header = geometry.nifti_version == 1 && longest <= std::numeric_limits<std::int16_t>::max()
                                  ? encode_header<nifti_1_header>(volume, geometry, name.is_pair())
                                  : encode_header<nifti_2_header>(volume, geometry, name.is_pair());
 
