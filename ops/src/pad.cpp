@@ -35,8 +35,11 @@ Tensor pad_with_value(const Tensor& x, const Shape& amounts, const Shape& shape,
 }
 
 // Each output copies one input voxel.
-Tensor pad_from_edges(const Tensor& x, const Shape& amounts, PadMode mode) {
+Tensor pad_from_edges(const Tensor& x, Shape amounts, PadMode mode) {
   if (amounts.size() > 6) fail("pad: Reflect and Replicate pad at most 3 axes, but got amounts {}", to_string(amounts));
+  if (x.dim() == 4 || x.dim() == 5) {  // all of an image's or a volume's axes, so that its channels stay channels
+    amounts.resize(std::max<std::size_t>(amounts.size(), 2 * (x.dim() - 2)));
+  }
   std::vector<kernels::AxisWindows> axes;
   for (std::int64_t i = std::ssize(amounts) / 2 - 1; i >= 0; --i) {
     const std::int64_t axis = x.dim() - 1 - i;
