@@ -92,7 +92,10 @@ Link link_of(const TapeEntry& entry, const Shape& in, const Shape& out, std::int
     const auto start = static_cast<double>(number_in(entry, "range", 0, 0));
     return {.scale = static_cast<double>(number_in(entry, "range", 2, 1)), .low = start, .high = start};
   }
-  if (op == "pad") return {.low = std::ceil((before - after) / 2), .high = std::ceil((before - after) / 2)};
+  if (op == "pad") {
+    const auto front = static_cast<double>(number_in(entry, "amounts", -2 * (axis + 1), 0));
+    return {.low = -front, .high = -front};
+  }
   if (before == 1 || after == 1) return {Link::Kind::Global};
   if (op == "interpolate" || op.starts_with("adaptive_")) return resize_link(entry, before, after);
   return {Link::Kind::Unknown};

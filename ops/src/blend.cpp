@@ -20,7 +20,8 @@ Tensor as_volume(const Tensor& x, std::int64_t count) {
 }  // namespace
 
 // y = M x for a sparse matrix M, so dx = M^T dy.
-Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWindows>& last_axes) {
+Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWindows>& last_axes,
+             const Attributes& attributes) {
   const std::int64_t count = std::ssize(last_axes);
   kernels::Windows windows;
   windows.fill({.input_size = 1, .taps = {{kernels::Tap{}}}});
@@ -32,7 +33,7 @@ Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWin
   const Tensor volume = as_volume(x, count).to(exact);
   const Shape order = kernels::volume_order(volume);
   const Tensor y = kernels::blend_windows(volume, windows, order).to(x.dtype()).reshape(shape);
-  return record(op, {x}, y, {}, [windows, order, count, input = x.shape()](Backward& back) {
+  return record(op, {x}, y, {.attributes = attributes}, [windows, order, count, input = x.shape()](Backward& back) {
     back.give(0, kernels::blend_windows(as_volume(back.dy(), count), transposed(windows), order).reshape(input));
   });
 }

@@ -1,7 +1,7 @@
 // The op behind average pooling, resizing and padding.
 #pragma once
 #include <vector>
-#include <voxgrad/tensor.hpp>
+#include <voxgrad/tape.hpp>
 
 #include "kernels/windows.hpp"
 
@@ -9,6 +9,7 @@ namespace voxgrad {
 
 /// Records the weighted sums over windows along the last one, two or three axes of x. Whole numbers and bools suit only
 /// windows of one tap.
-Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWindows>& last_axes);
+Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWindows>& last_axes,
+             const Attributes& attributes = {});
 
 }  // namespace voxgrad

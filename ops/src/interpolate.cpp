@@ -85,7 +85,8 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
                                           : nearest_tap(resize, output, options.mode == InterpolateMode::NearestExact));
     }
   }
-  return blend("interpolate", x, axes);
+  const char* mode = is_linear ? "linear" : options.mode == InterpolateMode::Nearest ? "nearest" : "nearest_exact";
+  return blend("interpolate", x, axes, {{"mode", mode}});
 }
 
 }  // namespace voxgrad

@@ -27,7 +27,7 @@ Tensor pad_with_value(const Tensor& x, const Shape& amounts, const Shape& shape,
     source = source.slice(axis, begin - front, end - front);
   }
   middle.copy_(source);
-  return record("pad", {x}, y, {}, [amounts](Backward& back) {
+  return record("pad", {x}, y, {.attributes = {{"amounts", to_string(amounts)}}}, [amounts](Backward& back) {
     Shape opposite = amounts;
     for (std::int64_t& amount : opposite) amount = -amount;
     back.give(0, pad(back.dy(), opposite));
@@ -55,7 +55,7 @@ Tensor pad_from_edges(const Tensor& x, Shape amounts, PadMode mode) {
       windows.taps.push_back({{mode == PadMode::Reflect ? 2 * edge - position : edge}});
     }
   }
-  return blend("pad", x, axes);
+  return blend("pad", x, axes, {{"amounts", to_string(amounts)}});
 }
 
 }  // namespace

@@ -40,6 +40,14 @@ struct Sliding {
   Int3 dilation = 1;
   bool ceil_mode = false;
   bool count_include_pad = false;
+
+  Attributes attributes() const {
+    Int3 steps = stride;
+    for (std::int64_t axis = 0; axis < 3; ++axis) steps[axis] = stride[axis] == 0 ? kernel[axis] : stride[axis];
+    Attributes shown = {{"kernel", to_string(kernel)}, {"stride", to_string(steps)}, {"padding", to_string(padding)}};
+    if (dilation != 1) shown.emplace_back("dilation", to_string(dilation));
+    return shown;
+  }
 };
 
 // Windows of one size, `stride` apart. Taps that fall on padding are left out.
@@ -97,29 +105,29 @@ Windows adaptive_windows(const char* op, const Tensor& x, Int3 output_size) {
 }
 
 // dy goes to the voxel that won each window.
-Tensor pool_maxima(const char* op, const Tensor& x, const Windows& windows) {
+Tensor pool_maxima(const char* op, const Tensor& x, const Windows& windows, const Attributes& attributes = {}) {
   const Shape order = kernels::volume_order(x);
   const auto [y, winners] = kernels::window_maxima(x, windows, order, is_grad_enabled() && x.requires_grad());
-  return record(op, {x}, y, {.saved = {winners}}, [windows, order](Backward& back) {
+  return record(op, {x}, y, {.saved = {winners}, .attributes = attributes}, [windows, order](Backward& back) {
     back.give(0, kernels::window_maxima_grad(back.dy(), back.saved(0), windows, order));
   });
 }
 
-Tensor pool_means(const char* op, const Tensor& x, const Windows& windows) {
-  return blend(op, x, {windows.begin(), windows.end()});
+Tensor pool_means(const char* op, const Tensor& x, const Windows& windows, const Attributes& attributes = {}) {
+  return blend(op, x, {windows.begin(), windows.end()}, attributes);
 }
 
 }  // namespace
 
 Tensor max_pool3d(const Tensor& x, Int3 kernel_size, const MaxPoolOptions& options) {
   const Sliding sliding = {kernel_size, options.stride, options.padding, options.dilation, options.ceil_mode};
-  return pool_maxima("max_pool3d", x, sliding_windows("max_pool3d", x, sliding));
+  return pool_maxima("max_pool3d", x, sliding_windows("max_pool3d", x, sliding), sliding.attributes());
 }
 
 Tensor avg_pool3d(const Tensor& x, Int3 kernel_size, const AvgPoolOptions& options) {
   const Sliding sliding = {kernel_size, options.stride,    options.padding,
                            1,           options.ceil_mode, options.count_include_pad};
-  return pool_means("avg_pool3d", x, sliding_windows("avg_pool3d", x, sliding));
+  return pool_means("avg_pool3d", x, sliding_windows("avg_pool3d", x, sliding), sliding.attributes());
 }
 
 Tensor adaptive_avg_pool3d(const Tensor& x, Int3 output_size) {
