@@ -30,11 +30,15 @@ Shape axes_of(const std::string& name, const std::string& layout, bool transpose
   return axes;
 }
 
-// Has the op's own checks see the options now, on an empty batch of volumes that are surely large enough.
-void check_options(bool transposed, std::int64_t in_channels, const Shape& weight, const ConvOptions& options) {
-  constexpr std::int64_t large = 1 << 16;
-  const Shape input = options.data_layout == "NDHWC" ? Shape{0, large, large, large, in_channels}
-                                                     : Shape{0, in_channels, large, large, large};
+// Has the op's own checks see the options now, on an empty batch of volumes that are just large enough.
+void check_options(bool transposed, std::int64_t in_channels, Int3 kernel, const Shape& weight, const ConvOptions& options) {
+  const auto sane = [](std::int64_t setting) { return std::clamp<std::int64_t>(setting, 0, 1 << 24); };  // no overflow
+  Shape input = {0};
+  for (std::int64_t axis = 0; axis < 3; ++axis) {
+    const std::int64_t cut = sane(options.padding.front()[axis]) + sane(options.padding.back()[axis]);
+    input.push_back(1 + (transposed ? cut : sane(kernel[axis] - 1) * sane(options.dilation[axis])));
+  }
+  input.insert(options.data_layout == "NDHWC" ? input.end() : input.begin() + 1, in_channels);
   (transposed ? ConvGeometry::conv_transpose3d : ConvGeometry::conv3d)(input, weight, options);
 }
 
@@ -73,7 +77,7 @@ void ConvNd::initialize(const LayerOptions& layer) {
   const std::int64_t rows = transposed ? in : out;
   const std::int64_t columns = (transposed ? out : in) / options.groups;
   const Shape shape = {rows, columns, kernel.d, kernel.h, kernel.w};
-  check_options(transposed, in, zeros({}).expand(shape).permute(axes).shape(), options);
+  check_options(transposed, in, kernel, zeros({}).expand(shape).permute(axes).shape(), options);
 
   Tensor connected = ones({rows, columns}, DType::Bool);
   if (!options.connections.empty()) {
