@@ -24,3 +24,7 @@ foreach(folder IN LISTS folders)
   voxgrad_warnings(${folder}_tests)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX ${folder}.)
 endforeach()
+
+if(TARGET voxgrad::mpi)
+  add_subdirectory(mpi)
+endif()

@@ -97,7 +97,7 @@ ConnectionTable ConnectionTable::random(std::int64_t inputs, std::int64_t output
     for (std::int64_t dealt = 0; dealt < fan_in; ++dealt) {
       if (deck.empty()) {
         deck = randperm(inputs, generator).to_vector<std::int32_t>();
-        std::ranges::stable_partition(deck, [&](std::int32_t i) -> bool { return cells[i * outputs + o]; });
+        std::stable_partition(deck.begin(), deck.end(), [&](std::int32_t i) -> bool { return cells[i * outputs + o]; });
       }
       cells[deck.back() * outputs + o] = true;
       deck.pop_back();
