@@ -1,6 +1,7 @@
 // The tree of modules: building it, walking it and calling it.
 #include <algorithm>
 #include <optional>
+#include <typeinfo>
 #include <voxgrad/module.hpp>
 #include <voxgrad/name_scope.hpp>
 
@@ -31,6 +32,23 @@ class CallScope {
   std::optional<NameScope> scope_;
 };
 
+// An error that already says which module it came from, so that the modules around that one let it pass.
+class LocatedError : public Error {
+  using Error::Error;
+};
+
+// An op knows only its own name, and a network has many of each op. Users' own kinds of error pass untouched.
+Tensor forward_or_say_where(Module& module, const Tensor& x) {
+  try {
+    return module.forward(x);
+  } catch (const Error& error) {
+    if (typeid(error) != typeid(Error) || module.name().empty()) throw;
+    const std::string message = error.what();
+    const bool has_place = message.find(" in " + NameScope::current()) < message.find(':');  // as DetectAnomaly's do
+    throw LocatedError(has_place ? message : fmt::format("{} (in module {})", message, module.name()));
+  }
+}
+
 }  // namespace
 
 Module& Module::operator=(Module&& other) noexcept {
@@ -45,7 +63,7 @@ Tensor Module::operator()(const Tensor& x) {
   const CallScope scope(path_);
   CallObserver* observer = CallObserver::current;
   if (observer != nullptr) observer->enter(*this);
-  Tensor y = forward(x);
+  Tensor y = forward_or_say_where(*this, x);
   if (observer != nullptr) observer->leave(y);
   return y;
 }

@@ -71,6 +71,22 @@ TEST(Module, OpsAreRecordedUnderTheirModule) {
   EXPECT_EQ(scopes, (std::vector<std::string>{"first", "gates.0.mix", "", "last.0", "last.1", ""}));
 }
 
+TEST(Module, AnErrorNamesTheInnermostModuleOnce) {
+  const auto message_for = [](const vg::Tensor& x) -> std::string {
+    try {
+      vg::Sequential(Net(), Net())(x);
+    } catch (const vg::Error& error) {
+      return error.what();
+    }
+    return "nothing was thrown";
+  };
+  const std::string misfit = message_for(vg::ones({1, 1, 3, 3, 3}));
+  EXPECT_TRUE(misfit.starts_with("conv3d:") && misfit.ends_with(" (in module 1.first)")) << misfit;
+  const vg::DetectAnomaly detect;
+  const std::string anomaly = message_for(vg::full({1, 1, 3, 3, 3}, NAN));
+  EXPECT_TRUE(anomaly.starts_with("conv3d in 0.first:") && anomaly.find("in module") == std::string::npos) << anomaly;
+}
+
 TEST(Module, WorksAfterAMove) {
   const vg::Tensor x = vg::randn({1, 1, 4, 4, 4});
   auto original = std::make_unique<Net>();
