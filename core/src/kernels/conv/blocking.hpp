@@ -15,8 +15,10 @@ namespace voxgrad::kernels {
 constexpr std::int64_t widest_vector = 16;
 
 /// The microkernel holds rows x vectors sums, one row of B and one broadcast of A in registers. Eight sums are enough
-/// to keep two FMA units busy; past ten rows, the pointers to them no longer fit the general registers.
-constexpr int most_rows(int registers, int vectors) { return std::min((registers - 1 - vectors) / vectors, 10); }
+/// to keep two FMA units busy; past eight or ten rows, the pointers to them no longer fit the general registers.
+constexpr int most_rows(int registers, int vectors) {
+  return std::min((registers - 1 - vectors) / vectors, registers >= 32 ? 10 : 8);
+}
 constexpr int most_vectors(int registers) { return registers >= 32 ? 4 : 3; }
 
 // ---- L1 cache
@@ -44,6 +46,14 @@ constexpr std::int64_t brick_tiles_allowed = 24;
 /// The weight gradient reads and writes that much, so it takes more.
 constexpr std::int64_t gradient_brick_tiles_allowed = 40;
 
+/// A brick that transforms the weights for itself takes up to this many.
+constexpr std::int64_t large_brick_tiles = 100;
+
+// ---- L3 cache
+
+/// What a layer can count on, when other cores and the volumes have had their share.
+constexpr std::int64_t shared_cache_floats = 1 << 20;
+
 // ---- Threads
 
 /// Small layers are still cut into this many tasks, if the tasks can stay efficient.
@@ -61,6 +71,9 @@ constexpr double reordering_cost = 6;  // copying a channel by itself, not in a 
 // ---- Cutting ranges
 
 constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
+
+/// Buffers that are an odd number of cache lines apart fall into different cache sets.
+constexpr std::int64_t odd_lines(std::int64_t floats) { return (divide_up(floats, widest_vector) | 1) * widest_vector; }
 
 /// [0, total) in `parts` pieces whose lengths differ by one at most.
 struct Split {

@@ -18,32 +18,9 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 constexpr std::int64_t lanes = hn::MaxLanes(hn::ScalableTag<float>());
 
-/// The part of a box's rows that is inside the volume: `count` voxels from place `first` on.
-struct RowSpan {
-  RowSpan(const Voxels<float>& tensor, const Box& box)
-      : first(std::min(divide_up(std::max<std::int64_t>(-box.origin.w, 0), box.spacing.w), box.extent.w)),
-        count(std::clamp(divide_up(tensor.size.w - box.origin.w, box.spacing.w), first, box.extent.w) - first),
-        step(tensor.step.w * box.spacing.w) {}
-
-  /// Channel 0 of the first such voxel in row (d, h), or null if there is none.
-  float* start(const Voxels<float>& tensor, const Box& box, std::int64_t d, std::int64_t h) const {
-    const Int3 at = {box.origin.d + d * box.spacing.d, box.origin.h + h * box.spacing.h,
-                     box.origin.w + first * box.spacing.w};
-    return count > 0 && is_inside(at, tensor.size) ? &tensor(box.sample, 0, at) : nullptr;
-  }
-
-  std::int64_t first;
-  std::int64_t count;
-  std::int64_t step;
-};
-
-bool are_adjacent(const Channels& channels) {
-  return channels.order.empty() && (channels.tensor.channel_step == 1 || channels.tensor.channels == 1);
-}
-
+/// From `Inside::data` to packed channel c.
 std::int64_t offset_of(const Channels& channels, std::int64_t c) {
-  const std::int64_t place = channels.range.first + c;
-  return (channels.order.empty() ? place : channels.order[place]) * channels.tensor.channel_step;
+  return (channels.order.empty() ? c : channels.order[channels.range.first + c]) * channels.tensor.channel_step;
 }
 
 /// Copies `channels` adjacent floats of each voxel in the widest vectors that fit. The last vector overlaps the one
@@ -55,76 +32,79 @@ HWY_INLINE void copy_voxels(const float* from, std::int64_t from_step, float* to
     if (channels < Width) return copy_voxels<WithBias, Width / 2>(from, from_step, to, to_step, voxels, channels, bias);
   }
   const hn::CappedTag<float, Width> tag;
-  const std::int64_t last = channels - Width;
+  const auto copy = [&](std::int64_t c) HWY_ATTR {
+    const auto values = hn::LoadU(tag, from + c);
+    hn::StoreU(WithBias ? hn::Add(values, hn::LoadU(tag, bias + c)) : values, tag, to + c);
+  };
   for (std::int64_t voxel = 0; voxel < voxels; ++voxel, from += from_step, to += to_step) {
-    for (std::int64_t c = 0;; c = std::min(c + Width, last)) {
-      const auto values = hn::LoadU(tag, from + c);
-      hn::StoreU(WithBias ? hn::Add(values, hn::LoadU(tag, bias + c)) : values, tag, to + c);
-      if (c == last) break;
-    }
+    for (std::int64_t c = 0; c < channels - Width; c += Width) copy(c);
+    copy(channels - Width);
   }
 }
 
-void gather_row(const Channels& channels, const RowSpan& span, const float* from, float* to) {
+void gather_row(const Channels& channels, const float* from, std::int64_t step, std::int64_t voxels, float* to) {
   const std::int64_t count = channels.range.count;
   const std::int64_t pitch = channels.pitch;
   if (count % lanes != 0 && pitch >= round_up(count, lanes)) {
     const hn::ScalableTag<float> tag;
-    for (std::int64_t w = 0; w < span.count; ++w) hn::StoreU(hn::Zero(tag), tag, to + w * pitch + count / lanes * lanes);
+    for (std::int64_t w = 0; w < voxels; ++w) hn::StoreU(hn::Zero(tag), tag, to + w * pitch + count / lanes * lanes);
   }
-  if (!are_adjacent(channels)) {
+  if (!channels.are_adjacent()) {
     for (std::int64_t c = 0; c < count; ++c) {
-      copy_voxels<false>(from + offset_of(channels, c), span.step, to + c, pitch, span.count, 1, nullptr);
+      const float* const channel = from + offset_of(channels, c);
+#pragma GCC unroll 4
+      for (std::int64_t w = 0; w < voxels; ++w) to[w * pitch + c] = channel[w * step];
     }
-  } else if (span.step == count && pitch == count) {
-    copy_voxels<false>(from + channels.range.first, 0, to, 0, 1, span.count * count, nullptr);
+  } else if (step == count && pitch == count) {
+    std::memcpy(to, from, voxels * count * sizeof(float));
   } else {
-    copy_voxels<false>(from + channels.range.first, span.step, to, pitch, span.count, count, nullptr);
+    copy_voxels<false>(from, step, to, pitch, voxels, count, nullptr);
   }
 }
 
 void gather_box(const Channels& channels, const Box& box, float* packed) {
-  const RowSpan span(channels.tensor, box);
+  const Inside inside(channels, box);
   const std::int64_t pitch = channels.pitch;
-  for (std::int64_t d = 0; d < box.extent.d; ++d) {
-    for (std::int64_t h = 0; h < box.extent.h; ++h, packed += box.extent.w * pitch) {
-      const float* const from = span.start(channels.tensor, box, d, h);
-      const std::int64_t end = from != nullptr ? span.first + span.count : span.first;
-      std::fill(packed, packed + span.first * pitch, 0.0F);
-      if (from != nullptr) gather_row(channels, span, from, packed + span.first * pitch);
-      std::fill(packed + end * pitch, packed + box.extent.w * pitch, 0.0F);
-    }
-  }
+  float* done = packed;  // all before this is written
+  for_each_in({inside.count.d, inside.count.h, inside.data != nullptr ? 1 : 0}, [&](Int3 row) {
+    float* const to = packed + dot(row, steps_in(box.extent, pitch)) + dot(inside.first, steps_in(box.extent, pitch));
+    std::fill(done, to, 0.0F);
+    gather_row(channels, inside.data + dot(row, inside.step), inside.step.w, inside.count.w, to);
+    done = to + inside.count.w * pitch;
+  });
+  std::fill(done, packed + box.extent.product() * pitch, 0.0F);
 }
 
-void scatter_row(const Job<float>& job, const Channels& channels, const RowSpan& span, const float* from, float* to,
-                 const float* bias) {
+void scatter_row(const Job<float>& job, const Channels& channels, const float* from, std::int64_t voxels, float* to,
+                 std::int64_t step, const float* bias) {
   const std::int64_t count = channels.range.count;
   const std::int64_t pitch = channels.pitch;
-  if (job.accumulate || job.scale != 1) {
-    for (std::int64_t w = 0; w < span.count; ++w) {
-      for (std::int64_t c = 0; c < count; ++c) {
-        job.finish(to[w * span.step + offset_of(channels, c)], from[w * pitch + c] + bias[c]);
-      }
+  if (!job.overwrites()) {
+    for (std::int64_t w = 0; w < voxels; ++w) {
+      for (std::int64_t c = 0; c < count; ++c)
+        job.finish(to[w * step + offset_of(channels, c)], from[w * pitch + c] + bias[c]);
     }
-  } else if (are_adjacent(channels)) {
-    copy_voxels<true>(from, pitch, to + channels.range.first, span.step, span.count, count, bias);
+  } else if (channels.are_adjacent()) {
+    copy_voxels<true>(from, pitch, to, step, voxels, count, bias);
   } else {
     for (std::int64_t c = 0; c < count; ++c) {
-      copy_voxels<true>(from + c, pitch, to + offset_of(channels, c), span.step, span.count, 1, bias + c);
+      float* const channel = to + offset_of(channels, c);
+      const float added = bias[c];
+#pragma GCC unroll 4
+      for (std::int64_t w = 0; w < voxels; ++w) channel[w * step] = from[w * pitch + c] + added;
     }
   }
 }
 
 void scatter_box(const Job<float>& job, const Channels& channels, const Box& box, const float* packed,
                  const float* bias) {
-  const RowSpan span(channels.tensor, box);
-  for (std::int64_t d = 0; d < box.extent.d; ++d) {
-    for (std::int64_t h = 0; h < box.extent.h; ++h, packed += box.extent.w * channels.pitch) {
-      float* const to = span.start(channels.tensor, box, d, h);
-      if (to != nullptr) scatter_row(job, channels, span, packed + span.first * channels.pitch, to, bias);
-    }
-  }
+  static constexpr std::array<float, widest_block> no_bias = {};
+  const Inside inside(channels, box);
+  const Int3 step = steps_in(box.extent, channels.pitch);
+  for_each_in({inside.count.d, inside.count.h, inside.data != nullptr ? 1 : 0}, [&](Int3 row) {
+    scatter_row(job, channels, packed + dot(inside.first, step) + dot(row, step), inside.count.w,
+                inside.data + dot(row, inside.step), inside.step.w, bias != nullptr ? bias : no_bias.data());
+  });
 }
 
 }  // namespace

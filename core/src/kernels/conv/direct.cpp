@@ -16,9 +16,6 @@
 namespace voxgrad::kernels {
 namespace {
 
-/// Steps in a packed box.
-Int3 steps_in(Int3 extent, std::int64_t pitch) { return {extent.h * extent.w * pitch, extent.w * pitch, pitch}; }
-
 /// The cut of each subgrid into tiles: as large as the cache allows, unless that leaves too few tasks.
 std::array<Split, 3> cut_into_tiles(const Grid& grid, const Wiring& wiring) {
   std::array<Split, 3> splits = {Split{grid.cells.d}, Split{grid.cells.h}, Split{grid.cells.w}};
@@ -26,7 +23,8 @@ std::array<Split, 3> cut_into_tiles(const Grid& grid, const Wiring& wiring) {
     const Int3 tile = {splits[0].longest(), splits[1].longest(), splits[2].longest()};
     const std::int64_t floats = grid.source_extent(tile).product() * wiring.most_sources +
                                 grid.target_extent(tile).product() * round_up(wiring.most_targets, widest_vector);
-    const std::int64_t tasks = grid.volumes * splits[0].parts * splits[1].parts * splits[2].parts * std::ssize(wiring.blocks);
+    const std::int64_t tasks =
+        grid.volumes * splits[0].parts * splits[1].parts * splits[2].parts * std::ssize(wiring.blocks);
     if (tile.product() < 2 * fewest_direct_cells || (floats <= direct_floats && tasks >= tasks_wanted)) return splits;
 
     // Cubes have the least halo, but long rows copy fastest.
@@ -58,10 +56,7 @@ class Direct {
   }
 
   void sweep() const {
-    packing_.for_each_row([&](const Block& block, std::int64_t row, int /*worker*/) {
-      const std::int64_t width = packing_.width(block);
-      packing_.pack_row(block, row, weights_ + block.offset * packing_.taps() + row * width, block.rows * width);
-    });
+    packing_.pack(weights_);
     parallel_for(parts_.total * blocks(), job_.threads, [&](std::int64_t task, int worker) {
       sweep_tile(tile_at(task / blocks()), wiring_.blocks[task % blocks()], worker);
     });
@@ -78,9 +73,8 @@ class Direct {
 
       for (std::int64_t index = parts_.begin(part); index < parts_.begin(part + 1); ++index) {
         const Tile tile = tile_at(index);
-        gather_patch(tile, block, worker);
         gather(packing_.targets(block), grid_.target_box(tile.volume, tile.first, tile.cells), targets_[worker]);
-        multiply({.a = patches_[worker],
+        multiply({.a = patch_of(tile, block, worker),
                   .a_rows = read_offsets_[worker],
                   .a_columns = cell_starts_[worker],
                   .b = targets_[worker],
@@ -143,12 +137,16 @@ class Direct {
     return job_.pass == Pass::WeightGrad && count % (2 * widest_vector) == 0 ? count + widest_vector : count;
   }
 
-  /// Fills the worker's patch, and the two tables that lead into it.
-  void gather_patch(const Tile& tile, const Block& block, int worker) const {
+  /// Finds or makes the tile's patch, and fills the worker's two tables that lead into it.
+  const float* patch_of(const Tile& tile, const Block& block, int worker) const {
     const Box box = grid_.source_box(tile.volume, tile.first, tile.cells);
-    gather(packing_.sources(block, pitch_of(block)), box, patches_[worker]);
+    const Channels channels = packing_.sources(block, pitch_of(block));
+    const Inside inside(channels, box);
+    const bool in_place =
+        inside.count == box.extent && (wiring_.depthwise ? channels.are_like_packed() : channels.are_adjacent());
+    if (!in_place) gather(channels, box, patches_[worker]);
 
-    const Int3 step = steps_in(box.extent, pitch_of(block));
+    const Int3 step = in_place ? inside.step : steps_in(box.extent, channels.pitch);
     const Int3 cell_step = {step.d * grid_.axes[0].down, step.h * grid_.axes[1].down, step.w * grid_.axes[2].down};
     std::int64_t* start = cell_starts_[worker];
     for_each_in(tile.cells, [&](Int3 cell) { *start++ = dot(cell, cell_step); });
@@ -156,14 +154,21 @@ class Direct {
     for (std::int64_t place = 0; place < packing_.taps(); ++place, offset += block.rows) {
       std::iota(offset, offset + block.rows, dot(taps_[place].shift, step));
     }
+    return in_place ? inside.data : patches_[worker];
   }
 
   // target [cell][target] = patch [cell][tap, source] * weights [tap, source][target]
   void sweep_tile(const Tile& tile, const Block& block, int worker) const {
-    gather_patch(tile, block, worker);
+    const float* const patch = patch_of(tile, block, worker);
     const Box box = grid_.target_box(tile.volume, tile.first, tile.cells);
+    const Channels channels = packing_.targets(block);
+    const Inside inside(channels, box);
+    const bool in_place = inside.count == box.extent && channels.are_like_packed() && job_.overwrites();
+    std::array<float, widest_block> room;
+    const float* const bias = packing_.bias(block, room);
+
     const std::int64_t width = packing_.width(block);
-    const Int3 step = steps_in(box.extent, width);
+    const Int3 step = in_place ? inside.step : steps_in(box.extent, width);
     const Int3 phases = grid_.phases();
     const Int3 cell_step = {step.d * phases.d, step.h * phases.h, step.w * phases.w};
     std::int64_t* row = result_rows_[worker];
@@ -173,19 +178,20 @@ class Direct {
     for_each_in(phases, [&](Int3 phase) {
       const std::int64_t first = end;
       while (end < packing_.taps() && taps_[end].phase == phase) ++end;
-      multiply({.a = patches_[worker],
+      multiply({.a = patch,
                 .a_rows = cell_starts_[worker],
                 .a_columns = read_offsets_[worker] + first * block.rows,
                 .b = weights_ + block.offset * packing_.taps() + first * block.rows * width,
                 .b_step = width,
-                .c = targets_[worker] + dot(phase, step),
+                .c = (in_place ? inside.data : targets_[worker]) + dot(phase, step),
                 .c_rows = result_rows_[worker],
                 .rows = tile.cells.product(),
                 .depth = (end - first) * block.rows,
                 .width = width,
+                .bias = bias,
                 .lanewise = wiring_.depthwise});
     });
-    scatter(job_, packing_.targets(block), box, targets_[worker], packing_.bias(block).data());
+    if (!in_place) scatter(job_, channels, box, targets_[worker], nullptr);
   }
 
   const Job<float>& job_;

@@ -68,6 +68,8 @@ struct Job {
 
   const Voxels<T>& result() const { return pass == Pass::Output ? y : pass == Pass::InputGrad ? x : weight; }
 
+  bool overwrites() const { return !accumulate && scale == 1; }
+
   /// Stores one finished element of the result.
   void finish(T& element, T value) const { element = accumulate ? element + scale * value : scale * value; }
 };

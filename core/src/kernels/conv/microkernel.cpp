@@ -31,6 +31,7 @@ struct Panel {
   float* c;
   std::int64_t depth;
   bool add;
+  const float* bias;  // only with the last chunk
 };
 
 /// The innermost loop. Rows x Vectors sums stay in registers while k runs, so each step does Rows * Vectors
@@ -44,6 +45,10 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t firs
     for (int r = 0; r < Rows; ++r) {
       a[r] = panel.a + product.a_rows[row + r];
       for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Zero(tag);
+    }
+    for (int r = 0; r < Rows && panel.depth >= 32; ++r) {
+      for (int v = 0; v < Vectors * lanes; v += widest_vector)
+        __builtin_prefetch(panel.c + product.c_rows[row + r] + v);
     }
 
     const float* b_row = panel.b;
@@ -70,6 +75,9 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t firs
         for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, c + c_rows[r] + v * lanes));
       }
     }
+    for (int v = 0; v < Vectors && panel.bias != nullptr; ++v) {
+      for (int r = 0; r < Rows; ++r) sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, panel.bias + v * lanes));
+    }
 #pragma GCC unroll 16
     for (int r = 0; r < Rows; ++r) {
       float* const c_row = c + c_rows[r];
@@ -88,7 +96,8 @@ RowsFunction function_for(std::int64_t rows, std::int64_t vectors) {
   }
   static constexpr auto functions = []<int... Rows>(std::integer_sequence<int, Rows...>) {
     return std::array<RowsFunction, sizeof...(Rows)>{&multiply_rows<Rows + 1, Vectors, Lanewise>...};
-  }(std::make_integer_sequence<int, most_rows(registers, Vectors)>());
+  }
+  (std::make_integer_sequence<int, most_rows(registers, Vectors)>());
   return functions[rows - 1];
 }
 
@@ -118,7 +127,10 @@ class RowBlocks {
 
 void multiply_panels(const Product& product) {
   if (product.depth == 0) {  // a phase with no taps, where the stride is above the kernel size
-    for (std::int64_t r = 0; r < product.rows; ++r) std::fill_n(product.c + product.c_rows[r], product.width, 0.0F);
+    for (std::int64_t r = 0; r < product.rows; ++r) {
+      for (std::int64_t n = 0; n < product.width; ++n)
+        product.c[product.c_rows[r] + n] = product.bias ? product.bias[n] : 0;
+    }
     return;
   }
   const std::int64_t vectors = product.width / lanes;
@@ -134,12 +146,14 @@ void multiply_panels(const Product& product) {
     for (std::int64_t k = 0; k < product.depth; k += chunk) {
       std::int64_t n = 0;
       for (std::int64_t index = 0; index < panels.parts; ++index) {
-        const Panel panel = {.a = product.a + repeat * product.a_next + (product.lanewise ? n : 0),
-                             .a_columns = product.a_columns + k,
-                             .b = product.b + repeat * product.b_next + k * product.b_step + n,
-                             .c = product.c + repeat * product.c_next + n,
-                             .depth = std::min(chunk, product.depth - k),
-                             .add = product.add || k > 0};
+        const Panel panel = {
+            .a = product.a + repeat * product.a_next + (product.lanewise ? n : 0),
+            .a_columns = product.a_columns + k,
+            .b = product.b + repeat * product.b_next + k * product.b_step + n,
+            .c = product.c + repeat * product.c_next + n,
+            .depth = std::min(chunk, product.depth - k),
+            .add = product.add || k > 0,
+            .bias = product.bias != nullptr && k + chunk >= product.depth ? product.bias + n : nullptr};
         (index < wide_panels ? wide : narrow).multiply(product, panel);
         n += (index < wide_panels ? narrow_vectors + 1 : narrow_vectors) * lanes;
       }

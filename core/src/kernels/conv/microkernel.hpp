@@ -22,8 +22,9 @@ struct Product {
   std::int64_t depth = 0;  // A's columns, and B's rows
   std::int64_t width = 0;  // of B and C: whole vectors
 
-  bool add = false;       // C += A * B
-  bool lanewise = false;  // for depthwise layers: column n of C reads a[a_rows[r] + a_columns[k] + n]
+  const float* bias = nullptr;  // a row that is added to each of C's
+  bool add = false;             // C += A * B
+  bool lanewise = false;        // for depthwise layers: column n of C reads a[a_rows[r] + a_columns[k] + n]
 
   // The product is done `repeats` times, with the three pointers moving on by these steps.
   std::int64_t repeats = 1;

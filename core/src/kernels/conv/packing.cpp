@@ -11,12 +11,12 @@ Packing::Packing(const Sweep<float>& sweep, Workspace& workspace)
   for_each_in(sweep.weight.size, [&](Int3 tap) { place_tap(place++, tap); });
 }
 
-std::array<float, widest_block> Packing::bias(const Block& block) const {
-  std::array<float, widest_block> values = {};
-  for (std::int64_t n = 0; n < block.targets.count && sweep_.job.bias != nullptr; ++n) {
-    values[n] = sweep_.bias(sweep_.wiring.target_at(block.targets.first + n));
-  }
-  return values;
+const float* Packing::bias(const Block& block, std::array<float, widest_block>& room) const {
+  if (sweep_.job.bias == nullptr) return nullptr;
+  room = {};
+  for (std::int64_t n = 0; n < block.targets.count; ++n)
+    room[n] = sweep_.bias(sweep_.wiring.target_at(block.targets.first + n));
+  return room.data();
 }
 
 /// Calls `body(packed element, tap)` for the connected pairs of one row. This is a transposition, so it goes eight
@@ -27,24 +27,42 @@ void Packing::for_each_tap(const Block& block, std::int64_t row, float* packed, 
   constexpr std::int64_t together = 8;
   const Wiring& wiring = sweep_.wiring;
   const std::int64_t count = taps();
+  const std::int64_t* const offsets = tap_offsets_;
+  const std::int64_t row_step = sweep_.from_y ? sweep_.weight.sample_step : sweep_.weight.channel_step;
   for (std::int64_t first = 0; first < block.targets.count; first += together) {
     std::array<float*, together> pairs = {};
     for (std::int64_t n = 0; n < std::min(together, block.targets.count - first); ++n) {
       const std::int64_t target = wiring.target_at(block.targets.first + first + n);
       pairs[n] = sweep_.taps(wiring.depthwise ? target : wiring.source_at(block.sources.first + row), target);
     }
-    for (std::int64_t place = 0; place < count; ++place) {
-      float* const elements = packed + place * tap_step + first;
-      const std::int64_t offset = tap_offsets_[place];
-      for (std::int64_t n = 0; n < together; ++n) {
-        if (pairs[n] != nullptr) body(elements[n], pairs[n][offset]);
+    if (std::ranges::find(pairs, nullptr) == pairs.end()) {
+      for (const float* pair : pairs) {  // for a later row: these are too many streams for the processor to follow
+        __builtin_prefetch(pair + 2 * row_step);
+        __builtin_prefetch(pair + 2 * row_step + widest_vector);
+      }
+      for (std::int64_t place = 0; place < count; ++place) {
+        for (std::int64_t n = 0; n < together; ++n)
+          body(packed[place * tap_step + first + n], pairs[n][offsets[place]]);
+      }
+      continue;
+    }
+    for (std::int64_t n = 0; n < together; ++n) {
+      for (std::int64_t place = 0; place < count && pairs[n] != nullptr; ++place) {
+        body(packed[place * tap_step + first + n], pairs[n][offsets[place]]);
       }
     }
   }
 }
 
+void Packing::pack(float* packed) const {
+  for_each_row([&](const Block& block, std::int64_t row, int /*worker*/) {
+    pack_row(block, row, packed + block.offset * taps() + row * width(block), block.rows * width(block));
+  });
+}
+
 void Packing::pack_row(const Block& block, std::int64_t row, float* packed, std::int64_t tap_step) const {
-  const bool is_full = sweep_.job.conv.table.empty() && sweep_.job.conv.groups == 1 && block.targets.count == width(block);
+  const bool is_full =
+      sweep_.job.conv.table.empty() && sweep_.job.conv.groups == 1 && block.targets.count == width(block);
   for (std::int64_t place = 0; place < taps() && !is_full; ++place) {
     std::fill_n(packed + place * tap_step, width(block), 0.0F);
   }

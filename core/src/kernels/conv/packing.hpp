@@ -35,7 +35,11 @@ class Packing {
     return {sweep_.target, block.targets, sweep_.wiring.target_order, width(block)};
   }
 
-  std::array<float, widest_block> bias(const Block& block) const;
+  /// The block's targets' biases, in `room`; null if the job has none.
+  const float* bias(const Block& block, std::array<float, widest_block>& room) const;
+
+  /// Packs all the blocks.
+  void pack(float* packed) const;
 
   /// Packs one row of every tap: tap t goes to `packed + t * tap_step`.
   void pack_row(const Block& block, std::int64_t row, float* packed, std::int64_t tap_step) const;

@@ -1,18 +1,17 @@
 // Winograd's algorithm in three dimensions is the 1-D one nested three deep. At the bottom, each "multiplication" is
 // over all channels and all of a brick's tiles, and so is a matrix product, one for each point p:
 //
-//   target[p] [tile][target channel]  =  source[p] [tile][source channel]  *  weights[p] [source channel][target channel]
-//   dweights[p]                      +=  source[p]'s transpose  *  dy[p]
+//   target[p] [tile][target channel]  =  source[p] [tile][source channel]  *  weights[p] [source channel][target
+//   channel] dweights[p]                      +=  source[p]'s transpose  *  dy[p]
 //
 // With tiles of 4x4x4 and a 3x3x3 kernel that is 216 products for 64 voxels, where the definition takes 1728.
 // A block's transformed weights are [point][row][width], in the order in which a brick reads them.
-#include <numeric>
-
 #include "kernels/conv/algorithms.hpp"
 #include "kernels/conv/grid.hpp"
 #include "kernels/conv/packing.hpp"
 #include "kernels/conv/winograd_plan.hpp"
 #include "kernels/conv/winograd_pyramid.hpp"
+#include "kernels/conv/winograd_weights.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -38,17 +37,25 @@ class Winograd {
     sources_ = take_pyramids(source, workspace, nullptr);
     targets_ = take_pyramids(target, workspace, is_gradient ? nullptr : &sources_);
     tables_ = workspace.take_each<std::int64_t>(job.threads, 3 * table_length());
-    weight_stages_ = workspace.take_each<float>(job.threads, 3 * points() * width);
-    if (is_gradient) {
-      weights_ = workspace.take<float>(plan.parts.parts * packing_.floats());
-      sums_ = workspace.take_each<float>(job.threads, points() * wiring_.most_sources * width);
+
+    const std::int64_t matrix = wiring_.most_sources * width;
+    const bool by_rows = plan.keeps_points && !is_gradient;
+    weight_pyramids_ = workspace.take_each<float>(
+        job.threads, WeightPyramid::floats(sweep_.weight.size, plan.points, by_rows ? width : matrix));
+    taps_ = workspace.take<float>((is_gradient ? plan.parts.parts : 1) * packing_.floats());
+    if (by_rows) {
+      points_ = {workspace.take<float>(points() * wiring_.floats_per_tap), 0};
     } else {
-      weights_ = workspace.take<float>(points() * wiring_.floats_per_tap);
+      points_ = workspace.take_each<float>(job.threads, (plan.keeps_points ? points() : plan.points.w) * matrix);
     }
   }
 
   void sweep() const {
-    packing_.for_each_row([&](const Block& block, std::int64_t row, int worker) { transform_weights(block, row, worker); });
+    packing_.pack(taps_);
+    if (plan_.keeps_points) {
+      packing_.for_each_row(
+          [&](const Block& block, std::int64_t row, int worker) { transform_row(block, row, worker); });
+    }
     parallel_for(plan_.parts.total * blocks(), job_.threads, [&](std::int64_t task, int worker) {
       sweep_brick(brick_at(task / blocks()), wiring_.blocks[task % blocks()], worker);
     });
@@ -60,11 +67,10 @@ class Winograd {
       const std::int64_t part = task / blocks();
       const Block& block = wiring_.blocks[task % blocks()];
       for (std::int64_t index = plan_.parts.begin(part); index < plan_.parts.begin(part + 1); ++index) {
-        sum_brick(brick_at(index), block, /*add=*/index > plan_.parts.begin(part), worker);
+        sum_brick(index, part, block, worker);
       }
-      for (std::int64_t row = 0; row < block.rows; ++row) transform_sums(block, row, part, worker);
     });
-    packing_.finish_gradient(weights_, plan_.parts.parts);
+    packing_.finish_gradient(taps_, plan_.parts.parts);
   }
 
  private:
@@ -89,7 +95,7 @@ class Winograd {
   std::int64_t table_length() const { return std::max(plan_.largest_brick().product(), wiring_.most_sources); }
   Int3 sheet_cells(Int3 tiles) const { return {plan_.cells.d, tiles.h * plan_.cells.h, tiles.w * plan_.cells.w}; }
 
-  Pyramid::Transforms transforms(Transform kind) const {
+  Transforms transforms(Transform kind) const {
     const auto along = [&](int axis) { return transform_function(plan_.schemes[axis], kind); };
     return {along(0), along(1), along(2)};
   }
@@ -131,7 +137,8 @@ class Winograd {
             packing_.sources(block, packing_.whole_vectors(block.rows)),
             brick.tiles,
             grid_.source_extent(sheet_cells(brick.tiles)),
-            {0, plan_.cells.h * grid_.axes[1].down, plan_.cells.w * grid_.axes[2].down}};
+            {0, plan_.cells.h * grid_.axes[1].down, plan_.cells.w * grid_.axes[2].down},
+            plan_.points.d};
   }
 
   Pyramid target_of(const Brick& brick, const Block& block, int worker) const {
@@ -140,7 +147,12 @@ class Winograd {
             packing_.targets(block),
             brick.tiles,
             grid_.target_extent(sheet_cells(brick.tiles)),
-            grid_.target_extent(plan_.cells)};
+            grid_.target_extent(plan_.cells),
+            plan_.points.d};
+  }
+
+  WeightPyramid weights_of(std::int64_t length, int worker) const {
+    return {weight_pyramids_[worker], sweep_.weight.size, plan_.points, length};
   }
 
   /// The worker's table number `which`, set to 0, step, 2 * step, ...
@@ -150,16 +162,33 @@ class Winograd {
     return table;
   }
 
-  // ---- The work on a brick
+  // ---- The work
+
+  void transform_row(const Block& block, std::int64_t row, int worker) const {
+    const std::int64_t width = packing_.width(block);
+    const std::int64_t matrix = block.rows * width;
+    const WeightPyramid weights = weights_of(width, worker);
+    float* kept = points_[worker] + block.offset * points() + row * width;
+    weights.along_d(taps_ + block.offset * packing_.taps() + row * width, matrix).forward(weight_transforms_[0]);
+    for (std::int64_t d = 0; d < plan_.points.d; ++d) {
+      weights.along_h(d).forward(weight_transforms_[1]);
+      for (std::int64_t h = 0; h < plan_.points.h; ++h, kept += plan_.points.w * matrix) {
+        weights.along_w(h, kept, matrix).forward(weight_transforms_[2]);
+      }
+    }
+  }
 
   void sweep_brick(const Brick& brick, const Block& block, int worker) const {
     const Pyramid source = source_of(brick, block, worker);
     const Pyramid target = target_of(brick, block, worker);
     const std::int64_t width = packing_.width(block);
+    const std::int64_t matrix = block.rows * width;
+    const WeightPyramid weights = weights_of(plan_.keeps_points ? 0 : matrix, worker);
+    const bool is_kept = plan_.keeps_points;
     Product product = {.a = sources_.tiles[worker],
                        .a_rows = multiples(worker, 0, packing_.whole_vectors(block.rows)),
                        .a_columns = multiples(worker, 1, 1),
-                       .b = weights_ + block.offset * points(),
+                       .b = points_[worker] + (is_kept ? block.offset * points() : 0),
                        .b_step = width,
                        .c = targets_.tiles[worker],
                        .c_rows = multiples(worker, 2, width),
@@ -168,45 +197,53 @@ class Winograd {
                        .width = width,
                        .repeats = plan_.points.w,
                        .a_next = sources_.sizes.tile,
-                       .b_next = block.rows * width,
+                       .b_next = matrix,
                        .c_next = targets_.sizes.tile};
 
     for_each_sheet(brick, [&](std::int64_t sheet, const Box& from, const Box& /*to*/) { source.load(sheet, from); });
+    if (!is_kept) weights.along_d(taps_ + block.offset * packing_.taps(), matrix).forward(weight_transforms_[0]);
     for (std::int64_t d = 0; d < plan_.points.d; ++d) {
       source.to_strips(d);
+      if (!is_kept) weights.along_h(d).forward(weight_transforms_[1]);
       for (std::int64_t h = 0; h < plan_.points.h; ++h) {
         source.to_tiles(h);
+        if (!is_kept) weights.along_w(h, points_[worker], matrix).forward(weight_transforms_[2]);
         multiply(product);
-        product.b += product.repeats * product.b_next;
+        if (is_kept) product.b += plan_.points.w * matrix;
         target.from_tiles(h);
       }
       target.from_strips(d);
     }
-    const auto bias = packing_.bias(block);
-    for_each_sheet(brick, [&](std::int64_t sheet, const Box& /*from*/, const Box& to) {
-      target.store(sheet, to, job_, bias.data());
-    });
+    std::array<float, widest_block> room;
+    const float* const bias = packing_.bias(block, room);
+    for_each_sheet(
+        brick, [&](std::int64_t sheet, const Box& /*from*/, const Box& to) { target.store(sheet, to, job_, bias); });
   }
 
-  void sum_brick(const Brick& brick, const Block& block, bool add, int worker) const {
+  /// Adds a brick to a partial sum. The last one also transforms the sum back, while each piece is in the cache.
+  void sum_brick(std::int64_t index, std::int64_t part, const Block& block, int worker) const {
+    const Brick brick = brick_at(index);
+    const bool is_last = index + 1 == plan_.parts.begin(part + 1);
     const Pyramid x = source_of(brick, block, worker);
     const Pyramid dy = target_of(brick, block, worker);
     const std::int64_t width = packing_.width(block);
+    const std::int64_t matrix = block.rows * width;
+    const WeightPyramid sums = weights_of(matrix, worker);
     Product product = {.a = sources_.tiles[worker],
                        .a_rows = multiples(worker, 0, 1),
                        .a_columns = multiples(worker, 1, packing_.whole_vectors(block.rows)),
                        .b = targets_.tiles[worker],
                        .b_step = width,
-                       .c = sums_[worker],
+                       .c = points_[worker],
                        .c_rows = multiples(worker, 2, width),
                        .rows = block.rows,
                        .depth = brick.tiles.product(),
                        .width = width,
-                       .add = add,
+                       .add = index > plan_.parts.begin(part),
                        .repeats = plan_.points.w,
                        .a_next = sources_.sizes.tile,
                        .b_next = targets_.sizes.tile,
-                       .c_next = block.rows * width};
+                       .c_next = matrix};
 
     for_each_sheet(brick, [&](std::int64_t sheet, const Box& x_box, const Box& dy_box) {
       x.load(sheet, x_box);
@@ -219,42 +256,13 @@ class Winograd {
         x.to_tiles(h);
         dy.to_tiles(h);
         multiply(product);
-        product.c += product.repeats * product.c_next;
+        if (is_last) sums.along_w(h, product.c, matrix).backward(weight_transforms_[2]);
+        if (plan_.keeps_points) product.c += plan_.points.w * matrix;
       }
+      if (is_last) sums.along_h(d).backward(weight_transforms_[1]);
     }
-  }
-
-  // ---- The work on a row of weights
-
-  /// The three steps between a row's taps and its points, each `step` apart:
-  /// [kd][kh][kw] - [point d][kh][kw] - [point d][point h][kw] - [point d][point h][point w]
-  std::array<Stage, 3> weight_stages(const Block& block, float* taps, std::int64_t tap_step, float* at_points,
-                                     int worker) const {
-    const Int3 k = sweep_.weight.size;
-    const Int3 p = plan_.points;
-    const std::int64_t width = packing_.width(block);
-    const std::int64_t point_step = block.rows * width;
-    const std::int64_t line = k.w * width;
-    float* const first = weight_stages_[worker];
-    float* const second = first + points() * width;
-    return {Stage{{taps, k.h * k.w * tap_step, 0, tap_step}, {first, k.h * line, 0, width}, {1, k.h * k.w, width}},
-            Stage{{first, line, 0, k.h * line}, {second, line, 0, p.h * line}, {1, p.d, line}},
-            Stage{{second, width, 0, line}, {at_points, point_step, 0, p.w * point_step}, {1, p.d * p.h, width}}};
-  }
-
-  void transform_weights(const Block& block, std::int64_t row, int worker) const {
-    const std::int64_t width = packing_.width(block);
-    float* const taps = weight_stages_[worker] + 2 * points() * width;
-    packing_.pack_row(block, row, taps, width);
-    const auto stages = weight_stages(block, taps, width, weights_ + block.offset * points() + row * width, worker);
-    for (int axis = 0; axis < 3; ++axis) stages[axis].forward(weight_transforms_[axis]);
-  }
-
-  void transform_sums(const Block& block, std::int64_t row, std::int64_t part, int worker) const {
-    const std::int64_t width = packing_.width(block);
-    float* const taps = weights_ + part * packing_.floats() + block.offset * packing_.taps() + row * width;
-    const auto stages = weight_stages(block, taps, block.rows * width, sums_[worker] + row * width, worker);
-    for (int axis = 2; axis >= 0; --axis) stages[axis].backward(weight_transforms_[axis]);
+    float* const taps = taps_ + part * packing_.floats() + block.offset * packing_.taps();
+    if (is_last) sums.along_d(taps, matrix).backward(weight_transforms_[0]);
   }
 
   const Job<float>& job_;
@@ -263,16 +271,16 @@ class Winograd {
   const Wiring& wiring_;
   Grid grid_;
   Packing packing_;
-  Pyramid::Transforms source_transforms_;
-  Pyramid::Transforms target_transforms_;
-  Pyramid::Transforms weight_transforms_;
+  Transforms source_transforms_;
+  Transforms target_transforms_;
+  Transforms weight_transforms_;
 
   Pyramids sources_;
   Pyramids targets_;
   PerWorker<std::int64_t> tables_;
-  PerWorker<float> weight_stages_;
-  float* weights_;         // transformed; for the weight gradient, each partial sum as packed taps
-  PerWorker<float> sums_;  // the partial sum that a worker is on, as points
+  PerWorker<float> weight_pyramids_;
+  float* taps_;              // the packed weights, or each partial sum of their gradient
+  PerWorker<float> points_;  // the same, transformed. Weights that are kept are one buffer for all workers.
 };
 
 }  // namespace

@@ -8,14 +8,16 @@
 namespace voxgrad::kernels {
 namespace {
 
-double knob(const char* name, double value) { const char* s = getenv(name); return s ? atof(s) : value; } // TEMP
-
 // Cycles for one vector, fitted to timings of single layers.
 constexpr double multiply_cycles = 0.55;
-constexpr double store_cycles = 2;      // of a finished sum, or of a transform's result
-constexpr double copy_cycles = 3;       // between a tensor and a packed buffer
-constexpr double stream_cycles = 1.5;   // reading weights that do not fit L2, on top of the multiplications
-constexpr double prepare_cycles = 8;    // transforming weights into memory, or their gradient out of it
+constexpr double store_cycles = 2;  // of a finished sum, or of a transform's result
+constexpr double copy_cycles = 2;   // between a tensor and a packed buffer
+
+/// Reading or writing a vector of a buffer of this many, on top of the work that is done with it.
+double stream_cycles(double vectors) {
+  const double floats = vectors * vector_lanes();
+  return floats <= brick_floats ? 0 : floats <= shared_cache_floats ? 1 : 4;
+}
 
 /// The blocks' sizes, added up, in vectors.
 struct Work {
@@ -33,7 +35,7 @@ struct Work {
   double weights = 0;  // for one tap
 };
 
-void cut_into_bricks(WinogradPlan& plan, const Grid& grid, const Sweep<float>& sweep) {
+void cut_into_bricks(WinogradPlan& plan, const Grid& grid, const Sweep<float>& sweep, bool large, int threads) {
   const Wiring& wiring = sweep.wiring;
   const std::int64_t lanes = vector_lanes();
   const std::int64_t sheets = grid.volumes * plan.tiles.d;
@@ -45,16 +47,18 @@ void cut_into_bricks(WinogradPlan& plan, const Grid& grid, const Sweep<float>& s
   const std::int64_t source_floats = plan.points.d * source.h * source.w * round_up(wiring.most_sources, lanes);
   const std::int64_t target_floats = plan.points.d * target.h * target.w * round_up(wiring.most_targets, lanes);
   const bool is_gradient = sweep.job.pass == Pass::WeightGrad;
-  const std::int64_t fitting = knob("BF", brick_floats) / (is_gradient ? source_floats + target_floats : std::max(source_floats, target_floats));
-  const std::int64_t allowed = is_gradient ? knob("GT", gradient_brick_tiles_allowed) : knob("BT", brick_tiles_allowed);
-  std::int64_t room = std::max(allowed, std::min(fitting, tiles * blocks / tasks_wanted));
-  if (blocks == 1) room = std::min(room, divide_up(tiles, 2));  // work for a second thread
+  const std::int64_t fitting =
+      brick_floats / (is_gradient ? source_floats + target_floats : std::max(source_floats, target_floats));
+  const std::int64_t allowed = is_gradient ? gradient_brick_tiles_allowed : brick_tiles_allowed;
+  std::int64_t room = large ? large_brick_tiles : std::max(allowed, std::min(fitting, tiles * blocks / tasks_wanted));
+  room = std::min(room, divide_up(tiles, divide_up(threads, blocks)));
 
   // Long rows first, since they stream from memory best, but not so long that there is only one.
   plan.bricks[2] = Split::at_most(plan.tiles.w, plan.tiles.h > 1 ? std::max<std::int64_t>(room / 2, 1) : room);
   plan.bricks[1] = Split::at_most(plan.tiles.h, room / plan.bricks[2].longest());
   plan.bricks[0] = Split::at_most(sheets, room / plan.bricks[2].longest() / plan.bricks[1].longest());
   plan.parts = partial_sums(plan.bricks[0].parts * plan.bricks[1].parts * plan.bricks[2].parts, tiles, blocks);
+  plan.keeps_points = is_gradient ? plan.parts.total > plan.parts.parts : !large;
 }
 
 /// Vectors stored while one tile goes between `voxels` and `points`, axis by axis, in either direction.
@@ -70,12 +74,19 @@ double estimate(const WinogradPlan& plan, const Grid& grid, const Sweep<float>& 
   const Int3 target = grid.target_extent(plan.cells);
   const double weights = plan.points.product() * work.weights;
 
-  const double per_tile = weights * multiply_cycles + plan.points.product() * work.targets * store_cycles +
-                          work.sources * (store_cycles * transform_size(own_source, plan.points) + copy_cycles * own_source.product()) +
-                          work.targets * (store_cycles * transform_size(target, plan.points) + copy_cycles * target.product());
-  const bool fits_l2 = weights * vector_lanes() <= brick_floats;
-  const double per_brick = (fits_l2 ? 0 : weights * stream_cycles) + (is_gradient ? weights * store_cycles : 0);
-  return tiles * per_tile + plan.parts.total * per_brick + weights * prepare_cycles * (is_gradient ? plan.parts.parts : 1);
+  const double per_tile =
+      weights * multiply_cycles + plan.points.product() * work.targets * store_cycles +
+      work.sources * (store_cycles * transform_size(own_source, plan.points) + copy_cycles * own_source.product()) +
+      work.targets * (store_cycles * transform_size(target, plan.points) + copy_cycles * target.product());
+  const double weight_transform = store_cycles * transform_size(sweep.weight.size, plan.points) * work.weights;
+  const double bricks = plan.parts.total;
+  const double spill = plan.largest_brick().product() > gradient_brick_tiles_allowed ? 1.05 : 1;  // out of L2
+  if (is_gradient) {
+    const double stream = plan.keeps_points ? 2 * stream_cycles(2 * weights / std::ssize(sweep.wiring.blocks)) : 0;
+    return spill * tiles * per_tile + plan.parts.parts * weight_transform + bricks * weights * (store_cycles + stream);
+  }
+  if (!plan.keeps_points) return spill * tiles * per_tile + bricks * weight_transform;
+  return tiles * per_tile + weight_transform + (bricks + 2) * weights * stream_cycles(weights);
 }
 
 }  // namespace
@@ -91,7 +102,6 @@ std::optional<WinogradPlan> plan_winograd(const Job<float>& job) {
   const auto for_each_scheme = [&](int axis, const auto& body) {
     for (int index = 0; index < std::ssize(schemes); ++index) {
       if (!schemes[index].serves(grid.axes[axis])) continue;
-      if (const char* s = getenv("TILE"); s && s[axis] - '0' != schemes[index].cells) continue;  // TEMP
       plan.schemes[axis] = index;
       plan.cells[axis] = schemes[index].cells;
       plan.points[axis] = schemes[index].points();
@@ -102,12 +112,18 @@ std::optional<WinogradPlan> plan_winograd(const Job<float>& job) {
   for_each_scheme(0, [&] {
     for_each_scheme(1, [&] {
       for_each_scheme(2, [&] {
-        if (grid.volumes > 0) cut_into_bricks(plan, grid, sweep);
-        plan.cycles = estimate(plan, grid, sweep, work);
-        if (!best || plan.cycles < best->cycles) best = plan;
+        for (const bool large : {false, true}) {
+          if (grid.volumes > 0) cut_into_bricks(plan, grid, sweep, large, /*threads=*/2);
+          plan.cycles = estimate(plan, grid, sweep, work);
+          if (!best || plan.cycles < best->cycles) best = plan;
+        }
       });
     });
   });
+  // Bricks change no bit of an output or an input gradient, so there they may suit the real number of threads.
+  if (best && job.pass != Pass::WeightGrad && grid.volumes > 0 && job.threads > 2) {
+    cut_into_bricks(*best, grid, sweep, !best->keeps_points, job.threads);
+  }
   return best;
 }
 
@@ -118,7 +134,8 @@ double direct_cycles(const Job<float>& job) {
   const double halo = 1.5;
   const double read = halo * grid.axes[0].down * grid.axes[1].down * grid.axes[2].down;
   const double per_cell = job.conv.kernel.product() * work.weights * multiply_cycles +
-                          copy_cycles * read * work.sources + (copy_cycles + store_cycles) * grid.phases().product() * work.targets;
+                          copy_cycles * read * work.sources +
+                          (copy_cycles + store_cycles) * grid.phases().product() * work.targets;
   return per_cell * grid.volumes * grid.cells.product();
 }
 

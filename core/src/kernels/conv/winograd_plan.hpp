@@ -17,7 +17,10 @@ struct WinogradPlan {
   Int3 tiles;                       // in a subgrid
   std::array<Split, 3> bricks;      // of the sheets, and of the tiles along H and W
   Split parts;                      // all bricks, as the weight gradient's partial sums group them
-  double cycles = 0;                // an estimate
+  /// Whether the transformed weights, or their gradient, outlive a brick. They are up to eight times the weights' size,
+  /// so a wide layer on a small volume does better with a few large bricks that each transform as they go.
+  bool keeps_points = true;
+  double cycles = 0;  // an estimate
 
   Int3 largest_brick() const { return {bricks[0].longest(), bricks[1].longest(), bricks[2].longest()}; }
 };

@@ -30,8 +30,6 @@ struct PyramidSizes {
 
   /// For a brick of `tiles` (sheets, H, W), each of whose sheets covers `extent` voxels.
   static PyramidSizes of(Int3 tiles, Int3 extent, std::int64_t pitch) {
-    // An odd number of cache lines apart, a transform's streams fall into different cache sets.
-    const auto odd_lines = [](std::int64_t floats) { return (divide_up(floats, widest_vector) | 1) * widest_vector; };
     return {.rows = std::max(chunk_floats, extent.d * extent.w * pitch),
             .slab = odd_lines(tiles.d * extent.h * extent.w * pitch),
             .strip = odd_lines(tiles.d * tiles.h * extent.w * pitch),
@@ -49,23 +47,25 @@ struct PyramidBuffers {
 
 class Pyramid {
  public:
-  /// The transforms, for D, H and W, all lead to points or all lead back.
-  using Transforms = std::array<TransformFunction, 3>;
-
   /// `tile_step` is the voxels from one tile to the next.
-  Pyramid(const PyramidBuffers& buffers, const Transforms& transforms, const Channels& channels, Int3 tiles, Int3 extent,
-          Int3 tile_step)
+  Pyramid(const PyramidBuffers& buffers, const Transforms& transforms, const Channels& channels, Int3 tiles,
+          Int3 extent, Int3 tile_step, std::int64_t points_d)
       : buffers_(buffers),
         transforms_(transforms),
         channels_(channels),
         tiles_(tiles),
         extent_(extent),
         tile_step_(tile_step),
+        points_d_(points_d),
         row_(extent.w * channels.pitch) {}
 
   // ---- From voxels to points
 
   void load(std::int64_t sheet, const Box& box) const {
+    if (const Inside inside(channels_, box); is_in_place(inside)) {
+      zero_margins(sheet, inside);
+      return along_d(sheet, inside).forward(transforms_[0]);
+    }
     for_each_stretch(sheet, box, [&](const Box& stretch, const Stage& stage) {
       gather(channels_, stretch, buffers_.rows);
       stage.forward(transforms_[0]);
@@ -79,6 +79,9 @@ class Pyramid {
   void from_tiles(std::int64_t point_h) const { along_w(point_h).backward(transforms_[2]); }
   void from_strips(std::int64_t point_d) const { along_h(point_d).backward(transforms_[1]); }
   void store(std::int64_t sheet, const Box& box, const Job<float>& job, const float* bias) const {
+    if (const Inside inside(channels_, box); is_in_place(inside) && bias == nullptr && job.overwrites()) {
+      return along_d(sheet, inside).backward(transforms_[0]);
+    }
     for_each_stretch(sheet, box, [&](const Box& stretch, const Stage& stage) {
       stage.backward(transforms_[0]);
       scatter(job, channels_, stretch, buffers_.rows, bias);
@@ -86,6 +89,36 @@ class Pyramid {
   }
 
  private:
+  /// Whether the transform along D can work on the tensor itself, without the rows buffer.
+  bool is_in_place(const Inside& inside) const {
+    return inside.data != nullptr && inside.count.d == extent_.d && channels_.are_like_packed();
+  }
+
+  float* slab_voxel(std::int64_t sheet, std::int64_t h, std::int64_t w) const {
+    return buffers_.slabs + (sheet * extent_.h + h) * row_ + w * channels_.pitch;
+  }
+
+  /// Padding transforms to zeros.
+  void zero_margins(std::int64_t sheet, const Inside& inside) const {
+    for (std::int64_t point = 0; point < points_d_; ++point) {
+      const std::int64_t shift = point * buffers_.sizes.slab;
+      float* done = slab_voxel(sheet, 0, 0) + shift;
+      for (std::int64_t h = inside.first.h; h < inside.first.h + inside.count.h; ++h) {
+        std::fill(done, slab_voxel(sheet, h, inside.first.w) + shift, 0.0F);
+        done = slab_voxel(sheet, h, inside.first.w + inside.count.w) + shift;
+      }
+      std::fill(done, slab_voxel(sheet + 1, 0, 0) + shift, 0.0F);
+    }
+  }
+
+  Stage along_d(std::int64_t sheet, const Inside& inside) const {
+    const std::int64_t pitch = channels_.pitch;
+    const bool is_one_run = inside.step.w == pitch;
+    return {.voxels = {inside.data, inside.step.d, inside.step.h, inside.step.w},
+            .points = {slab_voxel(sheet, inside.first.h, inside.first.w), buffers_.sizes.slab, row_, pitch},
+            .loops = {inside.count.h, is_one_run ? 1 : inside.count.w, is_one_run ? inside.count.w * pitch : pitch}};
+  }
+
   /// Goes through a sheet as many rows at a time as the rows buffer holds.
   template <class Body>
   void for_each_stretch(std::int64_t sheet, const Box& box, const Body& body) const {
@@ -96,7 +129,7 @@ class Pyramid {
       stretch.extent.h = std::min(together, extent_.h - h);
       const std::int64_t width = stretch.extent.h * row_;
       body(stretch, Stage{.voxels = {buffers_.rows, width},
-                          .points = {buffers_.slabs + (sheet * extent_.h + h) * row_, buffers_.sizes.slab},
+                          .points = {slab_voxel(sheet, h, 0), buffers_.sizes.slab},
                           .loops = {.width = width}});
     }
   }
@@ -120,6 +153,7 @@ class Pyramid {
   Int3 tiles_;   // sheets, and tiles along H and W
   Int3 extent_;  // voxels in one sheet
   Int3 tile_step_;
+  std::int64_t points_d_;
   std::int64_t row_;  // floats in a row of voxels
 };
 

@@ -1,5 +1,6 @@
 // Multiplying by a scheme's matrices, a vector of channels at a time.
 #pragma once
+#include <array>
 #include <cstdint>
 
 namespace voxgrad::kernels {
@@ -28,6 +29,9 @@ struct Lines {
 };
 
 using TransformFunction = void (*)(const Lines& from, const Lines& to, const Loops& loops);
+
+/// For D, H and W.
+using Transforms = std::array<TransformFunction, 3>;
 
 /// Where a transform along one axis finds its two sides.
 struct Stage {
