@@ -1,1 +1,9 @@
-voxgrad_library(segment USES io)
+voxgrad_library(segment USES layers optim io)
+target_include_directories(voxgrad_segment PRIVATE ${PROJECT_SOURCE_DIR}/io/internal)
+target_link_libraries(voxgrad_segment PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+# Only these files loop over voxels. Optimising the others fully would double the time to build, and save none.
+target_compile_options(voxgrad_segment PRIVATE $<$<CONFIG:Release>:-O1>)
+set(voxel_loops augmentation dice hausdorff label_map normalization phantoms resample sliding_window statistics warp)
+list(TRANSFORM voxel_loops REPLACE ".+" "src/\\0.cpp")
+set_source_files_properties(${voxel_loops} PROPERTIES COMPILE_OPTIONS -O3)

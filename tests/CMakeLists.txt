@@ -28,3 +28,8 @@ endforeach()
 if(TARGET voxgrad::mpi)
   add_subdirectory(mpi)
 endif()
+
+target_include_directories(segment_tests PRIVATE ${PROJECT_SOURCE_DIR}/segment/src)
+if(TARGET voxseg)
+  add_test(NAME segment.voxseg COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/segment/voxseg.sh $<TARGET_FILE:voxseg>)
+endif()

@@ -62,5 +62,8 @@
 #include <voxgrad/volume.hpp>
 
 // segment
+#include <voxgrad/evaluation.hpp>
 #include <voxgrad/metrics.hpp>
 #include <voxgrad/phantoms.hpp>
+#include <voxgrad/segmenter.hpp>
+#include <voxgrad/segmenter_training.hpp>

@@ -31,3 +31,9 @@ if(TARGET data_parallel)
   voxgrad_mpi_test(example 2 $<TARGET_FILE:data_parallel> 60)
   set_tests_properties(mpi.example PROPERTIES PASS_REGULAR_EXPRESSION "last loss 0\\.[0-3]")
 endif()
+
+if(TARGET voxseg)
+  add_test(NAME mpi.voxseg COMMAND ${PROJECT_SOURCE_DIR}/tests/segment/voxseg.sh $<TARGET_FILE:voxseg>
+           ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2)
+  set_tests_properties(mpi.voxseg PROPERTIES ENVIRONMENT "${environment}" PROCESSORS 2 TIMEOUT 300)
+endif()

@@ -1,0 +1,13 @@
+if(VOXGRAD_BUILD_EXAMPLES OR VOXGRAD_INSTALL)
+  add_subdirectory(voxseg)
+endif()
+if(NOT VOXGRAD_BUILD_EXAMPLES)
+  return()
+endif()
+
+# Each file here is a whole program.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  voxgrad_program(${name} ${source})
+endforeach()

@@ -1,0 +1,161 @@
+// voxseg: from a folder of labelled scans to masks. This file is its command line; segment/ does the work.
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <voxgrad/evaluation.hpp>
+#include <voxgrad/phantoms.hpp>
+#include <voxgrad/segmenter.hpp>
+
+#include "train.hpp"
+
+namespace vg = voxgrad;
+
+namespace {
+
+constexpr int failed = 1;
+constexpr int misused = 2;
+
+void complain(const std::string& problem) { std::cerr << "voxseg: " + problem + '\n'; }
+
+struct Arguments {
+  std::string first;
+  std::string second;
+  std::string out;
+  bool plan_only = false;
+  std::vector<std::int64_t> size;
+  vg::SegmenterTrainingOptions training;
+  vg::EvaluateMasksOptions evaluation;
+  vg::PhantomDatasetOptions phantoms;
+};
+
+void declare_train(CLI::App& command, Arguments& arguments) {
+  vg::SegmenterTrainingOptions& options = arguments.training;
+  command.add_option("DATASET", arguments.first, "A folder with scans in imagesTr and their masks in labelsTr")
+      ->required()
+      ->type_name("");
+  command.add_option("--out", arguments.out, "The run folder to make")->required()->type_name("RUN");
+  CLI::Option* minutes =
+      command.add_option("--minutes", options.minutes, "Time for the whole command; may be fractional (default 10)");
+  minutes->type_name("M");
+  command.add_option("--steps", options.steps, "Train for N steps instead: the same result on any number of cores")
+      ->type_name("N")
+      ->excludes(minutes);
+  CLI::Option* validation = command.add_option("--validation", options.validation,
+                                               "Share of cases to hold out; 0 trains on all (default 0.2)");
+  validation->type_name("FRACTION");
+  command
+      .add_option("--split", options.split, R"(JSON naming the held-out cases: {"val": [...]}, or nnU-Net's splits)")
+      ->type_name("FILE")
+      ->excludes(validation);
+  command.add_option("--fold", options.fold, "Which share, or which split of the file, to hold out (default 0)")
+      ->type_name("K");
+  command.add_option("--ignore-label", options.ignore_label, "The label of voxels that have not been labelled")
+      ->type_name("V");
+  command.add_flag("--mirror", options.mirror, "Also train on mirror images; only if no label tells left from right");
+  command.add_option("--seed", options.seed, "Seeds the first weights and the patches (default 0)")->type_name("S");
+  command.add_flag("--plan-only", arguments.plan_only,
+                   "Check the dataset, print the plan, write RUN/plan.json, and stop");
+  command.add_option("--plan", options.plan, "Use this plan, and not one made from the data")->type_name("FILE");
+  command.add_flag("--resume", options.resume, "Go on from RUN's last checkpoint");
+  command.footer("Ctrl-C saves and stops. Under mpirun, the ranks train one model together.");
+}
+
+void declare_predict(CLI::App& command, Arguments& arguments) {
+  command.add_option("RUN", arguments.first, "A folder that `voxseg train` made")->required()->type_name("");
+  command.add_option("IMAGE_OR_FOLDER", arguments.second, "A NIfTI file, or a folder of them")
+      ->required()
+      ->type_name("");
+  command.add_option("--out", arguments.out, "Where the masks go, each under its scan's name")
+      ->required()
+      ->type_name("FOLDER");
+}
+
+int predict(const Arguments& arguments) {
+  int failures = 0;
+  const auto files =
+      vg::Segmenter(arguments.first).predict_files(arguments.second, arguments.out, [&](const auto& file) {
+        if (file.problem.empty()) {
+          std::cout << file.mask.string() << std::endl;
+        } else {
+          complain(file.problem);
+          ++failures;
+        }
+      });
+  if (failures > 0) complain(std::to_string(failures) + " of " + std::to_string(files.size()) + " scans got no mask");
+  return failures > 0 ? failed : 0;
+}
+
+void declare_evaluate(CLI::App& command, Arguments& arguments) {
+  command.add_option("PREDICTIONS", arguments.first, "A folder of masks, or one mask")->required()->type_name("");
+  command.add_option("LABELS", arguments.second, "The true masks, under the same names")->required()->type_name("");
+  command.add_option("--csv", arguments.out, "Also write the scores to this file")->type_name("FILE");
+  command.add_option("--ignore-label", arguments.evaluation.ignore_label, "Leave out voxels with this true label")
+      ->type_name("V");
+  command.add_option("--background", arguments.evaluation.background, "The label that is not scored (default 0)")
+      ->type_name("V");
+}
+
+int evaluate(const Arguments& arguments) {
+  const vg::MaskEvaluation evaluation = vg::evaluate_masks(arguments.first, arguments.second, arguments.evaluation);
+  std::cout << evaluation;
+  for (const std::string& problem : evaluation.problems) complain(problem);
+  if (!arguments.out.empty()) evaluation.save_csv(arguments.out);
+  return evaluation.problems.empty() ? 0 : failed;
+}
+
+void declare_phantoms(CLI::App& command, Arguments& arguments) {
+  command.add_option("FOLDER", arguments.out, "A new or empty folder")->required()->type_name("");
+  command.add_option("--cases", arguments.phantoms.cases, "Cases to train on (default 20)")->type_name("N");
+  command.add_option("--size", arguments.size, "Voxels along x, y and z (default 32 32 32)")
+      ->expected(3)
+      ->type_name("N");
+  command.add_option("--seed", arguments.phantoms.seed, "Another seed gives other phantoms (default 0)")
+      ->type_name("S");
+}
+
+int phantoms(Arguments arguments) {
+  if (!arguments.size.empty()) arguments.phantoms.size = {arguments.size[2], arguments.size[1], arguments.size[0]};
+  vg::write_phantom_dataset(arguments.out, arguments.phantoms);
+  std::cout << "wrote " << arguments.phantoms.cases << " cases to train on and " << arguments.phantoms.test_cases
+            << " to test on in " << arguments.out << '\n';
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  CLI::App app(
+      "Learns to segment NIfTI scans on a CPU, and sets itself up from the data.\n"
+      "A research tool, not a medical device.",
+      "voxseg");
+  app.set_version_flag("--version", "voxseg " VOXSEG_VERSION);
+  app.footer(R"(To try it:
+  voxseg phantoms data
+  voxseg train data --out run --minutes 1
+  voxseg predict run data/imagesTs --out masks
+  voxseg evaluate masks data/labelsTs)");
+  Arguments arguments;
+  const auto add = [&](const char* name, const char* summary, void (*declare)(CLI::App&, Arguments&)) {
+    CLI::App* command = app.add_subcommand(name, summary)->footer("");
+    declare(*command, arguments);
+    return command;
+  };
+  const CLI::App* training = add("train", "Learn from a folder of labelled scans", declare_train);
+  const CLI::App* predicting = add("predict", "Write a mask for each scan", declare_predict);
+  const CLI::App* evaluating =
+      add("evaluate", "Score masks: Dice, volumes and 95% Hausdorff distance", declare_evaluate);
+  add("phantoms", "Write a small dataset to try the rest on", declare_phantoms);
+  app.require_subcommand(1);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (argc == 1) std::cerr << app.help() << '\n';
+    return app.exit(error) == 0 ? 0 : misused;
+  }
+
+  if (training->parsed()) return train(arguments.first, arguments.out, arguments.training, arguments.plan_only);
+  if (predicting->parsed()) return predict(arguments);
+  return evaluating->parsed() ? evaluate(arguments) : phantoms(arguments);
+} catch (const std::exception& error) {
+  complain(error.what());
+  return failed;
+}

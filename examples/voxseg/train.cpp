@@ -1,0 +1,65 @@
+#include "train.hpp"
+
+#include <atomic>
+#include <cmath>
+#include <csignal>
+#include <cstdio>
+#ifdef VOXSEG_WITH_MPI
+#include <voxgrad/mpi.hpp>
+#endif
+
+#include "progress_display.hpp"
+
+namespace vg = voxgrad;
+
+namespace {
+
+std::atomic<int> caught_signal = 0;
+
+vg::TrainingRanks find_ranks() {
+#ifdef VOXSEG_WITH_MPI
+  return {.rank = vg::mpi::get_rank(),
+          .size = vg::mpi::get_world_size(),
+          .average_gradients = vg::mpi::average_gradients,
+          .all_reduce = [](const vg::Tensor& numbers) { vg::mpi::all_reduce(numbers); }};
+#else
+  return {};
+#endif
+}
+
+vg::SegmenterTrainingResult train_in_view(const std::string& dataset, const std::string& run,
+                                          vg::SegmenterTrainingOptions options) {
+  // Ctrl-C, and what a batch system sends before it kills.
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int caught) { caught_signal = caught; });
+  options.should_stop = [] { return caught_signal != 0; };
+  ProgressDisplay display;
+  options.on_progress = [&](const vg::TrainingProgress& progress) { display.show(progress); };
+  return vg::train_segmenter(dataset, run, options);
+}
+
+}  // namespace
+
+int train(const std::string& dataset, const std::string& run, vg::SegmenterTrainingOptions options, bool plan_only) {
+  options.ranks = find_ranks();
+  const bool speaks = options.ranks.rank == 0;
+  if (plan_only) {
+    if (speaks) std::fputs(vg::plan_segmenter(dataset, run, options).c_str(), stdout);
+    return 0;
+  }
+
+  const vg::SegmenterTrainingResult result = train_in_view(dataset, run, options);
+  if (!speaks) return 0;  // any other status would have the launcher kill rank 0 while it saves
+  if (!result.finished) {
+    std::fprintf(stderr, "stopped; add --resume to the same command to go on\n");
+    return 128 + (caught_signal != 0 ? caught_signal.load() : SIGTERM);
+  }
+  std::printf("trained for %ld steps; the report is %s\n", static_cast<long>(result.steps),
+              (std::filesystem::path(run) / "report.html").c_str());
+  if (std::isnan(result.mean_dice)) return 0;
+  std::printf("on %ld held-out cases:\n", static_cast<long>(result.scored_cases));
+  for (const vg::ClassDice& score : result.classes) {
+    if (!std::isnan(score.dice)) std::printf("  Dice %.4f  %s\n", score.dice, score.name.c_str());
+  }
+  std::printf("mean Dice %.4f\n", result.mean_dice);
+  return 0;
+}

@@ -1,0 +1,47 @@
+// Predicted masks against true ones, file by file. This is all that `voxseg evaluate` does.
+#pragma once
+#include <cstdint>
+#include <filesystem>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace voxgrad {
+
+/// One label of one case, which at least one of its two masks holds.
+struct MaskScore {
+  std::string case_name = {};
+  std::int32_t label = 0;
+  double dice = 0;
+  double predicted_ml = 0;
+  double true_ml = 0;
+  double hausdorff95_mm = 0;  ///< NaN if only one of the masks holds the label
+};
+
+struct MaskEvaluation {
+  std::vector<MaskScore> scores = {};      ///< by case, then by label
+  std::vector<std::string> problems = {};  ///< one for each prediction that could not be scored, with its name
+
+  /// Each label's mean over the cases, and then the mean of those. NaN if there are no scores.
+  double mean_dice() const;
+  /// A row for each score. An empty field stands for NaN.
+  std::string to_csv() const;
+  /// Writes that, atomically.
+  void save_csv(const std::filesystem::path& path) const;
+};
+
+/// A table of the scores, with each label's means below.
+std::ostream& operator<<(std::ostream& out, const MaskEvaluation& evaluation);
+
+struct EvaluateMasksOptions {
+  std::int32_t background = 0;                    ///< the label that is not scored
+  std::optional<std::int32_t> ignore_label = {};  ///< voxels with this true label do not count
+};
+
+/// Scores two NIfTI files, or each file of a folder against the one of its name in another. True masks that have no
+/// prediction are left out, with a warning.
+MaskEvaluation evaluate_masks(const std::filesystem::path& predictions, const std::filesystem::path& labels,
+                              const EvaluateMasksOptions& options = {});
+
+}  // namespace voxgrad

@@ -1,0 +1,58 @@
+// Masks from a trained run:
+//
+//   const vg::Segmenter segmenter("run");
+//   const vg::Volume mask = segmenter.predict("scan.nii.gz");
+//   vg::write_nifti("mask.nii.gz", mask.data, mask.geometry);
+#pragma once
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+#include <voxgrad/volume.hpp>
+
+namespace voxgrad {
+
+namespace segment {
+struct Model;
+}
+
+/// What became of one scan of a folder.
+struct PredictedFile {
+  std::filesystem::path image = {};  ///< its first file
+  std::filesystem::path mask = {};   ///< empty if it failed
+  std::string problem = {};          ///< why it failed
+};
+
+/// A model that `voxseg train` or `train_segmenter` made. Copies share it, and threads may use it at once.
+///
+/// A mask is (1, D, H, W) on the image's own grid, with the image's geometry. It holds the dataset's label values, as
+/// UInt8 if they all fit, or else as Int16 or Int32.
+class Segmenter {
+ public:
+  /// Opens a run folder of this release or any earlier one.
+  explicit Segmenter(const std::filesystem::path& run);
+
+  /// A NIfTI file. Where each channel has a file of its own, name the one that ends in _0000.
+  Volume predict(const std::filesystem::path& image) const;
+  /// An image in memory, (C, D, H, W) or (D, H, W), of any dtype and strides. The geometry gives its spacing and its
+  /// orientation.
+  Volume predict(const Tensor& image, const VolumeGeometry& geometry) const;
+
+  /// Writes a mask into `folder` for one file, or for each scan of a folder, under the scan's own file name less a
+  /// final _0000. A scan that fails does not stop the others. `on_file` hears of each as soon as it is done.
+  std::vector<PredictedFile> predict_files(const std::filesystem::path& images, const std::filesystem::path& folder,
+                                           const std::function<void(const PredictedFile&)>& on_file = {}) const;
+
+  /// The name of each channel that an image must have, in order.
+  std::vector<std::string> channel_names() const;
+  /// The name of each label value that a mask may hold.
+  std::map<std::int32_t, std::string> label_names() const;
+
+ private:
+  std::shared_ptr<segment::Model> model_;
+};
+
+}  // namespace voxgrad

@@ -1,0 +1,34 @@
+#pragma once
+#include <cstdint>
+#include <vector>
+#include <voxgrad/phantoms.hpp>
+
+#include "case_cache.hpp"
+#include "plan.hpp"
+
+namespace voxgrad::segment {
+
+/// Cuts augmented patches from cached cases. It has no state: a batch depends on the seed and on its number alone, so
+/// a resumed run goes on with the same patches, and ranks get different ones by asking for different numbers.
+class PatchSampler {
+ public:
+  PatchSampler(Plan plan, std::vector<Path> files, std::uint64_t seed);
+
+  LabeledBatch batch(std::int64_t number) const;
+
+ private:
+  void cut_patch(std::int64_t number, const WarpTarget& target) const;
+
+  Plan plan_;
+  std::vector<Path> files_;
+  std::uint64_t seed_;
+
+  struct Supply {
+    std::int64_t index;              // of a class
+    std::vector<std::size_t> cases;  // that have it
+  };
+  std::vector<Supply> background_;  // one entry, or none if only structures are labelled
+  std::vector<Supply> structures_;
+};
+
+}  // namespace voxgrad::segment

@@ -1,0 +1,209 @@
+// Whole runs on tiny scans. voxseg.sh does the same through the program.
+#include <spdlog/logger.h>
+#include <spdlog/sinks/ostream_sink.h>
+
+#include <cmath>
+#include <sstream>
+#include <thread>
+#include <voxgrad/voxgrad.hpp>
+
+#include "schedule.hpp"
+#include "scratch_dataset.hpp"
+#include "support/machine.hpp"
+
+using vg::DType;
+using vg::Tensor;
+namespace fs = std::filesystem;
+
+namespace {
+
+class Runs : public DatasetTest {
+ protected:
+  /// The weights after a few steps, as bytes.
+  std::string weights_after(const std::string& name, vg::SegmenterTrainingOptions options = {}) {
+    options.steps = 6;
+    vg::train_segmenter(data, folder / name, options);
+    return folder.read(name + "/weights.safetensors");
+  }
+};
+
+/// Collects what the library logs while it lives.
+class LogCapture {
+ public:
+  LogCapture() {
+    vg::set_logger(std::make_shared<spdlog::logger>("test", std::make_shared<spdlog::sinks::ostream_sink_mt>(out_)));
+  }
+  ~LogCapture() { vg::set_logger(before_); }
+  std::string text() const { return out_.str(); }
+
+ private:
+  std::ostringstream out_;
+  std::shared_ptr<spdlog::logger> before_ = vg::logger();
+};
+
+TEST_F(Runs, LearnsAndPredictsTheDatasetsOwnLabelsInPlace) {
+  // Brightness tells the classes apart, so that a few steps are enough.
+  const auto make_case = [](int number, vg::Int3 size) {
+    const auto [image, classes] = phantom(number, size);
+    return vg::LabeledBatch{image + vg::where(classes == 2, -3.0, 1.0 * classes),
+                            vg::where(classes == 2, 500, classes * 205)};
+  };
+  for (int i = 0; i < 5; ++i) add(std::to_string(i) + ".nii", make_case(i, {12, 14, 16}));
+  const vg::SegmenterTrainingResult result = vg::train_segmenter(data, run, {.steps = 100});
+  EXPECT_EQ(result.scored_cases, 1);
+  EXPECT_GT(result.mean_dice, 0.9);
+  EXPECT_EQ(result.classes.at(1).label, 500);
+
+  // Smaller than the patch along one axis and larger along another, with a sheared sform that is not its qform.
+  const vg::LabeledBatch item = make_case(9, {9, 23, 16});
+  vg::VolumeGeometry geometry = spaced(1, 1, 1);
+  geometry.sform = {{{-1, 0.0625, 0, 30}, {0, 1, 0, -4}, {0, 0, 1, 2}, {0, 0, 0, 1}}};
+  geometry.qform_code = 1;
+  geometry.sform_code = 4;
+  vg::write_nifti(folder / "new_0000.nii.gz", item.images, geometry);
+  const vg::Segmenter segmenter(run);
+  EXPECT_EQ(segmenter.predict_files(folder / "new_0000.nii.gz", folder / "masks").at(0).problem, "");
+  const vg::Volume mask = vg::read_nifti(folder / "masks/new.nii.gz", DType::Int32);
+  EXPECT_EQ(mask.geometry.sform, geometry.sform);
+  EXPECT_EQ(mask.geometry.qform, geometry.qform);
+  EXPECT_EQ(mask.geometry.sform_code, 4);
+  EXPECT_EQ(mask.geometry.qform_code, 1);
+  EXPECT_GT(vg::mean_dice(mask.data, item.labels, 501), 0.85);
+
+  // The same from memory, on two threads at once, and at half the spacing.
+  const Tensor before = item.images.clone();
+  const auto from_memory = [&] {
+    EXPECT_TRUE(is_identical(segmenter.predict(item.images.squeeze(0), geometry).data.to(DType::Int32), mask.data));
+  };
+  std::thread other(from_memory);
+  from_memory();
+  other.join();
+  EXPECT_TRUE(is_identical(item.images, before));
+  const auto doubled = [](const Tensor& x) { return vg::flatten(vg::stack({x, x}, -1), -2); };
+  EXPECT_GT(vg::mean_dice(segmenter.predict(doubled(item.images), spaced(0.5, 1, 1)).data, doubled(item.labels), 501),
+            0.8);
+}
+
+TEST_F(Runs, StepsGiveTheSameBitsOnAnyThreadsAndAfterAStop) {
+  add_phantoms(3);
+  const std::string unbroken = weights_after("unbroken");
+  with_threads(3, [&] { EXPECT_TRUE(weights_after("threads") == unbroken); });
+  EXPECT_FALSE(weights_after("seeded", {.seed = 1}) == unbroken);
+
+  std::int64_t done = 0;
+  EXPECT_FALSE(weights_after("run", {.on_progress = [&](const vg::TrainingProgress& progress) { done = progress.step; },
+                                     .should_stop = [&] { return done == 4; }}) == unbroken);
+  EXPECT_TRUE(throws([&] { weights_after("run"); }, {"holds a run already"}));
+  EXPECT_TRUE(throws([&] { weights_after("run", {.seed = 1, .resume = true}); }, {"another seed"}));
+  EXPECT_TRUE(throws([&] { weights_after("run", {.fold = 1, .resume = true}); }, {"another split"}));
+  EXPECT_TRUE(throws([&] { weights_after("run", {.mirror = true, .resume = true}); }, {"another plan"}));
+  EXPECT_EQ(vg::train_segmenter(data, run, {.resume = true}).steps, 6);
+  EXPECT_TRUE(folder.read("run/weights.safetensors") == unbroken);
+  EXPECT_FALSE(fs::exists(run / "voxseg-cache"));
+}
+
+TEST_F(Runs, HowFilesAreStoredChangesNoBit) {
+  add_phantoms(3);
+  const std::string clean = weights_after("clean");
+  for (const char* part : {"imagesTr", "labelsTr"}) {
+    for (const char* file : {"c1.nii", "c2.nii"}) fs::remove(data / part / file);
+  }
+  // x and z exchanged; then an image with y reversed, whose mask is not.
+  const auto [image1, labels1] = phantom(1);
+  add("c1 é.nii.gz", {image1.transpose(1, 3).to(DType::Float64), labels1.transpose(1, 3).to(DType::Float32)},
+      vg::VolumeGeometry::from_affine({{{0, 0, 1, 0}, {0, 1, 0, 0}, {1, 0, 0, 0}, {0, 0, 0, 1}}}));
+  const auto [image2, labels2] = phantom(2);
+  vg::write_nifti(data / "imagesTr/c2_0000.hdr", vg::flip(image2, 2),
+                  vg::VolumeGeometry::from_affine({{{1, 0, 0, 0}, {0, -1, 0, 13}, {0, 0, 1, 0}, {0, 0, 0, 1}}}));
+  vg::write_nifti(data / "labelsTr/c2.nii", labels2.to(DType::UInt8), spaced(1, 1, 1));
+  EXPECT_TRUE(weights_after("mixed") == clean);
+}
+
+TEST_F(Runs, NanVoxelsAreReplacedWithAWarningAndIgnoredOnesAreNoClass) {
+  auto [image, labels] = phantom(0);
+  image.data<float>()[5] = NAN;
+  labels.slice(1, 0, 6).fill_(255);
+  add("holey.nii", {image, labels});
+  const LogCapture log;
+  EXPECT_EQ(vg::train_segmenter(data, run, {.steps = 3, .validation = 0, .ignore_label = 255}).scored_cases, 0);
+  EXPECT_TRUE(contains(log.text(), "holey.nii: 1 voxels are NaN"));
+  const vg::Segmenter segmenter(run);
+  EXPECT_FALSE(segmenter.label_names().contains(255));
+  const LogCapture second;
+  EXPECT_EQ(segmenter.predict(data / "imagesTr/holey.nii").data.dtype(), DType::UInt8);
+  EXPECT_TRUE(contains(second.text(), "holey.nii: 1 voxels are NaN"));
+}
+
+TEST_F(Runs, NamesStayTextInTheReportAndInCsv) {
+  add("<b>bold.nii", phantom(0));
+  add("b\xE9.nii", phantom(1));
+  folder.write("data/dataset.json", R"({"labels": {"0": "none", "1": "<script>", "2": "=1+1,\"x\""}})");
+  weights_after("run");
+  const std::string report = folder.read("run/report.html");
+  for (const char* tag : {"<script", "<b>bold"}) EXPECT_FALSE(contains(report, tag));
+  for (const char* part : {"&lt;script&gt;", "Worst: &lt;b&gt;bold", "base64,iVBORw0KGgo"})
+    EXPECT_TRUE(contains(report, part));
+  const std::string fields = R"(,2,"'=1+1,""x""",)";
+  EXPECT_TRUE(contains(folder.read("run/validation.csv"), fields));
+  EXPECT_TRUE(vg::train_segmenter(data, run, {.resume = true}).finished);  // the name that is not UTF-8 is found again
+}
+
+TEST_F(Runs, OneBadScanDoesNotStopAFolder) {
+  const auto [image, labels] = phantom(0);
+  add("a.nii", {vg::cat({image, image}), labels});
+  weights_after("run");
+  const fs::path scans = folder / "scans";
+  fs::create_directory(scans);
+  for (const char* name : {"b_0000.nii", "b_0001.nii.gz", "lone_0000.nii", "thin.nii"})
+    vg::write_nifti(scans / name, image);
+  vg::write_nifti(scans / "z_0007.nii", vg::cat({image, image}));
+  folder.write("scans/a.nii.gz", "not a scan");
+
+  const vg::Segmenter segmenter(run);
+  const std::vector<vg::PredictedFile> files = segmenter.predict_files(scans, folder / "masks");
+  ASSERT_EQ(files.size(), 5);
+  EXPECT_TRUE(contains(files[0].problem, "a.nii.gz"));
+  EXPECT_EQ(files[1].mask, folder / "masks/b.nii");
+  EXPECT_TRUE(contains(files[2].problem, "no lone_0001"));
+  EXPECT_TRUE(contains(files[3].problem, "thin.nii: has 1 channels, but the model takes 2"));
+  EXPECT_EQ(files[4].mask, folder / "masks/z_0007.nii");
+  EXPECT_TRUE(throws([&] { segmenter.predict_files(scans, scans / "."); }, {"masks would replace"}));
+}
+
+TEST(Schedule, FitsTheTimeEvenIfTheMachineSlowsDown) {
+  const vg::segment::RunSettings settings = {.minutes = 2};
+  vg::segment::Schedule schedule(settings, {.seconds = 3, .steps = 20}, 10, 0, 120);
+  double now = 10;
+  double fraction = 0;
+  for (int step = 1; fraction < 1; ++step) {
+    now += now < 50 ? 0.1 : 0.3;
+    const double next = schedule.advance(step, now);
+    EXPECT_GT(next, fraction);
+    EXPECT_LT(next, fraction + 0.01);
+    fraction = next;
+  }
+  EXPECT_NEAR(now + 3 + 20 * 0.3, vg::segment::deadline(settings), 1);
+  EXPECT_LT(vg::segment::deadline(settings), 120);
+}
+
+TEST_F(Runs, ATimeLimitThatLoadingUsesUpIsRefused) {
+  add_phantoms(2);
+  EXPECT_TRUE(throws([&] { vg::train_segmenter(data, run, {.minutes = 1e-9}); }, {"could not be loaded", "minutes"}));
+  EXPECT_TRUE(throws([&] { vg::train_segmenter(data, run, {.minutes = NAN}); }, {"minutes above 0"}));
+  weights_after("run");
+  // A finished run has no schedule left, however long it is given.
+  EXPECT_EQ(vg::train_segmenter(data, run, {.minutes = 600, .resume = true}).steps, 6);
+}
+
+TEST_F(Runs, AVersion1FolderStillPredictsAndResumes) {
+  fs::copy(VOXGRAD_SOURCE_DIR "/tests/segment/version1", folder.path(), fs::copy_options::recursive);
+  const Tensor mask = vg::Segmenter(run).predict(data / "imagesTr/phantom_000.nii.gz").data;
+  // Another processor may round a few close calls the other way.
+  EXPECT_GT(vg::mean_dice(mask, vg::read_nifti(folder / "phantom_000.nii.gz", DType::UInt8).data, 3), 0.98);
+  EXPECT_EQ(vg::train_segmenter(data, run, {.steps = 302, .resume = true}).steps, 302);
+
+  folder.write("run/run.json", R"({"format_version": 2})");
+  EXPECT_TRUE(throws([&] { vg::Segmenter{run}; }, {"run.json", "newer"}));
+}
+
+}  // namespace

@@ -1,0 +1,228 @@
+// The parts that work on voxels in memory: phantoms, metrics, orientation, resampling and the sliding window.
+#include <cmath>
+#include <voxgrad/metrics.hpp>
+#include <voxgrad/phantoms.hpp>
+#include <voxgrad/rearrange.hpp>
+#include <voxgrad/reduce.hpp>
+
+#include "augmentation.hpp"
+#include "label_map.hpp"
+#include "normalization.hpp"
+#include "orientation.hpp"
+#include "resample.hpp"
+#include "sliding_window.hpp"
+#include "support/expect.hpp"
+#include "support/machine.hpp"
+#include "warp.hpp"
+
+using namespace vg::segment;
+using vg::DType;
+using vg::Int3;
+using vg::Tensor;
+
+namespace {
+
+Tensor whole(std::initializer_list<double> values) { return vg::tensor(values, DType::Int32); }
+
+TEST(Phantoms, AtLeastATenthIsForegroundAtAnySize) {
+  vg::Generator generator(1);
+  for (const Int3 size : {Int3(1), Int3(2), Int3(1, 1, 9), Int3(8), Int3(1, 40, 40), Int3(32), Int3(20, 70, 33)}) {
+    const Tensor labels = vg::make_phantoms(3, size, generator).labels;
+    for (int n = 0; n < 3; ++n) {
+      std::int64_t foreground = 0;
+      for (const std::int32_t label : labels.select(0, n).to_vector<std::int32_t>()) foreground += label != 0 ? 1 : 0;
+      EXPECT_GE(10 * foreground, size.product()) << vg::to_string(size);
+    }
+  }
+  EXPECT_TRUE(throws([] { vg::make_phantoms(1, {4, 0, 4}); }, {"make_phantoms", "(4, 0, 4)"}));
+}
+
+TEST(Phantoms, BallsAndTubesAreEquallyBright) {
+  vg::Generator generator(2);
+  const auto [images, labels] = vg::make_phantoms(2, 32, generator);
+  EXPECT_EQ(images.shape(), (vg::Shape{2, 1, 32, 32, 32}));
+  std::array<double, 3> sums = {};
+  std::array<double, 3> counts = {};
+  for (std::int64_t i = 0; i < labels.numel(); ++i) {
+    sums.at(labels.data<std::int32_t>()[i]) += images.data<float>()[i];
+    ++counts.at(labels.data<std::int32_t>()[i]);
+  }
+  EXPECT_NEAR(sums[0] / counts[0], 0, 0.02);
+  EXPECT_NEAR(sums[1] / counts[1], 1, 0.02);
+  EXPECT_NEAR(sums[2] / counts[2], 1, 0.02);
+}
+
+TEST(Dice, ByHandWithAnAbsentClassLeftOut) {
+  const Tensor prediction = whole({0, 1, 1, 1, 3, 0});
+  const Tensor truth = whole({0, 1, 1, 0, 3, 3});
+  EXPECT_TRUE(is_close(vg::tensor(vg::dice_scores(prediction, truth, 4)),
+                       vg::tensor({0.5, 0.8, NAN, 2.0 / 3}, DType::Float64)));
+  EXPECT_DOUBLE_EQ(vg::mean_dice(prediction, truth, 4), (0.8 + 2.0 / 3) / 2);
+  EXPECT_EQ(vg::mean_dice(whole({1, 1}), whole({1, 9}), 2, {.ignore_index = 9}), 1);
+  EXPECT_TRUE(throws([&] { vg::dice_scores(prediction, truth, 3); }, {"[0, 3)", "found 3"}));
+  EXPECT_TRUE(throws([&] { vg::dice_scores(vg::zeros({6}), truth, 4); }, {"float32", "argmax"}));
+}
+
+TEST(Hausdorff, ByHand) {
+  // From a's 11 voxels to b's one, the distances are 0, 2, ..., 20.
+  const Tensor a = vg::ones({1, 1, 11}, DType::UInt8);
+  const Tensor b = vg::zeros({1, 1, 11}, DType::UInt8);
+  EXPECT_TRUE(std::isnan(vg::hausdorff_distance(a, b)));
+  b.slice(2, 0, 1).fill_(1);
+  EXPECT_DOUBLE_EQ(vg::hausdorff_distance(a, b, {.voxel_size = {2, 7, 7}}), 20);
+  EXPECT_NEAR(vg::hausdorff_distance(b, a, {.percentile = 95, .voxel_size = {2, 7, 7}}), 19, 1e-9);
+
+  // Only surfaces count: a cube's corner is sqrt(3) from the corner of the cube one voxel inside it.
+  const Tensor inner = vg::pad(vg::ones({5, 5, 5}), {1, 1, 1, 1, 1, 1});
+  EXPECT_NEAR(vg::hausdorff_distance(vg::ones({7, 7, 7}), inner), std::sqrt(3), 1e-6);
+  EXPECT_NEAR(vg::hausdorff_distance(vg::ones({7, 7, 7}), inner, {.percentile = 50}), 1, 1e-6);
+}
+
+TEST(Hausdorff, AgreesWithTryingEveryPair) {
+  vg::Generator generator(3);
+  const Int3 size(5, 9, 13);
+  for (int trial = 0; trial < 20; ++trial) {
+    std::array<std::vector<Int3>, 2> points;
+    std::array<Tensor, 2> masks;
+    for (int k = 0; k < 2; ++k) {
+      masks[k] = vg::zeros({size.d, size.h, size.w});
+      for (int i = 0; i < 6; ++i) {
+        points[k].push_back(voxel_at(generator.below(size.product()), size));
+        masks[k].data<float>()[offset_of(points[k].back(), size)] = 1;
+      }
+    }
+    double farthest = 0;
+    for (int k = 0; k < 2; ++k) {
+      for (const Int3 p : points[k]) {
+        double nearest = INFINITY;
+        for (const Int3 q : points[1 - k]) {
+          nearest = std::min(nearest, std::hypot(3.0 * (p.d - q.d), 0.7 * (p.h - q.h), 1.1 * (p.w - q.w)));
+        }
+        farthest = std::max(farthest, nearest);
+      }
+    }
+    EXPECT_NEAR(vg::hausdorff_distance(masks[0], masks[1], {.voxel_size = {1.1, 0.7, 3}}), farthest, 1e-5);
+  }
+}
+
+TEST(Orientation, TurnsASagittalScanUprightAndBack) {
+  // x runs to the back in steps of 1, y to the head in steps of 2, and z to the left in steps of 5.
+  const auto geometry = vg::VolumeGeometry::from_affine({{{0, 0, -5, 0}, {-1, 0, 0, 0}, {0, 2, 0, 0}, {0, 0, 0, 1}}});
+  const Tensor stored = vg::arange(24).reshape({1, 2, 3, 4});
+  const Orientation orientation(geometry, "SAR");
+  const Tensor upright = orientation.apply(stored);
+  EXPECT_EQ(upright.shape(), (vg::Shape{1, 3, 4, 2}));
+  EXPECT_EQ(orientation.spacing(), (Spacing{2, 1, 5}));
+  EXPECT_EQ(upright.at({0, 0, 0, 0}), stored.at({0, 1, 0, 3}));  // lowest, hindmost, leftmost
+  EXPECT_EQ(orientation.position(0, stored.shape()), (std::array<double, 3>{-5, -3, 0}));
+  EXPECT_TRUE(is_identical(orientation.undo(upright), stored));
+}
+
+TEST(Resample, ByHand) {
+  const Tensor row = vg::tensor({0, 4, 8, 12}, {1, 1, 1, 4});
+  const auto along_w = [&](std::int64_t size, std::int64_t begin, std::int64_t end) {
+    return resample(row, {1, 1, size}, {{0, 0, begin}, {1, 1, end}}).reshape({-1});
+  };
+  EXPECT_TRUE(is_close(along_w(8, 0, 8), vg::tensor({0, 1, 3, 5, 7, 9, 11, 12})));
+  EXPECT_TRUE(is_close(along_w(2, 0, 2), vg::tensor({5 / 1.75, 16 / 1.75})));  // weights 3/4, 3/4 and 1/4
+  EXPECT_TRUE(is_identical(along_w(4, -1, 6), vg::tensor({0, 0, 4, 8, 12, 0, 0})));
+  EXPECT_TRUE(
+      is_close(resample(row.reshape({1, 4, 1, 1}), {8, 1, 1}, {.end = {8, 1, 1}}).reshape({-1}), along_w(8, 0, 8)));
+}
+
+TEST(Warp, InterpolatesTheImageAndVotesOnTheClass) {
+  const std::vector<float> image = {4, 8, 16};
+  const std::vector<std::int16_t> classes = {2, 0, ignored_class};
+  std::vector<float> warped(5);
+  std::vector<std::int16_t> voted(5);
+  warp_case({{1, 1, 3}, 1, image.data(), classes.data()}, {{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}, {0, 0, -1.25}},
+            {{1, 1, 5}, 1, warped.data(), voted.data()});
+  EXPECT_EQ(warped, (std::vector<float>{0, 3, 7, 14, 4}));
+  EXPECT_EQ(voted, (std::vector<std::int16_t>{0, 2, 0, ignored_class, 0}));
+}
+
+TEST(Augmentation, MirrorsOnlyIfAskedAndLeavesThickSlicesFlat) {
+  Plan plan = {.spacing = {5, 1, 1}, .patch_size = {16, 64, 64}};
+  vg::Generator generator(4);
+  int turned = 0;
+  int mirrored = 0;
+  for (int i = 0; i < 200; ++i) {
+    plan.augmentation.mirror = false;
+    const Matrix matrix = draw_deformation(plan, generator);
+    EXPECT_EQ(matrix[0], (std::array<double, 3>{1, 0, 0}));
+    EXPECT_GT(std::min(matrix[1][1], matrix[2][2]), 0.7);
+    turned += matrix[1][2] != 0 ? 1 : 0;
+    plan.augmentation.mirror = true;
+    mirrored += draw_deformation(plan, generator)[2][2] < 0 ? 1 : 0;
+  }
+  EXPECT_NEAR(turned, 100, 30);
+  EXPECT_NEAR(mirrored, 100, 30);
+}
+
+TEST(Normalization, OutliersNeitherSpoilTheRestNorVanish) {
+  vg::Generator generator(5);
+  Tensor clean = vg::randn({1, 10, 20, 20}, DType::Float32, generator);
+  Tensor spiked = clean.clone();
+  spiked.data<float>()[0] = 1e9;
+  spiked.data<float>()[1] = 20;
+  normalize(clean, {PlanChannel()});
+  normalize(spiked, {PlanChannel()});
+  EXPECT_TRUE(is_close(spiked.slice(1, 1, 10), clean.slice(1, 1, 10), 0.01));
+  EXPECT_GT(spiked.at({0, 0, 0, 1}), 5);
+  EXPECT_LT(spiked.at({0, 0, 0, 0}), 30);
+
+  Tensor two = vg::tensor({-1000, 50, 3000, 7, 7, 7}, {2, 1, 1, 3});
+  normalize(two, {{.window = Range{-50, 150}}, PlanChannel()});
+  EXPECT_TRUE(is_close(two.reshape({-1}), vg::tensor({0, 2, 4, 0, 0, 0})));
+}
+
+TEST(Pieces, OnlyTheLargestOfAWantedClassStays) {
+  Tensor classes = vg::tensor({1, 0, 1, 0, 2, 0, 2, 0, 0, 1, 0, 2}, {1, 2, 6}, DType::Int16);
+  keep_largest_pieces(classes, {false, true, false});
+  EXPECT_TRUE(is_identical(classes, vg::tensor({0, 0, 1, 0, 2, 0, 2, 0, 0, 1, 0, 2}, {1, 2, 6}, DType::Int16)));
+}
+
+TEST(SlidingWindow, CoversEveryVoxelOfAnySize) {
+  // A network that takes its input for the logits: each voxel's class is its brightest channel.
+  const PatchNetwork echo = [](const Tensor& patch) { return patch; };
+  vg::Generator generator(6);
+  for (const Int3 size : {Int3(1), Int3(3, 5, 2), Int3(9, 17, 8)}) {
+    for (const Int3 patch : {Int3(8), Int3(1, 4, 4), Int3(4, 1, 6)}) {
+      const Tensor image = vg::randn({3, size.d, size.h, size.w}, DType::Float32, generator);
+      const Tensor classes = predict_classes(image, {.grid = size, .patch = patch, .overlap = 0.5, .classes = 3}, echo);
+      EXPECT_TRUE(is_identical(classes.to(DType::Int32), vg::argmax(image, 0)));
+    }
+  }
+  EXPECT_EQ(window_starts(10, 4, 0.5), (std::vector<std::int64_t>{0, 2, 4, 6}));
+}
+
+TEST(SlidingWindow, TrustsAWindowMostAtItsCentre) {
+  // The first window says class 0 and the second class 1. They share voxels 4 to 7.
+  int calls = 0;
+  const PatchNetwork network = [&](const Tensor&) {
+    Tensor logits = vg::zeros({1, 2, 1, 1, 8});
+    logits.select(1, calls++).fill_(5);
+    return logits;
+  };
+  const Tensor classes = predict_classes(vg::zeros({1, 1, 1, 12}), {{1, 1, 12}, {1, 1, 8}, 0.5, 2}, network);
+  EXPECT_EQ(classes.to_vector<int>(), (std::vector{0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1}));
+}
+
+TEST(SlidingWindow, BlocksAndThreadsChangeNoVoxel) {
+  // Each window answers in its own way, so the result shows which windows were blended.
+  int calls = 0;
+  const PatchNetwork network = [&](const Tensor& patch) {
+    ++calls;
+    return vg::flip(patch, {2, 4});
+  };
+  vg::Generator generator(7);
+  const Tensor image = vg::randn({4, 11, 30, 19}, DType::Float32, generator);
+  SlidingWindow windows = {.grid = {22, 13, 19}, .patch = {8, 4, 8}, .overlap = 0.25, .classes = 4};
+  const Tensor at_once = predict_classes(image, windows, network);
+  EXPECT_EQ(calls, windows.count());
+  windows.bytes = 8000;
+  with_threads(3, [&] { EXPECT_TRUE(is_identical(predict_classes(image, windows, network), at_once)); });
+  EXPECT_GT(calls, 2 * windows.count());
+}
+
+}  // namespace

@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# voxseg.sh VOXSEG [MPIEXEC...]: the program as a user calls it or, given a launcher, as two ranks.
+set -eu
+voxseg=$1
+launcher=("${@:2}")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() { echo "line ${BASH_LINENO[1]}: $1"; cat output; exit 1; }
+says() { grep -qF -- "$1" "${2:-output}" || fail "expected \"$1\" in ${2:-output}"; }
+
+# exits STATUS ARGUMENTS...
+exits() {
+  local status=0
+  "${launcher[@]}" "$voxseg" "${@:2}" >output 2>&1 || status=$?
+  [[ $status == "$1" ]] || fail "expected status $1, but got $status"
+}
+
+# after_a_step SIGNAL STATUS ARGUMENTS...
+after_a_step() {
+  local status=0
+  : >output
+  "$voxseg" "${@:3}" >output 2>&1 &
+  until grep -q ' left' output; do kill -0 $! || fail "it ended by itself"; sleep 0.05; done
+  kill "-$1" $!
+  wait $! || status=$?
+  [[ $status == "$2" ]] || fail "expected status $2, but got $status"
+}
+
+one_process() {
+  exits 1 phantoms data
+  exits 2 train data --out run --steps 2 --minutes 1
+  exits 0 train data --out run --plan-only
+  says '"patch_size": [12, 14, 16]'
+  exits 0 train data --out run --steps 12
+  says 'mean Dice 0.'
+  says '12,' run/log.csv
+
+  touch data/imagesTs/bad.nii
+  exits 1 predict run data/imagesTs --out masks
+  says '1 of 5 scans'
+  exits 0 evaluate masks data/labelsTs --csv scores.csv
+  says '"phantom_006",2,' scores.csv
+
+  after_a_step INT 130 train data --out long
+  exits 0 predict long data/imagesTr --out masks
+  after_a_step KILL 137 train data --out long --resume
+  exits 0 train data --out long --resume --steps 1
+  says 'resuming after step'
+}
+
+two_ranks() {
+  exits 0 train data --out run --steps 3
+  [[ $(grep -c 'trained for 3 steps' output) == 1 ]] || fail "expected one rank to report"
+
+  # With the same patches on both ranks, the mean gradient would be that of one process.
+  "$voxseg" train data --out alone --steps 3 >output 2>&1
+  if cmp -s alone/weights.safetensors run/weights.safetensors; then fail "the second rank changed nothing"; fi
+
+  # Rank 0 fails while it saves, and then before the first step. Each time the job ends, with the reason.
+  rm run/log.csv && mkdir run/log.csv
+  exits 1 train data --out run --steps 6 --resume
+  says 'log.csv'
+  exits 1 train data --out run
+  says 'holds a run already'
+  rmdir run/log.csv
+  exits 0 train data --out run --steps 8 --resume
+  says 'resuming after step 6'
+
+  # Only rank 0's clock counts, so the ranks end at the same step.
+  exits 0 train data --out timed --minutes 0.1
+  says 'trained for'
+}
+
+"$voxseg" phantoms data --cases 3 --size 16 14 12
+if [[ ${#launcher[@]} == 0 ]]; then one_process; else two_ranks; fi
