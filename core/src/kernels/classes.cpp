@@ -93,7 +93,7 @@ void for_each_block(const Cut& cut, const Inputs& inputs, const Body& body) {
     Reader<T> dy_reader(dy);
     Reader<T> label_reader(labels);
     Reader<T> dterm_reader(dterms);
-    const auto scratch = allocate_scratch<T>(2 * planes_size);
+    const auto scratch = allocate_scratch<T>(2 * planes_size + cut.pitch);
     std::fill_n(scratch.get(), 2 * planes_size, T(0));
     Planes<T> planes = {.loops = std::get<simd::ClassLoops<T>>(simd::class_loops()),
                         .split = cut.split,
@@ -189,7 +189,7 @@ std::optional<std::int64_t> find_stray_label(const Tensor& labels, std::int64_t 
 EntropyTerms entropy_terms(const Entropy& entropy, const Tensor& x, const Tensor& labels, bool wants_terms) {
   const Cut cut(x, 1);
   Tensor terms = wants_terms ? empty_in_order(labels.shape(), cut.voxel_order, x.dtype()) : Tensor();
-  const Tensor weight = tensor(entropy.weight).to(x.dtype());
+  const Tensor weight = empty({x.size(1)}, x.dtype()).copy_(tensor(entropy.weight));
   const std::vector<double> sums = with_float_type(x.dtype(), [&]<class T>() {
     T* const first = wants_terms ? terms.strided_data<T>() : nullptr;
     const Inputs inputs = {.x = x, .labels = labels, .ignored = entropy.ignored};
@@ -203,7 +203,7 @@ EntropyTerms entropy_terms(const Entropy& entropy, const Tensor& x, const Tensor
 }
 
 Tensor entropy_grad(const Entropy& entropy, const Tensor& x, const Tensor& labels, const Tensor& dterms) {
-  const Tensor weight = tensor(entropy.weight).to(x.dtype());
+  const Tensor weight = empty({x.size(1)}, x.dtype()).copy_(tensor(entropy.weight));
   const Inputs inputs = {.x = x, .labels = labels, .ignored = entropy.ignored, .dterms = dterms};
   return map_blocks(inputs, 1, [&]<class T>(const Planes<T>& planes) {
     planes.loops.entropy_grad(planes.block, in_lanes<T>(entropy, weight), planes.dterms);

@@ -79,10 +79,10 @@ Tensor fold_columns(Fold fold, const Walk& x, const AxisSplit& split) {
     for (std::int64_t row = 0; row < rows; row += rows_per_read) {
       const std::int64_t count = std::min(rows_per_read, rows - row) * columns;
       const T* block = reader.read(begin + row * inner, count);
-      fold_into(fold, {block, count / length, length, length}, wide.data());
-      fold_into(fold, {block + count / length * length, 1, count % length}, wide.data());
+      fold_into(fold, {block, count / length, length, length}, wide.data(), 0);
+      fold_into(fold, {block + count / length * length, 1, count % length}, wide.data(), 0);
     }
-    fold_into(fold, {wide.data() + columns, abreast - 1, columns, columns}, wide.data());
+    fold_into(fold, {wide.data() + columns, abreast - 1, columns, columns}, wide.data(), 0);
     std::copy_n(wide.data(), columns, y + item / strips * inner + column);
   });
   return result;
@@ -118,8 +118,8 @@ std::int32_t first_extreme(const T* x, std::int64_t size, std::int64_t step, dou
 Tensor reduce(Fold fold, const Tensor& x, const Shape& shape) {
   const DType dtype = is_floating_point(x.dtype()) ? x.dtype() : DType::Float64;
   const Shape order = memory_order(x);
+  if (x.numel() == 0) return full(shape, identity_of<double>(fold), dtype);
   Tensor y = empty_in_order(shape, order, dtype);
-  if (x.numel() == 0) return y.fill_(identity_of<double>(fold));
 
   // Folded axes that are neighbours in memory go together, the outermost first.
   Tensor folded = x;

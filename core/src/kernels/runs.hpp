@@ -44,28 +44,39 @@ class Runs {
 
   std::int64_t tasks() const { return divide_up(elements_, elements_per_task); }
 
-  /// Calls `body(offsets, length)` for each run of one task, in order.
+  /// Each tensor's step from one run of a stack to the next.
+  const Offsets& stack_steps() const { return axes_[1].steps; }
+
+  /// Calls `body(offsets, runs, length)` for each stack of evenly spaced runs of one task, in order.
   template <class Body>
-  void for_each_in(std::int64_t task, const Body& body) const {
+  void for_each_stack_in(std::int64_t task, const Body& body) const {
     const Axis& inner = axes_[0];
     const Axis& outer = axes_[1];
     const std::int64_t end = std::min(elements_, (task + 1) * elements_per_task);
     for (std::int64_t done = task * elements_per_task; done < end;) {
-      Offsets offsets = offsets_of(done);
+      const Offsets offsets = offsets_of(done);
       if (const std::int64_t left = inner.size - done % inner.size; left < inner.size || end - done < inner.size) {
         const std::int64_t length = std::min(left, end - done);
-        body(offsets, length);
+        body(offsets, 1, length);
         done += length;
         continue;
       }
       // Whole runs, up to the end of the next axis, need no more divisions.
       const std::int64_t runs = std::min(outer.size - done / inner.size % outer.size, (end - done) / inner.size);
-      for (std::int64_t run = 0; run < runs; ++run) {
-        body(offsets, inner.size);
-        for (std::size_t k = 0; k < K; ++k) offsets[k] += outer.steps[k];
-      }
+      body(offsets, runs, inner.size);
       done += runs * inner.size;
     }
+  }
+
+  /// Calls `body(offsets, length)` for each run of one task, in order.
+  template <class Body>
+  void for_each_in(std::int64_t task, const Body& body) const {
+    for_each_stack_in(task, [&](Offsets offsets, std::int64_t runs, std::int64_t length) {
+      for (std::int64_t run = 0; run < runs; ++run) {
+        body(offsets, length);
+        for (std::size_t k = 0; k < K; ++k) offsets[k] += stack_steps()[k];
+      }
+    });
   }
 
   /// Calls `body(offsets, length)` for every run, on all threads.

@@ -1,5 +1,8 @@
 #include "classes.hpp"
 
+#include <algorithm>
+#include <array>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/classes.cpp"
 #include <hwy/foreach_target.h>
@@ -30,23 +33,8 @@ struct Voxels {
         hn::AndNot(is_labelled(block.ignored), hn::FirstN(d, HWY_MIN(block.voxels - i, lanes<T>))), value);
   }
 
-  // Takes the largest class from every class in x, so that no power overflows, and leaves softmax(x) in `other`.
-  // Returns the sum of the powers: log p = x - log(that).
-  HWY_INLINE V softmax() const {
-    V largest = x(0);
-    for (std::int64_t c = 1; c < block.classes; ++c) largest = hn::Max(largest, x(c));
-    V sum = hn::Zero(d);
-    for (std::int64_t c = 0; c < block.classes; ++c) {
-      const V shifted = x(c) - largest;
-      const V power = exp(shifted);
-      set_x(c, shifted);
-      set_other(c, power);
-      sum += power;
-    }
-    const V scale = hn::Set(d, 1) / sum;
-    for (std::int64_t c = 0; c < block.classes; ++c) set_other(c, other(c) * scale);
-    return sum;
-  }
+  // The sum that `find_softmax` divided by: log p = x - log(that).
+  HWY_INLINE V sum_of_powers() const { return other(block.classes); }
 
   const ClassBlock<T>& block;
   std::int64_t i;
@@ -62,21 +50,81 @@ HWY_INLINE double sum_of_lanes(V v) {
   return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), v));
 }
 
+// Takes each voxel's largest class from all of them in x, so that no power overflows, and leaves softmax(x) in `other`.
+// Three short loops let the processor overlap many voxels, where one long one would wait on each power in turn.
+template <class T>
+HWY_NOINLINE HWY_FLATTEN void find_softmax(const ClassBlock<T> block) {
+  const hn::ScalableTag<T> d;
+  for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR {
+    Vector<T> largest = at.x(0);
+    for (std::int64_t c = 1; c < block.classes; ++c) largest = hn::Max(largest, at.x(c));
+    for (std::int64_t c = 0; c < block.classes; ++c) at.set_x(c, at.x(c) - largest);
+  });
+  for (std::int64_t c = 0; c < block.classes; ++c) {
+    for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR { at.set_other(c, exp(at.x(c))); });
+  }
+  for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR {
+    Vector<T> sum = hn::Zero(d);
+    for (std::int64_t c = 0; c < block.classes; ++c) sum += at.other(c);
+    const Vector<T> scale = hn::Set(d, 1) / sum;
+    for (std::int64_t c = 0; c < block.classes; ++c) at.set_other(c, at.other(c) * scale);
+    at.set_other(block.classes, sum);
+  });
+}
+
+// The same, and turns x into log p.
+template <class T>
+HWY_NOINLINE HWY_FLATTEN void find_log_softmax(const ClassBlock<T> block) {
+  find_softmax(block);
+  for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR {
+    const Vector<T> log_sum = log(at.sum_of_powers());
+    for (std::int64_t c = 0; c < block.classes; ++c) at.set_x(c, at.x(c) - log_sum);
+  });
+}
+
+// y[column * y_step + row] = x[row * x_step + column], in squares of 4 that overlap at the far edges.
+template <class T>
+void transpose(const T* x, std::int64_t x_step, std::int64_t rows, std::int64_t columns, T* y, std::int64_t y_step) {
+  const bool has_squares = lanes<T> >= 4 && rows >= 4 && columns >= 4;
+  if constexpr (lanes<T> >= 4) {
+    const hn::CappedTag<T, 4> d;
+    for (std::int64_t r = 0; r < rows && has_squares; r += 4) {
+      const std::int64_t row = std::min(r, rows - 4);
+      for (std::int64_t c = 0; c < columns; c += 4) {
+        const std::int64_t column = std::min(c, columns - 4);
+        const T* from = x + row * x_step + column;
+        std::array<T, 16> square;
+        hn::StoreInterleaved4(hn::LoadU(d, from), hn::LoadU(d, from + x_step), hn::LoadU(d, from + 2 * x_step),
+                              hn::LoadU(d, from + 3 * x_step), d, square.data());
+        for (std::int64_t k = 0; k < 4; ++k)
+          hn::StoreU(hn::LoadU(d, &square[4 * k]), d, y + (column + k) * y_step + row);
+      }
+    }
+  }
+  for (std::int64_t row = 0; row < rows && !has_squares; ++row) {
+    for (std::int64_t column = 0; column < columns; ++column) y[column * y_step + row] = x[row * x_step + column];
+  }
+}
+
 template <class T>
 void split(const T* interleaved, const ClassBlock<T> block, T* planes) {
   const hn::ScalableTag<T> d;
   const std::int64_t classes = block.classes;
   std::int64_t i = 0;
-  for (; classes >= 2 && classes <= 4 && i + lanes<T> <= block.voxels; i += lanes<T>) {
-    Vector<T> v[4] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
-    if (classes == 2) hn::LoadInterleaved2(d, interleaved + 2 * i, v[0], v[1]);
-    if (classes == 3) hn::LoadInterleaved3(d, interleaved + 3 * i, v[0], v[1], v[2]);
-    if (classes == 4) hn::LoadInterleaved4(d, interleaved + 4 * i, v[0], v[1], v[2], v[3]);
-    for (std::int64_t c = 0; c < 4 && c < classes; ++c) hn::StoreU(v[c], d, planes + c * block.pitch + i);
+  for (; (classes == 2 || classes == 3) && i + lanes<T> <= block.voxels; i += lanes<T>) {
+    Vector<T> first;
+    Vector<T> second;
+    if (classes == 2) {
+      hn::LoadInterleaved2(d, interleaved + 2 * i, first, second);
+    } else {
+      Vector<T> third;
+      hn::LoadInterleaved3(d, interleaved + 3 * i, first, second, third);
+      hn::StoreU(third, d, planes + 2 * block.pitch + i);
+    }
+    hn::StoreU(first, d, planes + i);
+    hn::StoreU(second, d, planes + block.pitch + i);
   }
-  for (std::int64_t c = 0; c < classes; ++c) {
-    for (std::int64_t j = i; j < block.voxels; ++j) planes[c * block.pitch + j] = interleaved[j * classes + c];
-  }
+  transpose(interleaved + i * classes, classes, block.voxels - i, classes, planes + i, block.pitch);
 }
 
 template <class T>
@@ -84,24 +132,19 @@ void merge(const ClassBlock<T> block, T* interleaved) {
   const hn::ScalableTag<T> d;
   const std::int64_t classes = block.classes;
   std::int64_t i = 0;
-  for (; classes >= 2 && classes <= 4 && i + lanes<T> <= block.voxels; i += lanes<T>) {
+  for (; (classes == 2 || classes == 3) && i + lanes<T> <= block.voxels; i += lanes<T>) {
     const Voxels<T> at = {block, i};
     if (classes == 2) hn::StoreInterleaved2(at.x(0), at.x(1), d, interleaved + 2 * i);
     if (classes == 3) hn::StoreInterleaved3(at.x(0), at.x(1), at.x(2), d, interleaved + 3 * i);
-    if (classes == 4) hn::StoreInterleaved4(at.x(0), at.x(1), at.x(2), at.x(3), d, interleaved + 4 * i);
   }
-  for (; i < block.voxels; ++i) {
-    for (std::int64_t c = 0; c < classes; ++c) interleaved[i * classes + c] = block.x[c * block.pitch + i];
-  }
+  transpose(block.x + i, block.pitch, classes, block.voxels - i, interleaved + i * classes, classes);
 }
 
 template <class T>
-HWY_FLATTEN void softmax(const ClassBlock<T> block, bool take_log) {
-  for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR {
-    const Vector<T> sum = at.softmax();
-    const Vector<T> log_sum = take_log ? log(sum) : sum;
-    for (std::int64_t c = 0; c < block.classes; ++c) at.set_x(c, take_log ? at.x(c) - log_sum : at.other(c));
-  });
+void softmax(const ClassBlock<T> block, bool take_log) {
+  if (take_log) return find_log_softmax(block);
+  find_softmax(block);
+  std::copy_n(block.other, block.classes * block.pitch, block.x);
 }
 
 // softmax: dx = y (dy - sum(y dy)).  log_softmax: dx = dy - e^y sum(dy).
@@ -116,7 +159,7 @@ HWY_FLATTEN void softmax_grad(const ClassBlock<T> block, bool took_log) {
   });
 }
 
-// What each voxel's label picks out, once `softmax` has run if it is going to.
+// What each voxel's label picks out, from x and from `other`.
 template <class T>
 struct Picked {
   HWY_INLINE Picked(const Voxels<T>& at, const Entropy<T>& entropy)
@@ -143,13 +186,13 @@ HWY_FLATTEN void entropy_terms(const ClassBlock<T> block, const Entropy<T> entro
   const hn::ScalableTag<T> d;
   V term_sum = hn::Zero(d);
   V weight_sum = hn::Zero(d);
+  if (entropy.from_logits) find_log_softmax(block);
   for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR {
-    const V log_sum = entropy.from_logits ? log(at.softmax()) : hn::Zero(d);
     const Picked<T> label(at, entropy);
-    V term = hn::Set(d, 1 - entropy.smoothing) * label.weight * (log_sum - label.x);
+    V term = hn::Set(d, 1 - entropy.smoothing) * label.weight * (hn::Zero(d) - label.x);
     if (entropy.gamma != 0) term *= label.focus(entropy.gamma);
     for (std::int64_t c = 0; entropy.smoothing != 0 && c < block.classes; ++c) {
-      term += hn::Set(d, entropy.smoothing * entropy.weight[c] / T(block.classes)) * (log_sum - at.x(c));
+      term -= hn::Set(d, entropy.smoothing * entropy.weight[c] / T(block.classes)) * at.x(c);
     }
     term = at.if_counted(term);
     hn::StoreU(term, d, terms + at.i);
@@ -169,12 +212,12 @@ HWY_FLATTEN void entropy_grad(const ClassBlock<T> block, const Entropy<T> entrop
   T all_weights = 0;
   for (std::int64_t c = 0; c < block.classes; ++c) all_weights += entropy.weight[c];
 
+  if (entropy.from_logits) find_softmax(block);
   for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR {
-    const V sum = entropy.from_logits ? at.softmax() : hn::Zero(d);
     const Picked<T> label(at, entropy);
     V label_pull = hn::Set(d, 1 - entropy.smoothing) * label.weight;
     if (entropy.gamma != 0) {
-      const V through_focus = hn::Set(d, entropy.gamma) * label.p * (log(sum) - label.x) / label.miss();
+      const V through_focus = hn::Set(d, entropy.gamma) * label.p * (log(at.sum_of_powers()) - label.x) / label.miss();
       const V factor = label.focus(entropy.gamma) * (hn::Set(d, 1) + through_focus);
       label_pull *= hn::IfThenZeroElse(label.miss() == hn::Zero(d), factor);
     }
@@ -190,7 +233,7 @@ HWY_FLATTEN void entropy_grad(const ClassBlock<T> block, const Entropy<T> entrop
 template <class T>
 HWY_FLATTEN void dice_sums(const ClassBlock<T> block, double* sums) {
   const hn::ScalableTag<T> d;
-  for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR { at.softmax(); });
+  find_softmax(block);
   for (std::int64_t c = 0; c < block.classes; ++c) {
     Vector<T> overlap = hn::Zero(d);
     Vector<T> total = hn::Zero(d);
@@ -207,8 +250,8 @@ HWY_FLATTEN void dice_sums(const ClassBlock<T> block, double* sums) {
 template <class T>
 HWY_FLATTEN void dice_grad(const ClassBlock<T> block, const T* dsums) {
   const hn::ScalableTag<T> d;
+  find_softmax(block);
   for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR {
-    at.softmax();
     Vector<T> expected = hn::Zero(d);
     for (std::int64_t c = 0; c < block.classes; ++c) {
       at.set_x(c, at.if_label(c, hn::Set(d, dsums[2 * c])) + hn::Set(d, dsums[2 * c + 1]));

@@ -16,7 +16,7 @@ struct ClassBlock {
   std::int64_t voxels = 0;
   std::int64_t pitch = 0;
   T* x = nullptr;      ///< the input, which the result replaces
-  T* other = nullptr;  ///< dy for `softmax_grad`, and scratch otherwise
+  T* other = nullptr;  ///< dy for `softmax_grad`, and scratch otherwise; it has one more plane
 
   const T* labels = nullptr;  ///< one for each voxel
   T ignored = 0;              ///< the label of voxels that do not count

@@ -82,8 +82,8 @@ void fold_each(Fold fold, Rows<T> rows, T* y) {
 }
 
 template <Fold fold, class T>
-void fold_columns(Rows<T> rows, T* y) {
-  for (std::int64_t r = 0; r < rows.count; ++r) {
+void fold_columns(Rows<T> rows, T* y, std::int64_t y_step) {
+  for (std::int64_t r = 0; r < rows.count; ++r, y += y_step) {
     const T* x = rows.first + r * rows.row_step;
     for_each_vector<T>(rows.length, [=](auto d, std::int64_t i) HWY_ATTR {
       hn::StoreU(combine<fold>(hn::LoadU(d, y + i), hn::LoadU(d, x + i)), d, y + i);
@@ -92,10 +92,10 @@ void fold_columns(Rows<T> rows, T* y) {
 }
 
 template <class T>
-void fold_into(Fold fold, Rows<T> rows, T* y) {
-  if (fold == Fold::Sum) return fold_columns<Fold::Sum>(rows, y);
-  if (fold == Fold::Max) return fold_columns<Fold::Max>(rows, y);
-  fold_columns<Fold::Min>(rows, y);
+void fold_into(Fold fold, Rows<T> rows, T* y, std::int64_t y_step) {
+  if (fold == Fold::Sum) return fold_columns<Fold::Sum>(rows, y, y_step);
+  if (fold == Fold::Max) return fold_columns<Fold::Max>(rows, y, y_step);
+  fold_columns<Fold::Min>(rows, y, y_step);
 }
 
 template <class T>

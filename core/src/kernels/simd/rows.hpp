@@ -22,8 +22,8 @@ struct RowLoops {
   void (*copy)(Rows<T> rows, T* y, std::int64_t y_step);
   /// y[r] = the fold of row r. The step is 1.
   void (*fold_each)(Fold fold, Rows<T> rows, T* y);
-  /// Folds element i of every row into y[i]. The step is 1.
-  void (*fold_into)(Fold fold, Rows<T> rows, T* y);
+  /// Folds row r into the one at y + r * y_step. The step is 1.
+  void (*fold_into)(Fold fold, Rows<T> rows, T* y, std::int64_t y_step);
 };
 
 ForFloats<RowLoops> row_loops();
