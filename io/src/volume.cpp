@@ -9,12 +9,6 @@ namespace {
 
 constexpr int scanner_code = 1;
 
-std::array<double, 3> column_lengths(const Affine& m) {
-  std::array<double, 3> lengths = {};
-  for (int axis = 0; axis < 3; ++axis) lengths[axis] = std::hypot(m[0][axis], m[1][axis], m[2][axis]);
-  return lengths;
-}
-
 // Whether a voxel has a volume. Some programs set sform_code and leave the sform as zeros.
 bool is_invertible(const Affine& m) {
   const double determinant = m[0][0] * (m[1][1] * m[2][2] - m[1][2] * m[2][1]) -

@@ -7,6 +7,7 @@ set(VOXGRAD_FUZZ_SECONDS 600 CACHE STRING "How long the fuzz target runs each pa
 
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB sources CONFIGURE_DEPENDS ${root}/core/src/*.cpp ${root}/io/src/*.cpp ${root}/io/src/nifti/*.cpp)
+list(FILTER sources EXCLUDE REGEX "conv_geometry")  # it would bring in the convolution kernels
 add_executable(fuzz_parsers parsers.cpp ../support/scratch_folder.cpp ${sources}
   ${root}/core/src/kernels/copy.cpp ${root}/core/src/kernels/draw.cpp
   ${root}/segment/src/json.cpp ${root}/segment/src/plan.cpp ${root}/segment/src/text.cpp)
@@ -28,6 +29,7 @@ add_custom_target(fuzz)
 foreach(parser safetensors npy nifti table plan)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/corpus/${parser})
   add_custom_target(fuzz_${parser} USES_TERMINAL
-    COMMAND fuzz_parsers --target=${parser} corpus/${parser} -max_total_time=${VOXGRAD_FUZZ_SECONDS} -timeout=10)
+    COMMAND fuzz_parsers --target=${parser} corpus/${parser} -max_total_time=${VOXGRAD_FUZZ_SECONDS} -timeout=10
+            -print_funcs=0)
   add_dependencies(fuzz fuzz_${parser})
 endforeach()

@@ -200,6 +200,14 @@ TEST_F(Nifti, KeepsTheDoublePrecisionOfVersionTwo) {
   EXPECT_TRUE(is_close(as_tensor(copy.qform), as_tensor(volume.geometry.qform), 1e-10));
 }
 
+TEST_F(Nifti, HugeNumbersInAQformDoNotOverflow) {
+  const vg::Volume volume =
+      read({.version = 2, .pixdim = {1, 1e200, 1, 1}, .qform_code = 1, .quaternion = {0, 1e300, 0}});
+  vg::write_nifti(folder / "copy.nii", volume.data, volume.geometry);
+  const vg::Affine half_turn = {{{-1e200, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, -1, 0}, {0, 0, 0, 1}}};
+  EXPECT_EQ(vg::read_nifti_header(folder / "copy.nii").geometry.qform, half_turn);
+}
+
 TEST_F(Nifti, TheAffineIsTheBestFormInMillimetres) {
   Header header = placed;
   EXPECT_TRUE(is_close(as_tensor(read(header).geometry.affine()), as_tensor(placed_sform)));

@@ -28,8 +28,8 @@ set_tests_properties(mpi.a_failing_rank_ends_the_job PROPERTIES PASS_REGULAR_EXP
   "a bad scan.*because rank 1 has ended;because rank 1 has ended.*a bad scan")
 
 if(TARGET data_parallel)
-  voxgrad_mpi_test(example 2 $<TARGET_FILE:data_parallel> 60)
-  set_tests_properties(mpi.example PROPERTIES PASS_REGULAR_EXPRESSION "last loss 0\\.[0-3]")
+  voxgrad_mpi_test(example 2 $<TARGET_FILE:data_parallel> 30)
+  set_tests_properties(mpi.example PROPERTIES PASS_REGULAR_EXPRESSION "last loss 0\\.[01]")
 endif()
 
 if(TARGET voxseg)
