@@ -27,19 +27,17 @@ Tensor as_stack(const Tensor& x, const Shape& batch) {
       .reshape({count_elements(batch), x.size(-2), x.size(-1)});
 }
 
+Tensor transposed(const Tensor& stack) { return stack.transpose(1, 2); }
+
 // y = x weight^T + bias.  dx = dy weight;  dweight = dy^T x;  dbias sums dy over the rows.
 Tensor times_transposed(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  const auto right = [](const Tensor& matrix) { return matrix.detach().transpose(0, 1).unsqueeze(0); };
   const Shape shape = followed_by(leading(x.shape(), 1), {weight.size(0)});
-  const Tensor y = kernels::matmul_output(as_rows(x), right(weight), bias).reshape(shape);
-  return record(op, {x, weight, bias}, y, {.saved = {x, weight}}, [right](Backward& back) {
+  const Tensor y = kernels::matmul(as_rows(x), transposed(as_rows(weight)), bias).reshape(shape);
+  return record(op, {x, weight, bias}, y, {.saved = {x, weight}}, [](Backward& back) {
     const Tensor dy = as_rows(back.dy());
     const Tensor& input = back.saved(0);
-    const Tensor matrix = right(back.saved(1));
-    if (back.needs(0)) back.give(0, kernels::matmul_left_grad(dy, matrix).reshape(input.shape()));
-    if (back.needs(1)) {
-      back.give(1, kernels::matmul_right_grad(dy, as_rows(input), memory_order(matrix)).squeeze(0).transpose(0, 1));
-    }
+    if (back.needs(0)) back.give(0, kernels::matmul(dy, as_rows(back.saved(1))).reshape(input.shape()));
+    if (back.needs(1)) back.give(1, kernels::matmul(transposed(dy), as_rows(input)).squeeze(0));
     if (back.needs(2)) back.give(2, kernels::sum_to(dy, {dy.size(2)}));
   });
 }
@@ -50,16 +48,17 @@ Tensor times_stack(const Tensor& a, const Tensor& b) {
   const auto unstacked = [batch](const Tensor& stack) {
     return stack.reshape(followed_by(batch, {stack.size(1), stack.size(2)}));
   };
-  const Tensor y = unstacked(kernels::matmul_output(as_stack(a, batch), as_stack(b, batch), {}));
+  const Tensor y = unstacked(kernels::matmul(as_stack(a, batch), as_stack(b, batch)));
   return record("matmul", {a, b}, y, {.saved = {a, b}}, [batch, unstacked](Backward& back) {
     const Tensor dy = as_stack(back.dy(), batch);
     const Tensor& left = back.saved(0);
     const Tensor& right = back.saved(1);
     if (back.needs(0)) {
-      back.give(0, kernels::sum_to(unstacked(kernels::matmul_left_grad(dy, as_stack(right, batch))), left.shape()));
+      const Tensor da = kernels::matmul(dy, transposed(as_stack(right, batch)));
+      back.give(0, kernels::sum_to(unstacked(da), left.shape()));
     }
     if (back.needs(1)) {
-      const Tensor db = kernels::matmul_right_grad(dy, as_stack(left, batch), logical_order(3));
+      const Tensor db = kernels::matmul(transposed(as_stack(left, batch)), dy);
       back.give(1, kernels::sum_to(unstacked(db), right.shape()));
     }
   });

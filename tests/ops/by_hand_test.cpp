@@ -1,4 +1,5 @@
 // Cases small enough to work on paper, and the edges where an op could go wrong.
+#include <array>
 #include <cmath>
 #include <limits>
 #include <voxgrad/voxgrad.hpp>
@@ -182,6 +183,20 @@ TEST(Matmul, ByHand) {
                        tensor({19, 22, 43, 50}, {2, 2})));
   EXPECT_TRUE(is_close(vg::matmul(tensor({1, 2}), tensor({3, 4})), vg::full({}, 11)));
   EXPECT_TRUE(is_close(vg::matmul(vg::ones({2, 0}), vg::ones({0, 3})), vg::zeros({2, 3})));
+}
+
+TEST(Matmul, IsASumOfProductsWhicheverMatrixIsLargestAndHoweverItLies) {
+  const auto matrix = [](std::int64_t rows, std::int64_t columns, bool by_rows) {
+    return by_rows ? vg::randn({rows, columns}) : vg::randn({columns, rows}).transpose(0, 1);
+  };
+  for (const auto& [m, k, n] : {std::array{70, 3, 41}, std::array{3, 70, 41}, std::array{41, 70, 3}}) {
+    for (const bool by_rows : {true, false}) {
+      const Tensor x = matrix(m, k, by_rows);
+      const Tensor weight = matrix(n, k, by_rows);
+      const Tensor bias = vg::randn({n});
+      EXPECT_TRUE(is_close(vg::linear(x, weight, bias), vg::sum(x.unsqueeze(1) * weight, 2) + bias, 2e-5));
+    }
+  }
 }
 
 TEST(Dropout, DropsItsShareAndTheSameElementsInAnyLayoutOnAnyThreads) {

@@ -1,12 +1,19 @@
-// A matrix product is a 1x1x1 convolution: the rows of `a` are M voxels of K channels, and `b` is the weight. So the
-// convolution kernels serve, and there is no second matrix kernel to tune.
+// A matrix product is a 1x1x1 convolution, so there is no second matrix kernel to tune. Any of the product's three
+// axes can stand for the voxels:
+//
+//   M   y = a b        the output pass: a is the volume, and b the weight
+//   N   y^T = b^T a^T  the output pass: b^T is the volume, and a^T the weight
+//   K   y = a b        the weight gradient: a^T is the volume, and b its output's gradient
+//
+// The kernels read a channels-last volume where it lies, but repack a weight. So the voxels are the axis that is
+// outermost in the largest matrix: a wide layer at a small batch then never has its weight copied.
 #include "kernels/matmul.hpp"
 
+#include <algorithm>
 #include <voxgrad/kernels.hpp>
 #include <voxgrad/parallel.hpp>
 
 #include "kernels/dispatch.hpp"
-#include "layout.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -14,66 +21,66 @@ namespace {
 // With this many matrices, threads take whole ones and do not share each.
 constexpr std::int64_t many_matrices = 8;
 
-// Matrix i of a stack, as the operand of a convolution.
 template <class T>
-class Stack {
- public:
-  explicit Stack(Tensor matrices) : first_(matrices.strided_data<T>()), steps_(matrices.strides()) {}
+struct Matrix {
+  using AsOperand = std::conditional_t<std::is_const_v<T>, ConstBuffer, Buffer>;
 
-  // (1, columns, 1, 1, rows)
-  auto as_volume(std::int64_t i) const { return matrix(i, {0, steps_[2], 0, 0, steps_[1]}); }
-  // (columns, rows, 1, 1, 1)
-  auto as_weight(std::int64_t i) const { return matrix(i, {steps_[2], steps_[1], 0, 0, 0}); }
+  Matrix transposed() const { return {first, columns, rows, column_step, row_step}; }
+  bool lies_by_rows() const { return columns == 1 || (rows > 1 && row_step >= column_step); }
 
- private:
-  std::conditional_t<std::is_const_v<T>, ConstBuffer, Buffer> matrix(std::int64_t i, const Strides& strides) const {
-    return {first_ + i * steps_[0], strides};
-  }
+  AsOperand as_volume() const { return {first, Strides{0, column_step, 0, 0, row_step}}; }  // (1, columns, 1, 1, rows)
+  AsOperand as_weight() const { return {first, Strides{column_step, row_step, 0, 0, 0}}; }  // (columns, rows, 1, 1, 1)
 
-  T* first_;
-  Shape steps_;
+  T* first;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t row_step;
+  std::int64_t column_step;
 };
 
-// Calls `pass(geometry, i)` for each of `count` products (M, K) x (K, N).
-template <class Body>
-void for_each_product(std::int64_t count, std::int64_t m, std::int64_t k, std::int64_t n, const Body& pass) {
-  const ConvGeometry geometry = ConvGeometry::conv3d({1, k, 1, 1, m}, {n, k, 1, 1, 1});
-  if (count >= many_matrices) return parallel_for(count, [&](std::int64_t i) { pass(geometry, i); });
-  for (std::int64_t i = 0; i < count; ++i) pass(geometry, i);
+template <class T>
+Matrix<T> matrix_of(Tensor stack, std::int64_t i) {
+  const Shape& steps = stack.strides();
+  return {stack.strided_data<T>() + i * steps[0], stack.size(1), stack.size(2), steps[1], steps[2]};
+}
+
+template <class T>
+void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T>& y, const Options& options) {
+  const std::int64_t m = a.rows;
+  const std::int64_t k = a.columns;
+  const std::int64_t n = b.columns;
+  const auto geometry = [](std::int64_t voxels, std::int64_t in, std::int64_t out) {
+    return ConvGeometry::conv3d({1, in, 1, 1, voxels}, {out, in, 1, 1, 1});
+  };
+  const bool y_is_largest = k <= std::min(m, n);
+  const bool a_is_largest = !y_is_largest && m >= n;
+  if (y_is_largest || (a_is_largest && a.lies_by_rows())) {
+    conv_output(geometry(m, k, n), a.as_volume(), b.as_weight(), {}, y.as_volume(), options);
+  } else if (!a_is_largest && !b.lies_by_rows()) {
+    conv_output(geometry(n, k, m), b.transposed().as_volume(), a.transposed().as_weight(), {},
+                y.transposed().as_volume(), options);
+  } else {
+    conv_weight_grad(geometry(k, m, n), b.as_volume(), a.transposed().as_volume(), y.as_weight(), options);
+  }
 }
 
 }  // namespace
 
-Tensor matmul_output(const Tensor& a, const Tensor& b, const Tensor& bias) {
-  Tensor y = empty({a.size(0), a.size(1), b.size(2)}, a.dtype());
-  if (a.numel() == 0 || b.numel() == 0) return bias.defined() ? y.copy_(bias) : y.fill_(0);
+Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
+  const std::int64_t count = a.size(0);
+  Tensor y = empty({count, a.size(1), b.size(2)}, a.dtype());
+  if (bias.defined()) y.copy_(bias);
+  if (a.numel() == 0 || b.numel() == 0) return bias.defined() ? y : y.fill_(0);
+
   with_float_type(y.dtype(), [&]<class T>() {
-    const Stack<const T> left(a);
-    const Stack<const T> right(b);
-    const Stack<T> result(y);
-    const ConstBuffer shift =
-        bias.defined() ? ConstBuffer(bias.strided_data<T>(), Strides{bias.strides()[0]}) : ConstBuffer();
-    for_each_product(a.size(0), a.size(1), a.size(2), b.size(2), [&](const ConvGeometry& geometry, std::int64_t i) {
-      conv_output(geometry, left.as_volume(i), right.as_weight(i), shift, result.as_volume(i));
-    });
+    const auto one = [&](std::int64_t i) {
+      multiply<T>(matrix_of<const T>(a, i), matrix_of<const T>(b, i), matrix_of<T>(y, i),
+                  {.accumulate = bias.defined()});
+    };
+    if (count >= many_matrices) return parallel_for(count, one);
+    for (std::int64_t i = 0; i < count; ++i) one(i);
   });
   return y;
-}
-
-Tensor matmul_left_grad(const Tensor& dy, const Tensor& b) { return matmul_output(dy, b.detach().transpose(1, 2), {}); }
-
-Tensor matmul_right_grad(const Tensor& dy, const Tensor& a, const Shape& b_order) {
-  Tensor db = empty_in_order({a.size(0), a.size(2), dy.size(2)}, b_order, a.dtype());
-  if (a.numel() == 0 || dy.numel() == 0) return db.fill_(0);
-  with_float_type(db.dtype(), [&]<class T>() {
-    const Stack<const T> left(a);
-    const Stack<const T> upstream(dy);
-    const Stack<T> result(db);
-    for_each_product(a.size(0), a.size(1), a.size(2), dy.size(2), [&](const ConvGeometry& geometry, std::int64_t i) {
-      conv_weight_grad(geometry, upstream.as_volume(i), left.as_volume(i), result.as_weight(i));
-    });
-  });
-  return db;
 }
 
 }  // namespace voxgrad::kernels

@@ -265,15 +265,8 @@ template <class T>
 constexpr ClassLoops<T> loops_of = {split<T>,         merge<T>,        softmax<T>,   softmax_grad<T>,
                                     entropy_terms<T>, entropy_grad<T>, dice_sums<T>, dice_grad<T>};
 
-ForFloats<ClassLoops> loops() { return {loops_of<float>, loops_of<double>}; }
-
 }  // namespace
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace voxgrad::kernels::simd {
-HWY_EXPORT(loops);
-ForFloats<ClassLoops> class_loops() { return HWY_DYNAMIC_DISPATCH(loops)(); }
-}  // namespace voxgrad::kernels::simd
-#endif
+VOXGRAD_EXPORT_LOOPS(ClassLoops, class_loops)

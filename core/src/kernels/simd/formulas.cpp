@@ -173,15 +173,11 @@ void apply_formula(Formula formula, const FormulaBlock<T>& block) {
   }
 }
 
-ForFloats<FormulaLoop> loops() { return {apply_formula<float>, apply_formula<double>}; }
+template <class T>
+constexpr FormulaLoop<T> loops_of = apply_formula<T>;
 
 }  // namespace
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace voxgrad::kernels::simd {
-HWY_EXPORT(loops);
-ForFloats<FormulaLoop> formula_loops() { return HWY_DYNAMIC_DISPATCH(loops)(); }
-}  // namespace voxgrad::kernels::simd
-#endif
+VOXGRAD_EXPORT_LOOPS(FormulaLoop, formula_loops)

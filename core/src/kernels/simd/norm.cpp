@@ -87,15 +87,8 @@ HWY_FLATTEN void input_grad(const NormBlock<T> block) {
 template <class T>
 constexpr NormLoops<T> loops_of = {add_moments<T>, output<T>, add_grad_sums<T>, input_grad<T>};
 
-ForFloats<NormLoops> loops() { return {loops_of<float>, loops_of<double>}; }
-
 }  // namespace
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace voxgrad::kernels::simd {
-HWY_EXPORT(loops);
-ForFloats<NormLoops> norm_loops() { return HWY_DYNAMIC_DISPATCH(loops)(); }
-}  // namespace voxgrad::kernels::simd
-#endif
+VOXGRAD_EXPORT_LOOPS(NormLoops, norm_loops)

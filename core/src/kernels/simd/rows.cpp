@@ -101,15 +101,8 @@ void fold_into(Fold fold, Rows<T> rows, T* y, std::int64_t y_step) {
 template <class T>
 constexpr RowLoops<T> loops_of = {copy<T>, fold_each<T>, fold_into<T>};
 
-ForFloats<RowLoops> loops() { return {loops_of<float>, loops_of<double>}; }
-
 }  // namespace
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace voxgrad::kernels::simd {
-HWY_EXPORT(loops);
-ForFloats<RowLoops> row_loops() { return HWY_DYNAMIC_DISPATCH(loops)(); }
-}  // namespace voxgrad::kernels::simd
-#endif
+VOXGRAD_EXPORT_LOOPS(RowLoops, row_loops)

@@ -79,4 +79,22 @@ HWY_INLINE V leaky_relu(V x, V slope) {
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
+/// Ends a file that defines `loops_of<T>` for each target: `name()` returns the best target's. Highway compiles the
+/// file once for each target, and HWY_ONCE marks the last time.
+#undef VOXGRAD_EXPORT_LOOPS
+#if HWY_ONCE
+#define VOXGRAD_EXPORT_LOOPS(Loops, name)                           \
+  VOXGRAD_TARGET_LOOPS(Loops)                                       \
+  namespace voxgrad::kernels::simd {                                \
+  HWY_EXPORT(loops);                                                \
+  ForFloats<Loops> name() { return HWY_DYNAMIC_DISPATCH(loops)(); } \
+  }
+#else
+#define VOXGRAD_EXPORT_LOOPS(Loops, name) VOXGRAD_TARGET_LOOPS(Loops)
+#endif
+#define VOXGRAD_TARGET_LOOPS(Loops)                                               \
+  namespace voxgrad::kernels::simd::HWY_NAMESPACE {                               \
+  static ForFloats<Loops> loops() { return {loops_of<float>, loops_of<double>}; } \
+  }
+
 #endif

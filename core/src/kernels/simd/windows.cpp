@@ -79,15 +79,8 @@ HWY_FLATTEN void maxima_grad(const WindowRow<T> row, const T* dy, const Winner<T
 template <class T>
 constexpr WindowLoops<T> loops_of = {blend_rows<T>, blend_columns<T>, maxima<T>, maxima_grad<T>};
 
-ForFloats<WindowLoops> loops() { return {loops_of<float>, loops_of<double>}; }
-
 }  // namespace
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace voxgrad::kernels::simd {
-HWY_EXPORT(loops);
-ForFloats<WindowLoops> window_loops() { return HWY_DYNAMIC_DISPATCH(loops)(); }
-}  // namespace voxgrad::kernels::simd
-#endif
+VOXGRAD_EXPORT_LOOPS(WindowLoops, window_loops)
