@@ -1,7 +1,6 @@
 // Lines on a pair of axes.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <voxgrad/figure.hpp>
 
 #include "fail.hpp"
@@ -24,6 +23,8 @@ struct Line {
   Colour colour;
   std::optional<std::int64_t> marker = {};
   double thickness = 2;
+
+  double x(std::size_t i) const { return series.x.empty() ? i + 1.0 : series.x[i]; }
 };
 
 class Axis {
@@ -126,7 +127,7 @@ void draw_axes(Canvas& canvas, const Plot& plot, const std::vector<Tick>& x_tick
 
 void draw_line(Canvas& canvas, const Plot& plot, const Line& line) {
   std::vector<Point> points(line.series.y.size());
-  for (std::size_t i = 0; i < points.size(); ++i) points[i] = plot.place(line.series.x[i], line.series.y[i]);
+  for (std::size_t i = 0; i < points.size(); ++i) points[i] = plot.place(line.x(i), line.series.y[i]);
   canvas.stroke(points, line.thickness, line.colour, plot.box);
   if (!line.marker) return;
 
@@ -141,19 +142,17 @@ void draw_line(Canvas& canvas, const Plot& plot, const Line& line) {
   }
 }
 
-Figure draw_chart(std::string_view op, std::vector<Line> lines, const ChartOptions& options) {
+Figure draw_chart(std::string_view op, const std::vector<Line>& lines, const ChartOptions& options) {
   check_options(op, options);
   Heading heading = {options.title};
   std::vector<double> xs;
   std::vector<double> ys;
-  for (Line& line : lines) {
-    auto& [name, x, y] = line.series;
-    if (x.empty()) {
-      x.resize(y.size());
-      std::iota(x.begin(), x.end(), 1.0);
+  for (const Line& line : lines) {
+    const auto& [name, x, y] = line.series;
+    if (!x.empty() && x.size() != y.size()) {
+      fail("{}: series \"{}\" has {} values of y, but {} of x", op, name, y.size(), x.size());
     }
-    if (x.size() != y.size()) fail("{}: series \"{}\" has {} values of y, but {} of x", op, name, y.size(), x.size());
-    xs.insert(xs.end(), x.begin(), x.end());
+    for (std::size_t i = 0; i < y.size(); ++i) xs.push_back(line.x(i));
     ys.insert(ys.end(), y.begin(), y.end());
     if (!name.empty()) heading.legend.push_back({name, line.colour, line.marker, /*is_line=*/true});
   }
