@@ -162,6 +162,15 @@ TEST(Pooling, AWindowOfNaNOrMinusInfinityStillHasAWinner) {
   });
 }
 
+TEST(Pooling, AnInfinityReachesOnlyTheWindowsThatHoldIt) {
+  const Tensor x = row({inf, 1, 2, 4, inf}).set_requires_grad();
+  vg::Tape tape;
+  const Tensor y = vg::avg_pool3d(x, {1, 1, 2}, {.ceil_mode = true});
+  EXPECT_TRUE(is_close(y, row({inf, 3, inf})));
+  tape.backward(vg::avg_pool3d(x, {1, 1, 2}), row({inf, 2}));
+  EXPECT_TRUE(is_close(x.grad(), row({inf, inf, 1, 1, 0})));
+}
+
 TEST(Interpolate, ByHand) {
   EXPECT_TRUE(is_close(vg::interpolate(row({0, 4}), {.size = {1, 1, 4}, .mode = vg::InterpolateMode::Trilinear}),
                        row({0, 1, 3, 4})));

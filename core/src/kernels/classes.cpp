@@ -23,7 +23,9 @@ struct Cut {
     }
     stretch = split.inner == 1 ? split.outer : split.inner;
     if (x.numel() == 0) return;
-    pitch = simd::round_up_to_vectors(std::min(stretch, divide_up(elements_per_block, split.size)));
+    // Classes that lie apart are each read on their own, which pays only for longer stretches.
+    const std::int64_t elements = split.inner == 1 ? elements_per_block : 4 * elements_per_block;
+    pitch = simd::round_up_to_vectors(std::min({stretch, divide_up(elements, split.size), elements_per_block / 2}));
     blocks_per_stretch = divide_up(stretch, pitch);
     blocks = split.outer * split.inner / stretch * blocks_per_stretch;
   }

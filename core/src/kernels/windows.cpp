@@ -32,6 +32,7 @@ class OutputRows {
       for (const Tap& tap : taps) own.push_back({tap.input, static_cast<T>(tap.weight)});
     }
     columns_.assign(column_taps_.begin(), column_taps_.end());
+    if (channels_ == 1) tabulate_columns();
   }
 
   std::int64_t input_row_length() const { return windows_[2].input_size * channels_; }
@@ -60,17 +61,34 @@ class OutputRows {
             rows.push_back({voxel, static_cast<T>(d.weight * h.weight)});
           }
         }
-        body(simd::WindowRow<T>{rows, columns_, channels_}, r * std::ssize(columns_), scratch.get());
+        body(simd::WindowRow<T>{rows, columns_, table_, channels_}, r * std::ssize(columns_), scratch.get());
       }
     });
   }
 
  private:
+  void tabulate_columns() {
+    for (const Taps& taps : columns_) table_.taps = std::max<std::int64_t>(table_.taps, std::ssize(taps));
+    for (std::int64_t t = 0; t < table_.taps; ++t) {
+      for (const Taps& taps : columns_) {
+        const simd::VoxelTap<T> filler = {taps.empty() ? 0 : taps.back().voxel, 0};
+        const simd::VoxelTap<T> tap = t < std::ssize(taps) ? taps[t] : filler;
+        table_columns_.push_back(static_cast<simd::Winner<T>>(tap.voxel));
+        table_weights_.push_back(tap.weight);
+      }
+    }
+    table_.columns = table_columns_.data();
+    table_.weights = table_weights_.data();
+  }
+
   const Windows& windows_;
   std::int64_t channels_;
   std::int64_t elements_;
   std::vector<std::vector<simd::VoxelTap<T>>> column_taps_;
   std::vector<Taps> columns_;
+  std::vector<simd::Winner<T>> table_columns_;
+  std::vector<T> table_weights_;
+  simd::TapTable<T> table_;
 };
 
 template <class T>

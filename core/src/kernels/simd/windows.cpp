@@ -10,69 +10,127 @@ HWY_BEFORE_NAMESPACE();
 namespace voxgrad::kernels::simd::HWY_NAMESPACE {
 namespace {
 
-// Calls `body(tag, columns, w, c)` for each vector of channels of each voxel in the row.
+template <class D>
+using Whole = hn::RebindToSigned<D>;
+
+// A vector of channels of one output voxel. Its lanes share their taps.
+template <class D>
+struct ChannelLanes {
+  using T = hn::TFromD<D>;
+  static constexpr D d = {};
+
+  HWY_INLINE std::int64_t taps() const { return std::ssize(columns); }
+  HWY_INLINE auto output_column() const { return hn::Set(Whole<D>(), static_cast<Winner<T>>(w)); }
+  HWY_INLINE auto column(std::int64_t t) const { return hn::Set(Whole<D>(), static_cast<Winner<T>>(columns[t].voxel)); }
+  HWY_INLINE auto weight(std::int64_t t) const { return hn::Set(d, columns[t].weight); }
+  HWY_INLINE auto unless_filler(std::int64_t /*t*/, hn::Vec<D> value) const { return value; }
+  // What tap t reads from the row that starts at x.
+  template <class Tag, class Element>
+  HWY_INLINE auto read(Tag tag, const Element* x, std::int64_t t) const {
+    return hn::LoadU(tag, x + columns[t].voxel * channels + c);
+  }
+
+  std::span<const VoxelTap<T>> columns;
+  std::int64_t channels;
+  std::int64_t w;
+  std::int64_t c;
+};
+
+// The same for a vector of neighbouring output voxels of one channel. Each lane gathers its own taps.
+template <class D>
+struct VoxelLanes {
+  using T = hn::TFromD<D>;
+  static constexpr D d = {};
+
+  HWY_INLINE std::int64_t taps() const { return table.taps; }
+  HWY_INLINE auto output_column() const { return hn::Iota(Whole<D>(), static_cast<Winner<T>>(w)); }
+  HWY_INLINE auto column(std::int64_t t) const { return hn::LoadU(Whole<D>(), table.columns + t * width + w); }
+  HWY_INLINE auto weight(std::int64_t t) const { return hn::LoadU(d, table.weights + t * width + w); }
+  HWY_INLINE auto unless_filler(std::int64_t t, hn::Vec<D> value) const {
+    return hn::IfThenZeroElse(weight(t) == hn::Zero(d), value);
+  }
+  template <class Tag, class Element>
+  HWY_INLINE auto read(Tag tag, const Element* x, std::int64_t t) const {
+    return hn::GatherIndex(tag, x, column(t));
+  }
+
+  TapTable<T> table;
+  std::int64_t width;
+  std::int64_t w;
+};
+
+// Calls `body(tag, lanes, i)` for each vector of the row, which starts at its element i.
 template <class T, class Body>
 HWY_INLINE void for_each_in_row(const WindowRow<T>& row, const Body& body) {
-  for (std::int64_t w = 0; w < std::ssize(row.columns); ++w) {
-    const auto columns = row.columns[w];
-    for_each_vector<T>(row.channels, [&](auto d, std::int64_t c) HWY_ATTR { body(d, columns, w, c); });
+  const std::int64_t width = std::ssize(row.columns);
+  if (row.channels == 1) {
+    return for_each_vector<T>(width, [&](auto d, std::int64_t w) HWY_ATTR {
+      body(d, VoxelLanes<decltype(d)>{row.table, width, w}, w);
+    });
   }
-}
-
-template <class D, class T>
-HWY_INLINE hn::Vec<D> weighted_sum(D d, std::span<const VoxelTap<T>> taps, const T* x, std::int64_t channels) {
-  auto sum = hn::Zero(d);
-  for (const VoxelTap<T>& tap : taps)
-    sum = hn::MulAdd(hn::LoadU(d, x + tap.voxel * channels), hn::Set(d, tap.weight), sum);
-  return sum;
+  for (std::int64_t w = 0; w < width; ++w) {
+    const auto columns = row.columns[w];
+    for_each_vector<T>(row.channels, [&](auto d, std::int64_t c) HWY_ATTR {
+      body(d, ChannelLanes<decltype(d)>{columns, row.channels, w, c}, w * row.channels + c);
+    });
+  }
 }
 
 template <class T>
 HWY_FLATTEN void blend_rows(const WindowRow<T> row, const T* x, std::int64_t length, T* y) {
-  for_each_vector<T>(length, [&](auto d, std::int64_t i)
-                                 HWY_ATTR { hn::StoreU(weighted_sum(d, row.rows, x + i, row.channels), d, y + i); });
+  for_each_vector<T>(length, [&](auto d, std::int64_t i) HWY_ATTR {
+    auto sum = hn::Zero(d);
+    for (const VoxelTap<T>& line : row.rows) {
+      sum = hn::MulAdd(hn::LoadU(d, x + line.voxel * row.channels + i), hn::Set(d, line.weight), sum);
+    }
+    hn::StoreU(sum, d, y + i);
+  });
 }
 
 template <class T>
 HWY_FLATTEN void blend_columns(const WindowRow<T> row, const T* x, T* y) {
-  for_each_in_row(row, [&](auto d, auto columns, std::int64_t w, std::int64_t c) HWY_ATTR {
-    hn::StoreU(weighted_sum(d, columns, x + c, row.channels), d, y + w * row.channels + c);
+  for_each_in_row(row, [&](auto d, const auto& at, std::int64_t i) HWY_ATTR {
+    auto sum = hn::Zero(d);
+    for (std::int64_t t = 0; t < at.taps(); ++t)
+      sum = hn::MulAdd(at.unless_filler(t, at.read(d, x, t)), at.weight(t), sum);
+    hn::StoreU(sum, d, y + i);
   });
 }
 
 template <class T>
 HWY_FLATTEN void maxima(const WindowRow<T> row, const T* x, T* y, Winner<T>* winners) {
-  for_each_in_row(row, [&](auto d, auto columns, std::int64_t w, std::int64_t c) HWY_ATTR {
-    const hn::RebindToUnsigned<decltype(d)> whole;
+  for_each_in_row(row, [&](auto d, const auto& at, std::int64_t i) HWY_ATTR {
+    const Whole<decltype(d)> whole;
     auto best = hn::Set(d, -std::numeric_limits<T>::infinity());
-    auto winner = hn::Set(whole, static_cast<Winner<T>>(row.rows[0].voxel + columns[0].voxel));
+    auto winner = hn::Set(whole, static_cast<Winner<T>>(row.rows[0].voxel)) + at.column(0);
     for (const VoxelTap<T>& line : row.rows) {
-      for (const VoxelTap<T>& column : columns) {
-        const std::int64_t voxel = line.voxel + column.voxel;
-        const auto value = hn::LoadU(d, x + voxel * row.channels + c);
+      const auto start = hn::Set(whole, static_cast<Winner<T>>(line.voxel));
+      for (std::int64_t t = 0; t < at.taps(); ++t) {
+        const auto value = at.read(d, x + line.voxel * row.channels, t);
         const auto wins = hn::Or(value > best, hn::IsNaN(value));
         best = hn::IfThenElse(wins, value, best);
-        winner = hn::IfThenElse(hn::RebindMask(whole, wins), hn::Set(whole, static_cast<Winner<T>>(voxel)), winner);
+        winner = hn::IfThenElse(hn::RebindMask(whole, wins), start + at.column(t), winner);
       }
     }
-    hn::StoreU(best, d, y + w * row.channels + c);
-    if (winners != nullptr) hn::StoreU(winner, whole, winners + w * row.channels + c);
+    hn::StoreU(best, d, y + i);
+    if (winners != nullptr) hn::StoreU(winner, whole, winners + i);
   });
 }
 
 template <class T>
 HWY_FLATTEN void maxima_grad(const WindowRow<T> row, const T* dy, const Winner<T>* winners, std::int64_t first, T* dx) {
-  for_each_in_row(row, [&](auto d, auto columns, std::int64_t w, std::int64_t c) HWY_ATTR {
-    const hn::RebindToUnsigned<decltype(d)> whole;
-    const auto here = hn::Set(whole, static_cast<Winner<T>>(first + w));
+  for_each_in_row(row, [&](auto d, const auto& at, std::int64_t i) HWY_ATTR {
+    const Whole<decltype(d)> whole;
+    const auto here = hn::Set(whole, static_cast<Winner<T>>(first)) + at.output_column();
     auto sum = hn::Zero(d);
     for (const VoxelTap<T>& line : row.rows) {
-      for (const VoxelTap<T>& column : columns) {
-        const std::int64_t i = (line.voxel + column.voxel) * row.channels + c;
-        sum += hn::IfThenElseZero(hn::RebindMask(d, hn::LoadU(whole, winners + i) == here), hn::LoadU(d, dy + i));
+      const std::int64_t start = line.voxel * row.channels;
+      for (std::int64_t t = 0; t < at.taps(); ++t) {
+        const auto won = hn::RebindMask(d, at.read(whole, winners + start, t) == here);
+        sum += at.unless_filler(t, hn::IfThenElseZero(won, at.read(d, dy + start, t)));
       }
     }
-    hn::StoreU(sum, d, dx + w * row.channels + c);
+    hn::StoreU(sum, d, dx + i);
   });
 }
 

@@ -10,12 +10,21 @@ namespace voxgrad::kernels::simd {
 /// A whole number as wide as a `T`, so that one mask selects lanes of both. A float32 winner may wrap around: it only
 /// has to tell the voxels of one window apart.
 template <class T>
-using Winner = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+using Winner = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
 
 template <class T>
 struct VoxelTap {
   std::int64_t voxel = 0;
   T weight = 1;
+};
+
+/// The taps along W as a rectangle: tap t of output w is at [t * width + w]. A shorter list is filled up by repeating
+/// its last column with a weight of 0.
+template <class T>
+struct TapTable {
+  std::int64_t taps = 0;
+  const Winner<T>* columns = nullptr;
+  const T* weights = nullptr;
 };
 
 /// One row of output voxels, each of `channels` elements. The window of output w is every sum of one of `rows` and
@@ -25,6 +34,7 @@ struct WindowRow {
   using Taps = std::span<const VoxelTap<T>>;
   Taps rows = {};
   std::span<const Taps> columns = {};
+  TapTable<T> table = {};  ///< `columns` again, for when there is one channel and so lanes must be voxels
   std::int64_t channels = 0;
 };
 
