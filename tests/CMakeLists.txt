@@ -33,3 +33,10 @@ target_include_directories(segment_tests PRIVATE ${PROJECT_SOURCE_DIR}/segment/s
 if(TARGET voxseg)
   add_test(NAME segment.voxseg COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/segment/voxseg.sh $<TARGET_FILE:voxseg>)
 endif()
+
+# These examples take seconds, and fail if they have not learned.
+if(VOXGRAD_BUILD_EXAMPLES)
+  foreach(name connection_tables custom_op denoising_autoencoder kernel_core shape_classifier)
+    add_test(NAME examples.${name} COMMAND ${name})
+  endforeach()
+endif()

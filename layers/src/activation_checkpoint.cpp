@@ -17,9 +17,11 @@ void replay(const Function& function, std::int64_t input_count, Backward& back) 
     if (back.saved(i).defined()) inputs[i] = back.saved(i).detach().set_requires_grad(back.needs(i));
   }
   Tape tape;
-  const Tensor y = function(inputs);
-  if (!y.requires_grad()) return;
-  tape.backward(y.reshape(y.shape()), back.dy());  // a recorded result, even if y is an input
+  // Backward starts from a stand-in that hands dy to the result, so the result's own memory is free by then.
+  const Tensor start = record("checkpoint_result", {function(inputs)}, zeros({}), {.saved = {back.dy()}},
+                              [](Backward& result) { result.give(0, result.saved(0)); });
+  if (!start.requires_grad()) return;
+  tape.backward(start);
   for (std::int64_t i = 0; i < input_count; ++i) {
     if (back.needs(i) && inputs[i].grad().defined()) back.give(i, inputs[i].grad());
   }

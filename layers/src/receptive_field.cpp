@@ -125,10 +125,11 @@ std::vector<Edge> edges_between(const Tape& tape, std::int64_t input, std::int64
   std::vector<Edge> between;
   std::vector<bool> before_output(tape.values().size());
   before_output[output] = true;
-  for (auto edge = edges.rbegin(); edge != edges.rend(); ++edge) {
-    if (!before_output[edge->to]) continue;
-    before_output[edge->from] = true;
-    between.push_back(*edge);
+  std::ranges::reverse(edges);
+  for (const Edge& edge : edges) {
+    if (!before_output[edge.to]) continue;
+    before_output[edge.from] = true;
+    between.push_back(edge);
   }
   return between;
 }
