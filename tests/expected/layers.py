@@ -116,7 +116,7 @@ def run(layer: nn.Module, shape: Sequence[int]) -> dict[str, Tensor]:
     dy = torch.randn(y.shape).double()
     dx, *gradients = torch.autograd.grad(y, [x, *layer.parameters()], dy)
     results |= {"x": x, "y": y, "dy": dy, "dx": dx, "eval": layer.eval()(x)}
-    results |= {f"grad/{name}": gradient for (name, _), gradient in zip(layer.named_parameters(), gradients)}
+    results |= {f"grad/{name}": grad for (name, _), grad in zip(layer.named_parameters(), gradients, strict=True)}
     results |= {f"after/{name}": value for name, value in layer.named_buffers()}
     return results
 
