@@ -25,10 +25,11 @@ class Runs {
   using Offsets = std::array<std::int64_t, K>;
 
   explicit Runs(const std::array<Tensor, K>& tensors) : elements_(tensors[0].numel()) {
-    const Shape order = memory_order(tensors[0]);
-    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-      Axis next{tensors[0].shape()[*axis], {}};
-      for (std::size_t k = 0; k < K; ++k) next.steps[k] = tensors[k].strides()[*axis];
+    Shape order = memory_order(tensors[0]);
+    std::ranges::reverse(order);
+    for (const std::int64_t axis : order) {
+      Axis next{tensors[0].shape()[axis], {}};
+      for (std::size_t k = 0; k < K; ++k) next.steps[k] = tensors[k].strides()[axis];
       if (next.size == 1) continue;
       if (!axes_.empty() && axes_.back().leads_into(next)) {
         axes_.back().size *= next.size;

@@ -26,6 +26,9 @@ constexpr int most_vectors(int registers) { return registers >= 32 ? 4 : 3; }
 /// The microkernel goes through B in chunks of this many floats: half of L1, so that A does not push them out.
 constexpr std::int64_t chunk_floats = 4096;
 
+/// It asks for B this far ahead, which covers the wait for L3. Much further, and the lines crowd out those in use.
+constexpr std::int64_t prefetch_floats = 256;
+
 /// Target channels in a block. A chunk of B is then 64 rows or more, over which storing the sums costs little.
 constexpr std::int64_t widest_block = 64;
 
@@ -34,8 +37,8 @@ constexpr std::int64_t gemm_tile = 96;
 
 // ---- L2 cache
 
-/// A direct task's patch of the source and tile of the target, together: a quarter of L2, as weights stream by too.
-constexpr std::int64_t direct_floats = 32 << 10;
+/// A direct task's patch of the source and tile of the target, together: half of L2, as weights stream by too.
+constexpr std::int64_t direct_floats = 64 << 10;
 /// A direct task takes at least this many voxels, if there are as many, to repay reading all the weights.
 constexpr std::int64_t fewest_direct_cells = 48;
 

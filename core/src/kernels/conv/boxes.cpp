@@ -1,7 +1,7 @@
 #include "kernels/conv/boxes.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 
 #include "kernels/conv/blocking.hpp"
 
@@ -42,6 +42,27 @@ HWY_INLINE void copy_voxels(const float* from, std::int64_t from_step, float* to
   }
 }
 
+/// Calls `move(element of the tensor, packed element, channel)` along a row, wherever its channels lie.
+template <class Element, class Packed, class Move>
+HWY_INLINE void for_each_element(const Channels& channels, Element* row, std::int64_t step, std::int64_t voxels,
+                                 Packed* packed, const Move& move) {
+  constexpr std::int64_t together = 8;  // their offsets stay in registers
+  const std::int64_t count = channels.range.count;
+  const std::int64_t pitch = channels.pitch;
+  std::int64_t c = 0;
+  for (; c + together <= count; c += together) {
+    std::array<std::int64_t, together> offsets;
+    for (std::int64_t i = 0; i < together; ++i) offsets[i] = offset_of(channels, c + i);
+    for (std::int64_t w = 0; w < voxels; ++w) {
+      for (std::int64_t i = 0; i < together; ++i) move(row[w * step + offsets[i]], packed[w * pitch + c + i], c + i);
+    }
+  }
+  for (; c < count; ++c) {
+    const std::int64_t offset = offset_of(channels, c);
+    for (std::int64_t w = 0; w < voxels; ++w) move(row[w * step + offset], packed[w * pitch + c], c);
+  }
+}
+
 void gather_row(const Channels& channels, const float* from, std::int64_t step, std::int64_t voxels, float* to) {
   const std::int64_t count = channels.range.count;
   const std::int64_t pitch = channels.pitch;
@@ -50,13 +71,10 @@ void gather_row(const Channels& channels, const float* from, std::int64_t step, 
     for (std::int64_t w = 0; w < voxels; ++w) hn::StoreU(hn::Zero(tag), tag, to + w * pitch + count / lanes * lanes);
   }
   if (!channels.are_adjacent()) {
-    for (std::int64_t c = 0; c < count; ++c) {
-      const float* const channel = from + offset_of(channels, c);
-#pragma GCC unroll 4
-      for (std::int64_t w = 0; w < voxels; ++w) to[w * pitch + c] = channel[w * step];
-    }
-  } else if (step == count && pitch == count) {
-    std::memcpy(to, from, voxels * count * sizeof(float));
+    for_each_element(channels, from, step, voxels, to,
+                     [](float element, float& copy, std::int64_t) { copy = element; });
+  } else if (step == count && pitch == count) {  // the row is one long voxel
+    copy_voxels<false>(from, 0, to, 0, 1, voxels * count, nullptr);
   } else {
     copy_voxels<false>(from, step, to, pitch, voxels, count, nullptr);
   }
@@ -77,22 +95,14 @@ void gather_box(const Channels& channels, const Box& box, float* packed) {
 
 void scatter_row(const Job<float>& job, const Channels& channels, const float* from, std::int64_t voxels, float* to,
                  std::int64_t step, const float* bias) {
-  const std::int64_t count = channels.range.count;
-  const std::int64_t pitch = channels.pitch;
   if (!job.overwrites()) {
-    for (std::int64_t w = 0; w < voxels; ++w) {
-      for (std::int64_t c = 0; c < count; ++c)
-        job.finish(to[w * step + offset_of(channels, c)], from[w * pitch + c] + bias[c]);
-    }
-  } else if (channels.are_adjacent()) {
-    copy_voxels<true>(from, pitch, to, step, voxels, count, bias);
+    for_each_element(channels, to, step, voxels, from,
+                     [&](float& element, float sum, std::int64_t c) { job.finish(element, sum + bias[c]); });
+  } else if (!channels.are_adjacent()) {
+    for_each_element(channels, to, step, voxels, from,
+                     [=](float& element, float sum, std::int64_t c) { element = sum + bias[c]; });
   } else {
-    for (std::int64_t c = 0; c < count; ++c) {
-      float* const channel = to + offset_of(channels, c);
-      const float added = bias[c];
-#pragma GCC unroll 4
-      for (std::int64_t w = 0; w < voxels; ++w) channel[w * step] = from[w * pitch + c] + added;
-    }
+    copy_voxels<true>(from, channels.pitch, to, step, voxels, channels.range.count, bias);
   }
 }
 

@@ -142,8 +142,9 @@ class Direct {
     const Box box = grid_.source_box(tile.volume, tile.first, tile.cells);
     const Channels channels = packing_.sources(block, pitch_of(block));
     const Inside inside(channels, box);
-    const bool in_place =
-        inside.count == box.extent && (wiring_.depthwise ? channels.are_like_packed() : channels.are_adjacent());
+    // A strided walk is too hard for the processor to foresee, so it is faster through a copy.
+    const bool in_place = inside.count == box.extent && grid_.axes[2].down == 1 &&
+                          (wiring_.depthwise ? channels.are_like_packed() : channels.are_adjacent());
     if (!in_place) gather(channels, box, patches_[worker]);
 
     const Int3 step = in_place ? inside.step : steps_in(box.extent, channels.pitch);

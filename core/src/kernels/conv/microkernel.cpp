@@ -56,7 +56,7 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t firs
     do {
       Vector b[Vectors];
       for (int v = 0; v < Vectors; ++v) b[v] = hn::LoadU(tag, b_row + v * lanes);
-      for (int v = 0; v < Vectors * lanes; v += widest_vector) __builtin_prefetch(b_row + v + chunk_floats, 0, 2);
+      for (int v = 0; v < Vectors * lanes; v += widest_vector) __builtin_prefetch(b_row + v + prefetch_floats);
       for (int r = 0; r < Rows; ++r) {
         const float* const element = a[r] + *column;
         for (int v = 0; v < Vectors; ++v) {

@@ -89,6 +89,13 @@ double estimate(const WinogradPlan& plan, const Grid& grid, const Sweep<float>& 
   return tiles * per_tile + weight_transform + (bricks + 2) * weights * stream_cycles(weights);
 }
 
+/// Seven points round worse than six, so they must be clearly faster to be chosen.
+double handicap(const WinogradPlan& plan) {
+  double factor = 1;
+  for (const int index : plan.schemes) factor *= schemes[index].points() == 7 ? 1.05 : 1;
+  return factor;
+}
+
 }  // namespace
 
 std::optional<WinogradPlan> plan_winograd(const Job<float>& job) {
@@ -114,7 +121,7 @@ std::optional<WinogradPlan> plan_winograd(const Job<float>& job) {
       for_each_scheme(2, [&] {
         for (const bool large : {false, true}) {
           if (grid.volumes > 0) cut_into_bricks(plan, grid, sweep, large, /*threads=*/2);
-          plan.cycles = estimate(plan, grid, sweep, work);
+          plan.cycles = estimate(plan, grid, sweep, work) * handicap(plan);
           if (!best || plan.cycles < best->cycles) best = plan;
         }
       });

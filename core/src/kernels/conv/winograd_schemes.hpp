@@ -30,13 +30,15 @@ struct SmallMatrix {
 };
 
 /// The last point is always infinity. The others decide how much rounding errors grow: in three dimensions, F(4, 3) on
-/// these is 3.4 times as accurate as on the textbook's 0, 1, -1, 2, -2. All are exact in binary, and so are their powers.
-constexpr std::array<double, 5> interpolation_points(int count) {
+/// these is 3.4 times as accurate as on the textbook's 0, 1, -1, 2, -2. All are exact in binary, and so are their
+/// powers.
+constexpr std::array<double, 6> interpolation_points(int count) {
   switch (count) {
     case 2: return {1, -1};
     case 3: return {0, 1, -1};
     case 4: return {0.5, -0.5, 1.5, -1.5};
-    default: return {0, 0.625, -0.625, 1.5, -1.5};
+    case 5: return {0, 0.625, -0.625, 1.5, -1.5};
+    default: return {0.3125, -0.3125, 0.875, -0.875, 1.75, -1.75};
   }
 }
 
@@ -48,7 +50,8 @@ class Scheme {
     input.columns = static_cast<int>(axis.span(cells));
     weight.columns = static_cast<int>(axis.kernel);
     output.rows = static_cast<int>(cells * axis.up);
-    for (int first_tap = 0; first_tap < axis.down * axis.up && first_tap < axis.kernel; ++first_tap) add_correlation(first_tap);
+    for (int first_tap = 0; first_tap < axis.down * axis.up && first_tap < axis.kernel; ++first_tap)
+      add_correlation(first_tap);
   }
 
   constexpr int points() const { return input.rows; }
@@ -60,9 +63,10 @@ class Scheme {
 
   Axis axis;
   int cells;
-  SmallMatrix input;   // [point][source voxel]
-  SmallMatrix weight;  // [point][tap]
-  SmallMatrix output;  // [target voxel][point]
+  SmallMatrix input;                                   // [point][source voxel]
+  SmallMatrix weight;                                  // [point][tap]
+  SmallMatrix output;                                  // [target voxel][point]
+  std::array<bool, SmallMatrix::limit> mirrored = {};  // whether the next point is this one's negative
 
  private:
   constexpr void add_correlation(int first_tap) {
@@ -73,7 +77,7 @@ class Scheme {
     const auto w = [&](int point, int t) -> double& { return weight.at[point][first_tap + t * stride]; };
     const auto y = [&](int point, int i) -> double& { return output.at[axis.phase(first_tap) + i * axis.up][point]; };
 
-    const std::array<double, 5> finite = interpolation_points(count - 1);
+    const std::array<double, 6> finite = interpolation_points(count - 1);
     for (int j = 0; j < count; ++j) {
       const int point = input.rows++;
       weight.rows = output.columns = input.rows;
@@ -93,20 +97,23 @@ class Scheme {
         w(point, taps - 1) = y(point, cells - 1) = 1;
         continue;
       }
+      mirrored[point] = finite[j] > 0;
       for (int t = 0; t < taps; ++t) w(point, t) = t == 0 ? 1 / value : w(point, t - 1) * finite[j];
       for (int i = 0; i < cells; ++i) y(point, i) = i == 0 ? 1 : y(point, i - 1) * finite[j];
     }
   }
 };
 
-/// No scheme interpolates through more than six points: each one more would about triple the rounding error.
+/// No scheme interpolates through more than seven points: in 3-D, each one more about triples the rounding error.
 inline constexpr std::array schemes = {
     Scheme({.kernel = 1}, 1),
     Scheme({.kernel = 3}, 1),
     Scheme({.kernel = 3}, 2),
     Scheme({.kernel = 3}, 3),
     Scheme({.kernel = 3}, 4),
+    Scheme({.kernel = 3}, 5),
     Scheme({.kernel = 5}, 2),
+    Scheme({.kernel = 5}, 3),
     Scheme({.kernel = 3, .down = 2}, 2),
     Scheme({.kernel = 3, .down = 2}, 4),
     Scheme({.kernel = 4, .down = 2}, 2),

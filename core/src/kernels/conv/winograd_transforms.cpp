@@ -18,18 +18,31 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Tag = hn::ScalableTag<float>;
 using Vector = hn::Vec<Tag>;
 
-constexpr SmallMatrix matrix_of(const Scheme& scheme, Transform transform) {
-  switch (transform) {
-    case Transform::Input: return scheme.input;
-    case Transform::Weight: return scheme.weight;
-    case Transform::Output: return scheme.output;
-    case Transform::OutputTransposed: return scheme.output.transposed();
-    default: return scheme.weight.transposed();
+/// A polynomial's values at p and -p are its even part plus and minus its odd part. So a matrix is applied as a core
+/// that gives the two parts, which has half the terms, and a sum and a difference on the side of the points.
+struct Factors {
+  SmallMatrix core;
+  std::array<bool, SmallMatrix::limit> mirrored;
+  bool from_points;
+};
+
+constexpr Factors factors_of(const Scheme& scheme, Transform transform) {
+  const bool is_weight = transform == Transform::Weight || transform == Transform::WeightTransposed;
+  const bool from_points = transform == Transform::Output || transform == Transform::WeightTransposed;
+  SmallMatrix m = transform == Transform::Input ? scheme.input : is_weight ? scheme.weight : scheme.output.transposed();
+  for (int point = 0; point < m.rows; ++point) {
+    for (int column = 0; column < m.columns && scheme.mirrored[point]; ++column) {
+      const double plus = m.at[point][column];
+      const double minus = m.at[point + 1][column];
+      m.at[point][column] = (plus + minus) / 2;
+      m.at[point + 1][column] = (plus - minus) / 2;
+    }
   }
+  return {from_points ? m.transposed() : m, scheme.mirrored, from_points};
 }
 
 template <int Index, Transform Kind>
-constexpr SmallMatrix matrix = matrix_of(schemes[Index], Kind);
+constexpr Factors factors = factors_of(schemes[Index], Kind);
 
 /// The column that a row's sum starts from: one that holds a 1 and so needs no multiplication, if there is any.
 constexpr int first_term(const SmallMatrix& m, int row) {
@@ -41,13 +54,13 @@ constexpr int first_term(const SmallMatrix& m, int row) {
   return first;
 }
 
-/// sum + M[Row][Column...] * x[Column...]. The matrix is known to the compiler, so its zeros cost nothing.
-template <const SmallMatrix& M, int Row, int Column = 0>
+/// sum + core[Row][Column...] * x[Column...]. The matrix is known to the compiler, so its zeros cost nothing.
+template <const Factors& F, int Row, int Column = 0>
 HWY_INLINE Vector add_terms(const Vector* x, Vector sum) {
-  if constexpr (Column == M.columns) {
+  if constexpr (Column == F.core.columns) {
     return sum;
   } else {
-    constexpr float factor = Column == first_term(M, Row) ? 0 : M.at[Row][Column];
+    constexpr float factor = Column == first_term(F.core, Row) ? 0 : F.core.at[Row][Column];
     if constexpr (factor == 1) {
       sum = hn::Add(sum, x[Column]);
     } else if constexpr (factor == -1) {
@@ -57,20 +70,43 @@ HWY_INLINE Vector add_terms(const Vector* x, Vector sum) {
     } else if constexpr (factor < 0) {  // a factor and its negative share a register
       sum = hn::NegMulAdd(hn::Set(Tag(), -factor), x[Column], sum);
     }
-    return add_terms<M, Row, Column + 1>(x, sum);
+    return add_terms<F, Row, Column + 1>(x, sum);
   }
 }
 
-template <const SmallMatrix& M, int Row = 0>
-HWY_INLINE void store_rows(const Vector* x, float* to, std::int64_t step) {
-  constexpr int first = first_term(M, Row);
-  constexpr float factor = M.at[Row][first];
-  const Vector start = factor == 1 ? x[first] : hn::Mul(hn::Set(Tag(), factor), x[first]);
-  hn::StoreU(add_terms<M, Row>(x, start), Tag(), to);
-  if constexpr (Row + 1 < M.rows) store_rows<M, Row + 1>(x, to + step, step);
+template <const Factors& F, int Row>
+HWY_INLINE Vector row_times(const Vector* x) {
+  constexpr int first = first_term(F.core, Row);
+  constexpr float factor = F.core.at[Row][first];
+  return add_terms<F, Row>(x, factor == 1 ? x[first] : hn::Mul(hn::Set(Tag(), factor), x[first]));
 }
 
-template <const SmallMatrix& M>
+template <const Factors& F, int Column = 0>
+HWY_INLINE void load_columns(const float* from, std::int64_t step, Vector* x) {
+  x[Column] = hn::LoadU(Tag(), from + Column * step);
+  if constexpr (F.from_points && Column > 0 && F.mirrored[Column > 0 ? Column - 1 : 0]) {
+    const Vector sum = hn::Add(x[Column - 1], x[Column]);
+    x[Column] = hn::Sub(x[Column - 1], x[Column]);
+    x[Column - 1] = sum;
+  }
+  if constexpr (Column + 1 < F.core.columns) load_columns<F, Column + 1>(from, step, x);
+}
+
+template <const Factors& F, int Row = 0>
+HWY_INLINE void store_rows(const Vector* x, float* to, std::int64_t step) {
+  constexpr int rows = !F.from_points && F.mirrored[Row] ? 2 : 1;
+  const Vector first = row_times<F, Row>(x);
+  if constexpr (rows == 2) {
+    const Vector second = row_times<F, Row + 1>(x);
+    hn::StoreU(hn::Add(first, second), Tag(), to + Row * step);
+    hn::StoreU(hn::Sub(first, second), Tag(), to + (Row + 1) * step);
+  } else {
+    hn::StoreU(first, Tag(), to + Row * step);
+  }
+  if constexpr (Row + rows < F.core.rows) store_rows<F, Row + rows>(x, to, step);
+}
+
+template <const Factors& F>
 void apply(const Lines& from_lines, const Lines& to_lines, const Loops& counts) {
   const Lines from = from_lines;  // copies, which the stores below cannot alias
   const Lines to = to_lines;
@@ -80,9 +116,9 @@ void apply(const Lines& from_lines, const Lines& to_lines, const Loops& counts) 
       const float* in = from.data + o * from.outer + i * from.inner;
       float* out = to.data + o * to.outer + i * to.inner;
       for (const float* const end = in + loops.width; in != end; in += hn::Lanes(Tag()), out += hn::Lanes(Tag())) {
-        Vector x[M.columns];
-        for (int column = 0; column < M.columns; ++column) x[column] = hn::LoadU(Tag(), in + column * from.element);
-        store_rows<M>(x, out, to.element);
+        Vector x[F.core.columns];
+        load_columns<F>(in, from.element, x);
+        store_rows<F>(x, out, to.element);
       }
     }
   }
@@ -93,12 +129,12 @@ TransformFunction function_of(int scheme, Transform transform) {
   if constexpr (Index + 1 < std::ssize(schemes)) {
     if (scheme > Index) return function_of<Index + 1>(scheme, transform);
   }
-  if (transform == Transform::Input) return apply<matrix<Index, Transform::Input>>;
-  if (transform == Transform::Weight) return apply<matrix<Index, Transform::Weight>>;
-  if (transform == Transform::Output) return apply<matrix<Index, Transform::Output>>;
+  if (transform == Transform::Input) return apply<factors<Index, Transform::Input>>;
+  if (transform == Transform::Weight) return apply<factors<Index, Transform::Weight>>;
+  if (transform == Transform::Output) return apply<factors<Index, Transform::Output>>;
   if constexpr (schemes[Index].axis.up == 1) {  // the weight gradient always goes from x to y
-    if (transform == Transform::OutputTransposed) return apply<matrix<Index, Transform::OutputTransposed>>;
-    return apply<matrix<Index, Transform::WeightTransposed>>;
+    if (transform == Transform::OutputTransposed) return apply<factors<Index, Transform::OutputTransposed>>;
+    return apply<factors<Index, Transform::WeightTransposed>>;
   }
   return nullptr;
 }
