@@ -8,8 +8,9 @@ BENCH_FLAGS ?=
 
 MAKEFLAGS += --no-print-directory
 compile = cmake --build $(BUILD) --parallel $(JOBS)
+with_clang = -DCMAKE_CXX_COMPILER=clang++ -DVOXGRAD_WERROR=ON $(CMAKE_FLAGS)
 
-.PHONY: help deps configure all demo test bench install lint format clean
+.PHONY: help deps configure all demo test bench install package sanitize fuzz lint format clean
 
 help:  ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{ printf "make %-13s %s\n", $$1, $$2 }'
@@ -36,6 +37,20 @@ bench: configure  ## time voxgrad beside the PyTorch of $(PYTHON), and redraw th
 
 install: all  ## install the library and voxseg under $(PREFIX)
 	@cmake --install $(BUILD) --prefix $(PREFIX)
+
+package: all  ## build a .deb in $(BUILD)
+	@echo dpkg-dev file | scripts/install-packages -
+	@cd $(BUILD) && cpack
+
+sanitize:  ## run the library's tests built with clang, under AddressSanitizer and UBSan
+	@scripts/install-packages .ci/packages.txt
+	@ASAN_OPTIONS=allocator_may_return_null=1 $(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS="$(with_clang) \
+	  -DVOXGRAD_SANITIZE=ON -DCMAKE_BUILD_TYPE=None -DVOXGRAD_BUILD_EXAMPLES=OFF -DVOXGRAD_INSTALL=OFF -DVOXGRAD_MPI=OFF"
+
+fuzz:  ## run each file parser under libFuzzer for ten minutes
+	@scripts/install-packages .ci/packages.txt
+	@$(MAKE) configure BUILD=$(BUILD)-fuzz CMAKE_FLAGS="$(with_clang) -DVOXGRAD_FUZZ=ON -DBUILD_TESTING=OFF"
+	@cmake --build $(BUILD)-fuzz --parallel $(JOBS) --target fuzz
 
 lint: configure  ## run clang-format, clang-tidy, ruff and mypy
 	@scripts/install-packages .ci/packages.txt

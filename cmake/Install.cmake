@@ -9,3 +9,9 @@ install(EXPORT voxgrad NAMESPACE voxgrad:: FILE voxgradTargets.cmake DESTINATION
 write_basic_package_version_file(voxgradConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/voxgradConfig.cmake cmake/Dependencies.cmake ${PROJECT_BINARY_DIR}/voxgradConfigVersion.cmake
         DESTINATION ${package_dir})
+
+# The font that is built into the library must be passed on with its licence.
+find_file(VOXGRAD_FONT_LICENSE copyright PATHS /usr/share/doc/fonts-dejavu-core NO_DEFAULT_PATH)
+if(VOXGRAD_FONT_LICENSE)
+  install(FILES ${VOXGRAD_FONT_LICENSE} TYPE DOC RENAME font-license)
+endif()

@@ -40,3 +40,9 @@ if(VOXGRAD_BUILD_EXAMPLES)
     add_test(NAME examples.${name} COMMAND ${name})
   endforeach()
 endif()
+
+# Never built. It only tells clang-tidy how the fuzzers' source compiles.
+add_library(fuzz_source OBJECT EXCLUDE_FROM_ALL fuzz/parsers.cpp)
+target_include_directories(fuzz_source PRIVATE ${PROJECT_SOURCE_DIR}/segment/src)
+target_link_libraries(fuzz_source PRIVATE test_support)
+voxgrad_use_internals(fuzz_source)

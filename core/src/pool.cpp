@@ -22,7 +22,7 @@ constexpr std::int64_t cache_line = 64;
 constexpr std::int64_t segment_size = 128 << 20;  // unless one buffer needs more
 constexpr std::int64_t idle_limit = 4096;  // allocations, some training steps' worth, that an empty segment is kept
 
-#ifdef VOXGRAD_NO_POOL  // sanitizers only see overruns of buffers that come from malloc
+#ifdef VOXGRAD_SANITIZED  // sanitizers only see overruns of buffers that come from malloc
 constexpr std::int64_t smallest_pooled = INT64_MAX;
 #else
 constexpr std::int64_t smallest_pooled = 64 << 10;  // below this, malloc does not go to the system either

@@ -21,7 +21,7 @@ voxgrad_warnings(fuzz_parsers)
 
 set(sanitizers -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all)
 target_compile_features(fuzz_parsers PRIVATE cxx_std_20)
-target_compile_definitions(fuzz_parsers PRIVATE VOXGRAD_NO_POOL)
+target_compile_definitions(fuzz_parsers PRIVATE VOXGRAD_SANITIZED)
 target_compile_options(fuzz_parsers PRIVATE ${sanitizers} -O1 -gline-tables-only -UNDEBUG)
 target_link_options(fuzz_parsers PRIVATE ${sanitizers})
 

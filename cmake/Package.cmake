@@ -1,0 +1,12 @@
+# `cpack` builds a .deb of what `cmake --install` installs.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The voxgrad maintainers")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+# The shared libraries that voxseg needs are worked out. These are what a user's program links against.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libfmt-dev, libhwy-dev, libnifti2-dev, libpng-dev, libspdlog-dev, libznz-dev, zlib1g-dev")
+if(TARGET voxgrad::mpi)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS libopenmpi-dev)
+endif()
+include(CPack)
