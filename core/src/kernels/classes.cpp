@@ -168,9 +168,9 @@ std::optional<std::int64_t> find_stray_label(const Tensor& labels, std::int64_t 
   // Compared as unsigned 32-bit numbers, negative labels are large, and the loop vectorises.
   const auto limit = static_cast<std::uint32_t>(std::min<std::int64_t>(classes, std::int64_t{1} << 31));
   const bool can_ignore = ignored && std::in_range<std::int32_t>(*ignored);
-  const auto skipped = static_cast<std::int32_t>(ignored.value_or(0));
+  const auto skipped = static_cast<std::int32_t>(can_ignore ? *ignored : 0);  // 0 is a class anyway
   const auto is_stray = [=](std::int32_t label) {
-    return static_cast<int>(static_cast<std::uint32_t>(label) >= limit) & ~(can_ignore & (label == skipped));
+    return static_cast<int>(static_cast<std::uint32_t>(label) >= limit && label != skipped);
   };
 
   std::vector<std::optional<std::int64_t>> strays(runs.tasks());

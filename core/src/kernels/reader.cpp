@@ -42,8 +42,8 @@ void copy_rows(const Walk& walk, std::int64_t offset, std::int64_t count, std::i
 Walk::Walk(const Tensor& tensor, const Shape& order)
     : first(with_any_type(tensor.dtype(), [&]<class T>() -> const void* { return tensor.strided_data<T>(); })),
       dtype(tensor.dtype()) {
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    const Axis next = {tensor.shape()[*axis], tensor.strides()[*axis]};
+  for (std::int64_t place = std::ssize(order) - 1; place >= 0; --place) {
+    const Axis next = {tensor.shape()[order[place]], tensor.strides()[order[place]]};
     if (next.size == 1) continue;
     if (!axes.empty() && next.step == axes.back().size * axes.back().step) {
       axes.back().size *= next.size;
