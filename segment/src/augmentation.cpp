@@ -7,8 +7,8 @@
 namespace voxgrad::segment {
 namespace {
 
-/// Interpolation blurs, and scans to be predicted are sharp, so half of the patches are cut out as they are.
-constexpr double deformed_share = 0.5;
+/// At the start. Interpolation blurs, and scans to be predicted are sharp, so the share falls to 0 along the schedule.
+constexpr double deformed_share = 0.6;
 constexpr double noisy_share = 0.15;
 
 /// Rotates the rows `a` and `b` of the matrix into each other.
@@ -29,11 +29,11 @@ double draw_amount(Generator& generator) {
 
 }  // namespace
 
-Matrix draw_deformation(const Plan& plan, Generator& generator) {
+Matrix draw_deformation(const Plan& plan, double fraction, Generator& generator) {
   const Augmentation& most = plan.augmentation;
   Matrix matrix = {};
   for (int axis = 0; axis < 3; ++axis) matrix[axis][axis] = most.mirror && generator.below(2) == 1 ? -1 : 1;
-  if (generator.uniform() >= deformed_share) return matrix;
+  if (generator.uniform() >= deformed_share * (1 - fraction)) return matrix;
 
   // Thick slices, or very few, say too little about what lies between them: they are changed only in their plane.
   const double finest = std::min({plan.spacing[0], plan.spacing[1], plan.spacing[2]});

@@ -9,7 +9,8 @@
 namespace voxgrad::segment {
 
 /// Turns, scales and mirrors a patch about its centre. It takes steps in voxels to steps in voxels.
-Matrix draw_deformation(const Plan& plan, Generator& generator);
+/// `fraction` is how much of the schedule has passed.
+Matrix draw_deformation(const Plan& plan, double fraction, Generator& generator);
 
 /// Changes the gain, offset, contrast and noise of one channel of a patch.
 void disturb_intensities(std::span<float> values, double strength, Generator& generator);

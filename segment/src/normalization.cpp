@@ -15,6 +15,15 @@ void apply_window(std::span<float> values, Range window) {
   for (float& value : values) value = (std::clamp<double>(value, window.low, window.high) - window.low) * scale;
 }
 
+/// Makes equal ratios equal steps. asinh is a logarithm that turns straight near 0, where there is only noise.
+void take_logarithm(std::span<float> values) {
+  std::vector<float> sample = sample_of(values);
+  const Range tissue = tissue_range(sample);
+  if (tissue.low >= tissue.high) return;
+  const double scale = 4 / (tissue.high - tissue.low);
+  for (float& value : values) value = std::asinh((value - tissue.low) * scale);
+}
+
 /// A z-score that outliers cannot spoil. The far tails are then squeezed, not clipped: a small bright lesion is an
 /// outlier too.
 void standardize(std::span<float> values) {
@@ -41,6 +50,14 @@ void standardize(std::span<float> values) {
 
 Range usual_range(std::span<float> sample) { return {percentile(sample, 0.5), percentile(sample, 99.5)}; }
 
+Range tissue_range(std::span<float> sample) {
+  const Range usual = usual_range(sample);
+  double mean = 0;
+  for (const float value : sample) mean += std::clamp<double>(value, usual.low, usual.high) / std::ssize(sample);
+  const auto below = std::count_if(sample.begin(), sample.end(), [&](float value) { return value <= mean; });
+  return {usual.low, percentile(sample, 50 + 50.0 * below / std::ssize(sample))};
+}
+
 std::vector<float> sample_of(std::span<const float> values) {
   constexpr std::size_t enough = 1 << 17;
   if (values.size() <= enough) return {values.begin(), values.end()};
@@ -59,6 +76,7 @@ void normalize(Tensor& image, const std::vector<PlanChannel>& channels) {
     if (channel.window) {
       apply_window(values, *channel.window);
     } else {
+      if (channel.logarithmic) take_logarithm(values);
       standardize(values);
     }
   }

@@ -11,6 +11,10 @@ namespace voxgrad::segment {
 /// The 0.5th and 99.5th percentiles.
 Range usual_range(std::span<float> sample);
 
+/// From the 0.5th percentile to the level of ordinary tissue: the median of the values above the mean, which neither
+/// the air nor a few hot spots move much.
+Range tissue_range(std::span<float> sample);
+
 /// All of the values, or an even spread of them that is enough for percentiles.
 std::vector<float> sample_of(std::span<const float> values);
 

@@ -43,21 +43,22 @@ PatchSampler::PatchSampler(Plan plan, std::vector<Path> files, std::uint64_t see
   if (structures_.empty()) fail("the training cases hold nothing but background, at the plan's spacing");
 }
 
-LabeledBatch PatchSampler::batch(std::int64_t number) const {
+LabeledBatch PatchSampler::batch(std::int64_t number, double fraction) const {
   const Int3 size = plan_.patch_size;
   const std::int64_t channels = std::ssize(plan_.channels);
   Tensor images = empty({plan_.batch_size, channels, size.d, size.h, size.w});
   Tensor classes = empty({plan_.batch_size, size.d, size.h, size.w}, DType::Int16);
   for (std::int64_t n = 0; n < plan_.batch_size; ++n) {
-    cut_patch(number * plan_.batch_size + n, {.size = size,
-                                              .channels = channels,
-                                              .image = images.data<float>() + n * channels * size.product(),
-                                              .classes = classes.data<std::int16_t>() + n * size.product()});
+    cut_patch(number * plan_.batch_size + n, fraction,
+              {.size = size,
+               .channels = channels,
+               .image = images.data<float>() + n * channels * size.product(),
+               .classes = classes.data<std::int16_t>() + n * size.product()});
   }
   return {.images = images, .labels = classes.to(DType::Int32)};
 }
 
-void PatchSampler::cut_patch(std::int64_t number, const WarpTarget& target) const {
+void PatchSampler::cut_patch(std::int64_t number, double fraction, const WarpTarget& target) const {
   Generator seeds(seed_);
   seeds.discard(number);
   Generator generator(seeds.next());
@@ -72,7 +73,7 @@ void PatchSampler::cut_patch(std::int64_t number, const WarpTarget& target) cons
   const Int3 anchor = voxel_at(draw_from(item.anchors(supply.index), generator), source.size);
 
   // The patch's centre shows the centre of its place in the volume, whatever the deformation.
-  Warp warp = {.matrix = draw_deformation(plan_, generator)};
+  Warp warp = {.matrix = draw_deformation(plan_, fraction, generator)};
   for (int row = 0; row < 3; ++row) {
     warp.shift[row] =
         draw_start(anchor[row], source.size[row], target.size[row], generator) + (target.size[row] - 1) / 2.0;

@@ -8,16 +8,17 @@
 
 namespace voxgrad::segment {
 
-/// Cuts augmented patches from cached cases. It has no state: a batch depends on the seed and on its number alone, so
+/// Cuts augmented patches from cached cases. It has no state: a batch depends on the seed and its arguments alone, so
 /// a resumed run goes on with the same patches, and ranks get different ones by asking for different numbers.
 class PatchSampler {
  public:
   PatchSampler(Plan plan, std::vector<Path> files, std::uint64_t seed);
 
-  LabeledBatch batch(std::int64_t number) const;
+  /// `fraction` is how much of the schedule has passed.
+  LabeledBatch batch(std::int64_t number, double fraction) const;
 
  private:
-  void cut_patch(std::int64_t number, const WarpTarget& target) const;
+  void cut_patch(std::int64_t number, double fraction, const WarpTarget& target) const;
 
   Plan plan_;
   std::vector<Path> files_;

@@ -31,8 +31,9 @@ std::string list(const std::vector<T>& values, std::string_view separator, const
 
 std::string write_channel(const PlanChannel& channel) {
   const std::string how =
-      channel.window ? fmt::format(R"("window", "window": [{}, {}])", channel.window->low, channel.window->high)
-                     : R"("per_case")";
+      channel.window        ? fmt::format(R"("window", "window": [{}, {}])", channel.window->low, channel.window->high)
+      : channel.logarithmic ? R"("per_case_log")"
+                            : R"("per_case")";
   return fmt::format(R"({{"name": {}, "normalization": {}}})", json_text(channel.name), how);
 }
 
@@ -50,8 +51,9 @@ PlanChannel read_channel(const Json& json) {
   json.allow_only({"name", "normalization", "window"});
   PlanChannel channel = {.name = json.at("name").text()};
   const Json how = json.at("normalization");
-  if (how.text() == "per_case") return channel;
-  if (how.text() != "window") how.refuse(R"("per_case" or "window")");
+  channel.logarithmic = how.text() == "per_case_log";
+  if (how.text() == "per_case" || channel.logarithmic) return channel;
+  if (how.text() != "window") how.refuse(R"("per_case", "per_case_log" or "window")");
   constexpr double most = std::numeric_limits<float>::max();
   const std::vector<Json> ends = json.at("window").items(2, 2);
   channel.window = {ends[0].number(-most, most), ends[1].number(-most, most)};

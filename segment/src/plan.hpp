@@ -26,6 +26,7 @@ struct Range {
 struct PlanChannel {
   std::string name = {};
   std::optional<Range> window = {};  ///< the same for every case, as for CT; none means that each is standardised
+  bool logarithmic = false;  ///< without a window: standardise the logarithm, for values that span orders of magnitude
 };
 
 struct PlanClass {
@@ -36,7 +37,7 @@ struct PlanClass {
 
 /// The most that a training patch is changed by.
 struct Augmentation {
-  double rotation = 20;    ///< degrees
+  double rotation = 15;    ///< degrees
   double scale = 0.15;     ///< as a share of its size
   double intensity = 0.2;  ///< gain, offset, contrast and noise, in normalised units
   bool mirror = false;

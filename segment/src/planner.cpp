@@ -14,6 +14,12 @@ namespace {
 
 /// Small enough for some thousands of steps in ten minutes on two cores.
 constexpr double patch_voxels = 48 * 48 * 48;
+/// Around small structures most of that would be spent on background. So a patch is at most so many times the largest
+/// structure, within reason, and a batch has more of them.
+constexpr double patch_over_structure = 64;
+constexpr double small_patch_voxels = 32 * 32 * 32;
+/// Intensities are skewed if the brightest are so many times as bright as ordinary tissue.
+constexpr double skewed = 3;
 /// Large scans are made coarser until they are about so many patches, so that a patch shows where in the body it is,
 constexpr double patches_per_scan = 12;
 /// but never so coarse that a line through a structure crosses fewer voxels than this, on average.
@@ -51,7 +57,15 @@ PlanChannel plan_channel(std::size_t c, const Dataset& dataset, const Survey& su
   // In Hounsfield units air is -1000, scanners pad with down to -3024, and little is brighter than bone.
   const bool looks_like_ct = scans.low > -3100 && scans.low < -700 && scans.high > -200 && scans.high < 4000;
   PlanChannel channel = {.name = is_named ? dataset.channel_names[c] : looks_like_ct ? "CT" : fmt::format("{}", c)};
-  if (lower_case(channel.name) != "ct") return channel;
+  std::string word = lower_case(channel.name);
+  std::erase_if(word, [](char letter) { return letter == ' ' || letter == '.'; });
+  if (word != "ct") {
+    channel.logarithmic = median_of(survey.cases, [&](const CaseSummary& item) {
+                            const double tissue = item.tissues[c].high - item.tissues[c].low;
+                            return tissue > 0 ? (item.ranges[c].high - item.ranges[c].low) / tissue : 0;
+                          }) > skewed;
+    return channel;
+  }
 
   Range inside = {INFINITY, -INFINITY};
   for (const auto& [label, found] : structures) {
@@ -95,11 +109,11 @@ Spacing plan_spacing(const Spacing& native, const Spacing& extent, const Spacing
 }
 
 /// The whole scan if that fits the budget, and otherwise as near to a cube, in millimetres, as the scan allows.
-Spacing wished_patch(const Spacing& spacing, const Spacing& extent) {
+Spacing wished_patch(const Spacing& spacing, const Spacing& extent, double budget) {
   Spacing patch = {};
   for (double side = std::max({extent[0], extent[1], extent[2]});; side *= 0.99) {
     for (int axis = 0; axis < 3; ++axis) patch[axis] = std::max(1.0, std::min(side, extent[axis]) / spacing[axis]);
-    if (patch[0] * patch[1] * patch[2] <= patch_voxels) return patch;
+    if (patch[0] * patch[1] * patch[2] <= budget) return patch;
   }
 }
 
@@ -107,6 +121,7 @@ Spacing wished_patch(const Spacing& spacing, const Spacing& extent) {
 void plan_network(Plan& plan, const Spacing& wished) {
   Int3 total = 1;
   Spacing spacing = plan.spacing;
+  const auto can_halve = [&](int axis) { return std::ceil(wished[axis] / total[axis]) >= smallest_to_halve; };
   for (Int3 stride = 1; plan.widths.size() < most_stages;) {
     Int3 kernel;
     for (int axis = 0; axis < 3; ++axis) {
@@ -116,14 +131,14 @@ void plan_network(Plan& plan, const Spacing& wished) {
     double finest = INFINITY;  // of the axes that can still be halved
     for (int axis = 0; axis < 3; ++axis) {
       kernel[axis] = spacing[axis] < 2 * smallest(spacing) && wished[axis] > 1.5 ? 3 : 1;
-      if (wished[axis] / total[axis] >= smallest_to_halve) finest = std::min(finest, spacing[axis]);
+      if (can_halve(axis)) finest = std::min(finest, spacing[axis]);
     }
     plan.widths.push_back(std::min(first_width << plan.widths.size(), largest_width));
     plan.kernels.push_back(kernel);
     plan.strides.push_back(stride);
 
     for (int axis = 0; axis < 3; ++axis) {
-      stride[axis] = wished[axis] / total[axis] >= smallest_to_halve && spacing[axis] < 2 * finest ? 2 : 1;
+      stride[axis] = can_halve(axis) && spacing[axis] < 2 * finest ? 2 : 1;
     }
     // A stage that only one axis has room for adds little.
     if (stride.product() < (plan.widths.size() < 3 ? 2 : 4)) break;
@@ -173,7 +188,17 @@ Plan make_plan(const Dataset& dataset, const Survey& survey) {
 
   plan.spacing = plan_spacing(native, extent, thinnest);
   for (double& length : plan.spacing) length = tidy(length);
-  plan_network(plan, wished_patch(plan.spacing, extent));
+  double largest = 0;  // structure, in voxels of the plan
+  for (const auto& [label, found] : structures) {
+    const double volume = median_of(found, [](const Structure& item) { return item.cubic_mm; });
+    largest = std::max(largest, volume / (plan.spacing[0] * plan.spacing[1] * plan.spacing[2]));
+  }
+  // Where masks are only partly drawn, structures are larger than they seem.
+  const double budget = survey.partly_labeled
+                            ? patch_voxels
+                            : std::clamp(patch_over_structure * tidy(largest), small_patch_voxels, patch_voxels);
+  plan_network(plan, wished_patch(plan.spacing, extent, budget));
+  plan.batch_size = budget < patch_voxels / 2 && plan.patch_size.product() > small_patch_voxels / 2 ? 4 : 2;
 
   // Overlapping by a half makes 8 windows for each patch of the scan, and by a quarter only 2.4.
   double patches = 1;

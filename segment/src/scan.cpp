@@ -40,12 +40,12 @@ Scan finish_scan(Tensor data, const VolumeGeometry& geometry, const std::string&
     const std::span channel(scan.data.data<float>() + c * voxels, voxels);
     const auto is_bad = [](float value) { return !std::isfinite(value); };
     const std::int64_t bad = std::count_if(channel.begin(), channel.end(), is_bad);
+    scan.replaced.push_back(bad);
     if (bad == 0) continue;
     // NaN most often stands for "outside the body", which is dark in every modality.
     float lowest = bad == voxels ? 0 : INFINITY;
     for (const float value : channel) lowest = is_bad(value) ? lowest : std::min(lowest, value);
     std::replace_if(channel.begin(), channel.end(), is_bad, lowest);
-    scan.replaced += bad;
   }
   return scan;
 }
@@ -130,9 +130,12 @@ Scan copy_scan(const Volume& volume, const std::string& axes) {
   return finish_scan(Orientation(volume.geometry, axes).apply(copy), volume.geometry, axes);
 }
 
-void warn_of_replaced(const Scan& scan, const std::string& name) {
-  if (scan.replaced == 0) return;
-  log_warning(fmt::format("{}: {} voxels are NaN or infinite, and count as the darkest value", name, scan.replaced));
+void warn_of_replaced(const Scan& scan, const std::vector<Path>& files) {
+  for (std::size_t c = 0; c < scan.replaced.size(); ++c) {
+    if (scan.replaced[c] == 0) continue;
+    log_warning(fmt::format("{}: {} voxels are NaN or infinite, and count as the darkest value",
+                            files[c * files.size() / scan.replaced.size()].string(), scan.replaced[c]));
+  }
 }
 
 Tensor read_labels(const Path& file, const ScanFile& reference, const std::string& axes) {

@@ -26,8 +26,8 @@ struct ScanFile {
 struct Scan {
   Tensor data;  ///< Float32, (C, D, H, W), contiguous and finite
   Spacing spacing = {};
-  VolumeGeometry geometry;    ///< as stored
-  std::int64_t replaced = 0;  ///< how many values were NaN or infinite, and are now the lowest of their channel
+  VolumeGeometry geometry;                  ///< as stored
+  std::vector<std::int64_t> replaced = {};  ///< how many values of each channel were not finite, and are now its lowest
 };
 
 /// Throws unless a volume of this shape and geometry can be segmented. The message starts with `name`.
@@ -38,8 +38,8 @@ Scan read_scan(const std::vector<Path>& files, const std::string& axes);
 /// The same from memory. It leaves `volume` as it is.
 Scan copy_scan(const Volume& volume, const std::string& axes);
 
-/// Logs a warning if values were replaced.
-void warn_of_replaced(const Scan& scan, const std::string& name);
+/// Logs a warning for each channel in which values were replaced. `files` are what the scan was read from.
+void warn_of_replaced(const Scan& scan, const std::vector<Path>& files);
 
 /// Label values as Int32 (D, H, W), oriented as `reference` would be.
 Tensor read_labels(const Path& file, const ScanFile& reference, const std::string& axes);

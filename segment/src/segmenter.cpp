@@ -45,16 +45,16 @@ Input gather(const Path& file, std::int64_t channels) {
   return input;
 }
 
-Volume predict_scan(Model& model, Scan scan, const std::string& name) {
-  warn_of_replaced(scan, name);
-  const Tensor classes = model.classify(scan, name);
+Volume predict_scan(Model& model, Scan scan, const std::vector<Path>& sources) {
+  warn_of_replaced(scan, sources);
+  const Tensor classes = model.classify(scan, sources[0].string());
   scan.data = {};
   const Tensor labels = model.labels_of(classes).unsqueeze(0);
   return {.data = Orientation(scan.geometry, model.plan.axes).undo(labels), .geometry = scan.geometry};
 }
 
 Volume predict_input(Model& model, const Input& input) {
-  Volume mask = predict_scan(model, read_scan(input.files, model.plan.axes), input.files[0].string());
+  Volume mask = predict_scan(model, read_scan(input.files, model.plan.axes), input.files);
   mask.geometry.time_step = 0;
   return mask;
 }
@@ -86,7 +86,7 @@ Volume Segmenter::predict(const Tensor& image, const VolumeGeometry& geometry) c
   }
   const Volume volume = {.data = image.dim() == 3 ? image.detach().unsqueeze(0) : image.detach(), .geometry = geometry};
   check_volume(op, volume.data.shape(), geometry);
-  return predict_scan(*model_, copy_scan(volume, model_->plan.axes), op);
+  return predict_scan(*model_, copy_scan(volume, model_->plan.axes), {op});
 }
 
 std::vector<PredictedFile> Segmenter::predict_files(const std::filesystem::path& images,

@@ -55,6 +55,7 @@ std::vector<Structure> measure_structures(const Scan& scan, const LabelMap& map)
   for (std::size_t k = 0; k < count; ++k) {
     Structure& structure = structures[k];
     structure = {.label = map.regions[k].label, .voxels = map.regions[k].voxels};
+    structure.cubic_mm = structure.voxels * scan.spacing[0] * scan.spacing[1] * scan.spacing[2];
     for (int axis = 0; axis < 3; ++axis) {
       structure.thickness[axis] = scan.spacing[axis] * structure.voxels / entries[k][axis];
     }
@@ -86,12 +87,13 @@ CaseSummary summarize(const Case& item, Problems& problems) {
     map = map_labels(read_labels(item.labels, reference, standard_axes), item.labels.string());
   });
   if (!has_scan || !has_labels) return {};
-  warn_of_replaced(scan, item.images.front().string());
+  warn_of_replaced(scan, item.images);
 
   CaseSummary summary = {.size = spatial_size(scan.data.shape()), .spacing = scan.spacing};
   for (std::int64_t c = 0, voxels = summary.size.product(); c < scan.data.size(0); ++c) {
     std::vector<float> sample = sample_of(std::span(scan.data.data<const float>() + c * voxels, voxels));
     summary.ranges.push_back(usual_range(sample));
+    summary.tissues.push_back(tissue_range(sample));
   }
   summary.structures = measure_structures(scan, map);
   summary.seconds = stopwatch.seconds();

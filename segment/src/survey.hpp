@@ -15,6 +15,7 @@ namespace voxgrad::segment {
 struct Structure {
   std::int32_t label = 0;
   std::int64_t voxels = 0;
+  double cubic_mm = 0;
   std::int64_t largest_piece = 0;  ///< in voxels; 0 for the case's commonest label, where it is not worth finding
   Spacing thickness = {};          ///< the mean length of a line through it along each axis, in millimetres
   std::vector<Range> ranges = {};  ///< of each channel's values inside it
@@ -24,7 +25,8 @@ struct Structure {
 struct CaseSummary {
   Int3 size = 0;
   Spacing spacing = {};
-  std::vector<Range> ranges = {};  ///< of each channel
+  std::vector<Range> ranges = {};   ///< of each channel
+  std::vector<Range> tissues = {};  ///< likewise, as `tissue_range` gives them
   std::vector<Structure> structures = {};
   double seconds = 0;  ///< that it took to read and measure
 };

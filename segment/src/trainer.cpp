@@ -50,7 +50,7 @@ void Trainer::start_from_class_shares() {
   std::vector<double> shares(model_.plan.classes.size());
   double total = 1;
   for (std::int64_t number = 0; number < batches; ++number) {
-    for (const std::int32_t index : sampler_.batch(number).labels.to_vector<std::int32_t>()) {
+    for (const std::int32_t index : sampler_.batch(number, 1).labels.to_vector<std::int32_t>()) {
       if (index == ignored_class) continue;
       ++shares[index];
       ++total;
@@ -62,7 +62,7 @@ void Trainer::start_from_class_shares() {
 
 void Trainer::step() {
   const Stopwatch stopwatch;
-  const auto [images, labels] = sampler_.batch(steps_ * ranks_.size + ranks_.rank);
+  const auto [images, labels] = sampler_.batch(steps_ * ranks_.size + ranks_.rank, fraction_);
   Tape tape;
   const Tensor logits = model_.net(images);
   const Tensor loss = cross_entropy(logits, labels, {.ignore_index = ignored_class}) +

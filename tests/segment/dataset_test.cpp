@@ -176,8 +176,18 @@ TEST_F(Datasets, ASplitFileNamesTheHeldOutCases) {
 
 /// The plan for ten cases that are all alike, with one structure so many millimetres thick.
 Plan plan_for(Int3 size, const Spacing& spacing, double thickness, Range values = {0, 500}) {
-  const Structure structure = {1, 1000, 1000, {thickness, thickness, thickness}, {{40, 160}}};
-  return make_plan({}, {.cases = std::vector(10, CaseSummary{size, spacing, {values}, {structure}}), .labels = {0, 1}});
+  const Structure structure = {1,          1000, 4 * std::pow(thickness, 3), 1000, {thickness, thickness, thickness},
+                               {{40, 160}}};
+  const CaseSummary summary = {size, spacing, {values}, {{values.low, 300}}, {structure}};
+  return make_plan({}, {.cases = std::vector(10, summary), .labels = {0, 1}});
+}
+
+TEST(Planner, SmallStructuresGetSmallerPatchesAndSkewedValuesALogarithm) {
+  const Plan plan = plan_for({80, 90, 100}, {1, 1, 1}, 4, {0, 2000});
+  EXPECT_EQ(plan.patch_size, Int3(32));
+  EXPECT_EQ(plan.batch_size, 4);
+  EXPECT_TRUE(plan.channels[0].logarithmic);
+  EXPECT_FALSE(plan_for({80, 90, 100}, {1, 1, 1}, 4).channels[0].logarithmic);
 }
 
 TEST(Planner, ASmallScanIsOnePatch) {

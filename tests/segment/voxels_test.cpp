@@ -148,14 +148,15 @@ TEST(Augmentation, MirrorsOnlyIfAskedAndLeavesThickSlicesFlat) {
   int mirrored = 0;
   for (int i = 0; i < 200; ++i) {
     plan.augmentation.mirror = false;
-    const Matrix matrix = draw_deformation(plan, generator);
+    const Matrix matrix = draw_deformation(plan, 0, generator);
     EXPECT_EQ(matrix[0], (std::array<double, 3>{1, 0, 0}));
     EXPECT_GT(std::min(matrix[1][1], matrix[2][2]), 0.7);
     turned += matrix[1][2] != 0 ? 1 : 0;
+    EXPECT_EQ(draw_deformation(plan, 1, generator)[1], (std::array<double, 3>{0, 1, 0}));
     plan.augmentation.mirror = true;
-    mirrored += draw_deformation(plan, generator)[2][2] < 0 ? 1 : 0;
+    mirrored += draw_deformation(plan, 0, generator)[2][2] < 0 ? 1 : 0;
   }
-  EXPECT_NEAR(turned, 100, 30);
+  EXPECT_NEAR(turned, 120, 30);
   EXPECT_NEAR(mirrored, 100, 30);
 }
 
@@ -174,6 +175,15 @@ TEST(Normalization, OutliersNeitherSpoilTheRestNorVanish) {
   Tensor two = vg::tensor({-1000, 50, 3000, 7, 7, 7}, {2, 1, 1, 3});
   normalize(two, {{.window = Range{-50, 150}}, PlanChannel()});
   EXPECT_TRUE(is_close(two.reshape({-1}), vg::tensor({0, 2, 4, 0, 0, 0})));
+}
+
+TEST(Normalization, TheLogarithmMakesEqualRatiosEqualSteps) {
+  Tensor values = vg::full({1, 10, 10, 10}, 100);
+  values.slice(1, 0, 5).fill_(0);
+  for (int i = 0; i < 3; ++i) values.data<float>()[i] = 100 << i;
+  normalize(values, {{.logarithmic = true}});
+  const float* first = values.data<float>();
+  EXPECT_NEAR((first[2] - first[1]) / (first[1] - first[0]), 1, 0.02);
 }
 
 TEST(Pieces, OnlyTheLargestOfAWantedClassStays) {
