@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 with_clang = -DCMAKE_CXX_COMPILER=clang++ -DVOXGRAD_WERROR=ON $(CMAKE_FLAGS)
 
-.PHONY: help deps configure all demo test bench install package sanitize fuzz lint format clean
+.PHONY: help deps configure all demo walkthrough solution pictures test bench install package sanitize fuzz lint format clean
 
 help:  ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{ printf "make %-13s %s\n", $$1, $$2 }'
@@ -27,6 +27,18 @@ all: configure  ## build everything
 demo: configure  ## train a small network to tell balls from tubes
 	@$(compile) --target toy_segmentation
 	@$(BUILD)/bin/toy_segmentation
+
+walkthrough solution: configure
+	@test -n "$(filter 1 2 3 4 5 6 7 8 9 10,$(N))" || { echo "Say which, from 1 to 10: make $@ N=3"; exit 2; }
+	@$(compile) --target $@_$(N)
+	@mkdir -p $(BUILD)/walkthroughs && cd $(BUILD)/walkthroughs && ../bin/$@_$(N)
+walkthrough:  ## run one of docs/walkthroughs, N=1 to 10; its pictures go to the build folder's walkthroughs/
+solution:  ## run the solutions to that walkthrough's exercises
+
+pictures: configure  ## redraw docs/pictures, but for the chart that make bench draws
+	@scripts/install-packages docs/packages.txt
+	@$(compile) --target walkthroughs toy_segmentation
+	@scripts/draw-pictures $(BUILD)
 
 test: all  ## run the tests
 	@cd $(BUILD) && OMP_WAIT_POLICY=passive ctest --output-on-failure --parallel $(JOBS)

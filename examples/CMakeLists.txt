@@ -5,6 +5,8 @@ if(NOT VOXGRAD_BUILD_EXAMPLES)
   return()
 endif()
 
+add_subdirectory(walkthroughs)
+
 # Each file here is a whole program.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)

@@ -66,10 +66,7 @@ std::int64_t Recording::add_value(const Tensor& tensor, bool requires_grad, bool
 std::int64_t Recording::id_of(const std::string& op, const Tensor& tensor) {
   if (!tensor.defined()) return -1;
   const TensorImpl& impl = TensorImpl::of(tensor);
-  if (impl.tape == serial) {
-    if (!impl.name.empty()) values[impl.id].name = impl.name;  // a result is named after it is made
-    return impl.id;
-  }
+  if (impl.tape == serial) return impl.id;
   if (impl.retake) return id_of(op, impl.retake());
   if (that_made(tensor) != nullptr) {
     fail(

@@ -4,6 +4,7 @@
 #include "checks.hpp"
 #include "kernels/copy.hpp"
 #include "layout.hpp"
+#include "recording.hpp"
 #include "tensor_impl.hpp"
 
 namespace voxgrad {
@@ -45,6 +46,7 @@ bool Tensor::is_contiguous() const { return is_dense(*this, logical_order(dim())
 const std::string& Tensor::name() const { return TensorImpl::of(*this).name; }
 
 Tensor Tensor::set_name(std::string name) const {
+  if (Recording* tape = Recording::that_made(*this)) tape->values[TensorImpl::of(*this).id].name = name;
   TensorImpl::of(*this).name = std::move(name);
   return *this;
 }

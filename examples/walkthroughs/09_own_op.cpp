@@ -1,0 +1,161 @@
+// Writing your own op and layer, and finding a wrong gradient. The page is docs/walkthroughs/09_own_op.md.
+#include <voxgrad/anomaly.hpp>
+#include <voxgrad/arithmetic.hpp>
+#include <voxgrad/compare.hpp>
+#include <voxgrad/containers.hpp>
+#include <voxgrad/figure.hpp>
+#include <voxgrad/gradcheck.hpp>
+#include <voxgrad/loss.hpp>
+#include <voxgrad/math.hpp>
+#include <voxgrad/optimizers.hpp>
+#include <voxgrad/random.hpp>
+#include <voxgrad/reduce.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "lesson.hpp"
+
+constexpr vg::DType f64 = vg::DType::Float64;
+
+/// The kernel: each element moves towards zero by t, and stops there.
+vg::Tensor shrink_values(const vg::Tensor& x, double t) {
+  Numbers values = x.to_vector<double>();
+  for (double& value : values) value = value > t ? value - t : value < -t ? value + t : 0;
+  return vg::tensor(values, x.shape()).to(x.dtype());
+}
+
+/// dx = dy where y is not 0.  dt sums dy where y is below 0, and -dy where it is above.
+vg::Tensor shrink(const vg::Tensor& x, const vg::Tensor& t) {
+  const vg::Tensor y = shrink_values(x, t.item());
+  return vg::record("shrink", {x, t}, y, {.saved = {y}}, [](vg::Backward& back) {
+    const vg::Tensor& result = back.saved(0);
+    const vg::Tensor dx = vg::where(result != 0, back.dy(), 0);
+    back.give(0, dx);
+    if (back.needs(1)) back.give(1, vg::sum(vg::where(result < 0, dx, -dx)));
+  });
+}
+
+/// The same, by someone who thought only of positive x.
+vg::Tensor hasty_shrink(const vg::Tensor& x, const vg::Tensor& t) {
+  const vg::Tensor y = shrink_values(x, t.item());
+  return vg::record("hasty_shrink", {x, t}, y, {.saved = {y}}, [](vg::Backward& back) {
+    const vg::Tensor dx = vg::where(back.saved(0) != 0, back.dy(), 0);
+    back.give(0, dx);
+    back.give(1, -vg::sum(dx));
+  });
+}
+
+struct Shrink : vg::Module {
+  vg::Tensor& threshold = register_parameter("threshold", vg::full({}, 0.1));
+
+  vg::Tensor forward(const vg::Tensor& x) override { return shrink(x, threshold); }
+};
+
+void by_hand() {
+  heading("The op");
+  const vg::Tensor x = vg::tensor({-3, 0.5, 2}).set_requires_grad();
+  const vg::Tensor t = vg::full({}, 1).set_requires_grad();
+  vg::Tape tape;
+  const vg::Tensor y = shrink(x, t);
+  tape.backward(y, /*dy=*/vg::tensor({1, 2, 4}));
+  show("y", y);
+  show("dx", x.grad());
+  show("dt", t.grad());
+}
+
+void checking() {
+  heading("gradcheck");
+  const std::vector<vg::Tensor> inputs = {vg::tensor({-3, 0.5, 2}, f64), vg::full({}, 1, f64)};
+  std::cout << vg::gradcheck([](const auto& in) { return shrink(in[0], in[1]); }, inputs) << '\n';
+  std::cout << vg::gradcheck([](const auto& in) { return hasty_shrink(in[0], in[1]); }, inputs) << '\n';
+
+  const vg::Tensor x = vg::arange(25) / 4 - 3;
+  const std::vector<vg::Series> lines = {{"t = 1", numbers(x), numbers(shrink_values(x, 1))},
+                                         {"t = 1.5", numbers(x), numbers(shrink_values(x, 1.5))}};
+  save(vg::plot_lines(lines, {.title = "shrink(x, t)", .x_label = "x", .y_label = "y", .height = 360}),
+       "09_shrink.png");
+}
+
+void learning() {
+  heading("The layer");
+  vg::manual_seed(0);
+  const vg::Tensor clean = vg::where(vg::rand({2000}) < 0.06, 4 * vg::randn({2000}), 0);  // rare spikes
+  const vg::Tensor noisy = clean + 0.5 * vg::randn({2000});
+
+  Shrink layer;
+  vg::SGD sgd(layer.parameters(), {.lr = 0.5});
+  for (int step = 0; step < 100; ++step) {
+    vg::Tape tape;
+    const vg::Tensor loss = vg::mse_loss(layer(noisy), clean);
+    sgd.zero_grad();
+    tape.backward(loss);
+    sgd.step();
+  }
+  std::cout << "threshold, to one place: " << std::round(10 * layer.threshold.item()) / 10 << '\n';
+  claim("the error is less than a third of what it was",
+        vg::mse_loss(layer(noisy), clean).item() < vg::mse_loss(noisy, clean).item() / 3);
+
+  const auto draw = [](const vg::Tensor& signal, const std::string& title) {
+    return vg::plot_lines({{.y = numbers(signal.slice(0, 0, 200))}},
+                          {.title = title, .y_limits = {{-9, 9}}, .height = 200});
+  };
+  save(vg::plot_grid({{draw(noisy, "before")}, {draw(layer(noisy), "after")}}), "09_denoised.png");
+}
+
+struct Root : vg::Module {
+  vg::Tensor forward(const vg::Tensor& x) override { return vg::sqrt(x); }
+};
+
+void anomaly() {
+  heading("Finding an infinity");
+  vg::Sequential net;
+  net.add("denoise", Shrink());
+  net.add("compress", Root());
+  try {
+    const vg::DetectAnomaly watchful;
+    vg::Tape tape;
+    tape.backward(vg::sum(net(vg::tensor({4, 0.05}))));
+  } catch (const vg::Error& error) {
+    std::cout << error.what() << '\n';
+  }
+}
+
+// Exercise 2: this hook is wrong.
+vg::Tensor square(const vg::Tensor& x) {
+  const vg::Tensor y = x.detach() * x.detach();
+  return vg::record("square", {x}, y, {.saved = {x}}, [](vg::Backward& back) { back.give(0, 2 * back.saved(0)); });
+}
+
+// Exercise 3: y[i] = x[0] + ... + x[i], for a float64 row.
+vg::Tensor running_sum(const vg::Tensor& x) {
+  Numbers y = numbers(x);
+  for (std::size_t i = 1; i < y.size(); ++i) y[i] += y[i - 1];
+  return vg::record("running_sum", {x}, vg::tensor(y), {}, [](vg::Backward& back) {
+    Numbers dx = numbers(back.dy());
+    // Your loop goes here.
+    back.give(0, vg::tensor(dx));
+  });
+}
+
+void exercises() {
+  heading("Exercises");
+  const Numbers dt = {};  // 1. one number
+  const auto loss = [](double t) {
+    return vg::sum(shrink_values(vg::tensor({-3, -5, 1, 6}), t) * vg::tensor({1, 2, 4, 8})).item();
+  };
+  check(1, dt, {(loss(2.5) - loss(1.5)) / (2.5 - 1.5)});
+
+  const vg::Tensor x = vg::tensor({1, -2, 3}, vg::DType::Float64);
+  for (const auto& [exercise, op] : {std::pair{2, &square}, {3, &running_sum}}) {
+    const vg::GradcheckResult result = vg::gradcheck([f = op](const auto& in) { return f(in[0]); }, {x});
+    if (!result) std::cout << result << '\n';
+    check(exercise, numbers(vg::Shape{result.wrong}), {0});
+  }
+}
+
+int main() {
+  by_hand();
+  checking();
+  learning();
+  anomaly();
+  exercises();
+}
