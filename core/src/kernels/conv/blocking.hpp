@@ -15,10 +15,8 @@ namespace voxgrad::kernels {
 constexpr std::int64_t widest_vector = 16;
 
 /// The microkernel holds rows x vectors sums, one row of B and one broadcast of A in registers. Eight sums are enough
-/// to keep two FMA units busy; past eight or ten rows, the pointers to them no longer fit the general registers.
-constexpr int most_rows(int registers, int vectors) {
-  return std::min((registers - 1 - vectors) / vectors, registers >= 32 ? 10 : 8);
-}
+/// to keep two FMA units busy; past eight rows, the pointers to them no longer fit the general registers.
+constexpr int most_rows(int registers, int vectors) { return std::min((registers - 1 - vectors) / vectors, 8); }
 constexpr int most_vectors(int registers) { return registers >= 32 ? 4 : 3; }
 
 // ---- L1 cache
