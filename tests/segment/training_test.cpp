@@ -186,6 +186,12 @@ TEST(Schedule, FitsTheTimeEvenIfTheMachineSlowsDown) {
   EXPECT_LT(vg::segment::deadline(settings), 120);
 }
 
+TEST(Schedule, OnePauseDoesNotEndARun) {
+  vg::segment::Schedule schedule({.minutes = 1}, {.steps = 20}, 0, 0, 60);
+  schedule.advance(1, 0.1);
+  EXPECT_LT(schedule.advance(2, 30), 0.6);
+}
+
 TEST_F(Runs, ATimeLimitThatLoadingUsesUpIsRefused) {
   add_phantoms(2);
   EXPECT_TRUE(throws([&] { vg::train_segmenter(data, run, {.minutes = 1e-9}); }, {"could not be loaded", "minutes"}));
