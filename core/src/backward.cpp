@@ -70,7 +70,8 @@ void Tape::backward(const Tensor& y, const Tensor& dy) {
     fail("backward: it runs once a tape; make a new Tape for each step, and sum several losses first");
   if (TensorImpl::of(y).tape != recording_->serial) {
     fail(
-        "backward: this tape did not record tensor {}; make the Tape before the forward pass, and start from "
+        "backward: this tape did not record the result, of shape {}; make the Tape before the forward pass, and start "
+        "from "
         "something that requires a gradient",
         to_string(y.shape()));
   }

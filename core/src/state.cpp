@@ -1,12 +1,32 @@
 #include "state.hpp"
 
+#include <algorithm>
+
 #include "fail.hpp"
 #include "tensor_impl.hpp"
 
 namespace voxgrad {
+namespace {
+
+// The text that turns `keys` into `longer`, one by one, if put in front of them; or "" if there is none.
+std::string extra_prefix(const std::vector<std::string>& longer, const std::vector<std::string>& keys) {
+  if (keys.empty() || longer.empty() || !longer[0].ends_with("." + keys[0])) return "";
+  const std::string prefix = longer[0].substr(0, longer[0].size() - keys[0].size());
+  const auto matches = [&](const std::string& whole, const std::string& key) { return whole == prefix + key; };
+  return std::equal(longer.begin(), longer.end(), keys.begin(), keys.end(), matches) ? prefix : "";
+}
+
+}  // namespace
 
 void StateMismatches::refuse_any(std::string_view who) const {
   std::string list;
+  // A wrapper, such as PyTorch's DistributedDataParallel or torch.compile, renames every key alike.
+  if (const std::string prefix = extra_prefix(unexpected, missing); !prefix.empty()) {
+    list += fmt::format("\n  take \"{}\" off the front of the state's keys", prefix);
+  }
+  if (const std::string prefix = extra_prefix(missing, unexpected); !prefix.empty()) {
+    list += fmt::format("\n  put \"{}\" in front of the state's keys", prefix);
+  }
   for (const std::string& key : missing) list += fmt::format("\n  \"{}\" is missing", key);
   for (const std::string& key : unexpected) list += fmt::format("\n  \"{}\" is unexpected", key);
   for (const std::string& sentence : wrong) list += "\n  " + sentence;

@@ -1,34 +1,52 @@
 // The tree of modules: building it, walking it and calling it.
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <typeinfo>
 #include <voxgrad/module.hpp>
 #include <voxgrad/name_scope.hpp>
+#include <voxgrad/op_layers.hpp>
 
 #include "call_observer.hpp"
 #include "checks.hpp"
+#include "log.hpp"
 
 namespace voxgrad {
 namespace {
 
 std::string join(const std::string& path, const std::string& name) { return path.empty() ? name : path + "." + name; }
 
+// C++ cannot register a member by itself, as Python does, and a network with a forgotten layer still runs and learns
+// a little. Calling another network on purpose looks the same, so this only warns: once a thread for each pair of
+// types.
+void warn_if_never_added(const Module& called, const Module& caller) {
+  if (!called.name().empty() || &called == &caller) return;
+  if (called.num_parameters() == 0 && dynamic_cast<const Dropout*>(&called) == nullptr) return;
+  static thread_local std::set<std::string> said;
+  const auto [message, is_new] = said.insert(
+      fmt::format("{} calls a {} that was never add()ed to it, so its parameters(), state_dict() and eval() miss that",
+                  caller.type_name(), called.type_name()));
+  if (is_new) log_warning(*message);
+}
+
 // Scopes nest, so a call adds the part of its module's path that the running module has not added already. That is
 // usually one name, but a list between the two is never called: "encoder.0".
 class CallScope {
  public:
-  explicit CallScope(const std::string& path) : outer_(running_) {
-    const bool is_below = outer_ != nullptr && path.starts_with(*outer_ + ".");
-    if (!path.empty()) scope_.emplace(is_below ? path.substr(outer_->size() + 1) : path);
-    running_ = &path;
+  explicit CallScope(const Module& module) : outer_(running_) {
+    if (outer_ != nullptr) warn_if_never_added(module, *outer_);
+    const std::string& path = module.name();
+    const bool is_below = outer_ != nullptr && path.starts_with(outer_->name() + ".");
+    if (!path.empty()) scope_.emplace(is_below ? path.substr(outer_->name().size() + 1) : path);
+    running_ = &module;
   }
   ~CallScope() { running_ = outer_; }
   CallScope(const CallScope&) = delete;
   CallScope& operator=(const CallScope&) = delete;
 
  private:
-  static inline thread_local const std::string* running_ = nullptr;
-  const std::string* outer_;
+  static inline thread_local const Module* running_ = nullptr;
+  const Module* outer_;
   std::optional<NameScope> scope_;
 };
 
@@ -60,7 +78,7 @@ Module& Module::operator=(Module&& other) noexcept {
 }
 
 Tensor Module::operator()(const Tensor& x) {
-  const CallScope scope(path_);
+  const CallScope scope(*this);
   CallObserver* observer = CallObserver::current;
   if (observer != nullptr) observer->enter(*this);
   Tensor y = forward_or_say_where(*this, x);
@@ -69,7 +87,10 @@ Tensor Module::operator()(const Tensor& x) {
 }
 
 Tensor Module::forward(const Tensor& /*x*/) {
-  fail("{}: it was called with one tensor, but does not override `Tensor forward(const Tensor&)`", type_name());
+  fail(
+      "{}: it was called with one tensor, but does not override `Tensor forward(const Tensor&)`; if it has another "
+      "`forward`, call that by name",
+      type_name());
 }
 
 // ---- Building

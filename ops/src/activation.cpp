@@ -35,7 +35,7 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
   check_dtype("prelu", "weight", weight, x.dtype());
   const std::int64_t channels = x.dim() >= 2 ? x.size(1) : 1;
   if (weight.dim() > 1 || (weight.numel() != 1 && weight.numel() != channels)) {
-    fail("prelu: input {} has {} channels, so weight must be (1) or ({}), but is {}", to_string(x.shape()), channels,
+    fail("prelu: input {} needs one slope, or one for each channel: ({}), but weight is {}", to_string(x.shape()),
          channels, to_string(weight.shape()));
   }
   Shape along_channels(x.dim(), 1);

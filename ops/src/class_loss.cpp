@@ -10,9 +10,16 @@
 namespace voxgrad {
 namespace {
 
+// Other libraries' losses take labels with a channel axis.
+const char* advice_on_labels(const Tensor& logits, const Tensor& labels) {
+  if (labels.dim() != logits.dim()) return "";
+  if (labels.size(1) == 1) return "; drop their channel axis with squeeze(1)";
+  return labels.shape() == logits.shape() ? "; turn one-hot labels into class numbers with argmax(labels, 1)" : "";
+}
+
 // Returns the labels as Int32.
 Tensor check_logits_and_labels(const char* op, const Tensor& logits, const Tensor& labels, std::int64_t ignore_index) {
-  check_floating(op, "logits", logits);
+  check_floating(op, "the first argument, the logits,", logits);
   check_defined(op, "labels", labels);
   if (logits.dim() < 2 || logits.size(1) == 0) {
     fail("{}: expected logits (N, C, ...) with at least one class, but got {}", op, to_string(logits.shape()));
@@ -20,8 +27,8 @@ Tensor check_logits_and_labels(const char* op, const Tensor& logits, const Tenso
   Shape expected = logits.shape();
   expected.erase(expected.begin() + 1);
   if (labels.shape() != expected) {
-    fail("{}: logits {} need labels {}, but they are {}", op, to_string(logits.shape()), to_string(expected),
-         to_string(labels.shape()));
+    fail("{}: logits {} need labels {}, but they are {}{}", op, to_string(logits.shape()), to_string(expected),
+         to_string(labels.shape()), advice_on_labels(logits, labels));
   }
   return checked_labels(op, labels, logits.size(1), ignore_index);
 }
@@ -74,10 +81,13 @@ Tensor focal_loss(const Tensor& logits, const Tensor& labels, const FocalLossOpt
 // y = 1 - mean(dice), where dice = (2 overlap + smooth) / (total + smooth).
 // So, per class in the mean, doverlap = -2 / (total + smooth), and dtotal = dice / (total + smooth).
 Tensor dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptions& options) {
-  const Tensor classes = check_logits_and_labels("dice_loss", logits, labels, options.ignore_index);
-  if (logits.size(1) < 2) {
-    fail("dice_loss: a softmax needs at least 2 classes, but logits {} have 1", to_string(logits.shape()));
+  if (logits.defined() && logits.dim() >= 2 && logits.size(1) == 1) {
+    fail(
+        "dice_loss: a softmax needs at least 2 classes, but logits {} have 1; for a sigmoid's logits z, pass "
+        "cat({{zeros_like(z), z}}, 1)",
+        to_string(logits.shape()));
   }
+  const Tensor classes = check_logits_and_labels("dice_loss", logits, labels, options.ignore_index);
   if (!(options.smooth >= 0)) fail("dice_loss: smooth must be at least 0, but is {}", options.smooth);
 
   Tensor y = empty({}, logits.dtype());

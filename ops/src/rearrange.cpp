@@ -121,4 +121,22 @@ Tensor flip(const Tensor& x, const Axes& axes) {
   return record("flip", {x}, y, {}, [axes](Backward& back) { back.give(0, flip(back.dy(), axes)); });
 }
 
+// An axis of n becomes a pair (1, n), which expands to (count, n) and merges again.  dx comes from those views.
+Tensor repeat(const Tensor& x, const Shape& repeats) {
+  check_defined("repeat", "input", x);
+  if (std::ssize(repeats) < x.dim() || std::ranges::any_of(repeats, [](std::int64_t count) { return count < 0; })) {
+    fail("repeat: expected a count of 0 or more for each axis of {}, but got {}", to_string(x.shape()),
+         to_string(repeats));
+  }
+  Tensor y = x;
+  while (y.dim() < std::ssize(repeats)) y = y.unsqueeze(0);
+  for (std::int64_t axis = 0; axis < y.dim(); ++axis) {
+    if (repeats[axis] == 1) continue;
+    Shape sizes(y.dim() + 1, -1);
+    sizes[axis] = repeats[axis];
+    y = flatten(y.unsqueeze(axis).expand(sizes), axis, axis + 1);
+  }
+  return y.clone();  // it may still be a view of x
+}
+
 }  // namespace voxgrad

@@ -35,7 +35,9 @@ std::string group_key(std::size_t group, const std::string& name) {
 
 Optimizer::Optimizer(const ParamGroups& parameters, Rule rule) : rule_(std::move(rule)) {
   for (const ParamGroup& group : parameters.groups()) add_param_group(group);
-  if (entries_.empty()) fail("{}: expected at least one parameter, but got none", rule_.name);
+  if (entries_.empty()) {
+    fail("{}: expected at least one parameter, but got none; a module lists only layers that were add()ed", rule_.name);
+  }
 }
 
 void Optimizer::add_param_group(const ParamGroup& group) {

@@ -1,3 +1,7 @@
+#include <spdlog/logger.h>
+#include <spdlog/sinks/ostream_sink.h>
+
+#include <algorithm>
 #include <cmath>
 #include <sstream>
 #include <thread>
@@ -151,6 +155,31 @@ TEST(Module, RefusesMisuse) {
   EXPECT_TRUE(throws([&] { net.to(vg::DType::Int32); }, {"float32", "int32"}));
 }
 
+struct Forgetful : vg::Module {
+  vg::Conv3d plain{1, 1, 1};
+  vg::Dropout3d drop;
+  vg::ReLU harmless;
+  vg::PReLU frozen;
+  Net& added = add("added", Net());
+
+  Forgetful() { frozen.set_requires_grad(false); }
+  vg::Tensor forward(const vg::Tensor& x) override { return added(frozen(harmless(drop(plain(x))))); }
+};
+
+TEST(Module, WarnsOnceOfALayerThatWasNeverAdded) {
+  std::ostringstream text;
+  const auto original = vg::logger();
+  vg::set_logger(std::make_shared<spdlog::logger>("mine", std::make_shared<spdlog::sinks::ostream_sink_mt>(text)));
+  Forgetful net;
+  for (int step = 0; step < 2; ++step) net(vg::ones({2, 1, 2, 2, 2}));
+  vg::set_logger(original);
+
+  const std::string log = text.str();
+  EXPECT_EQ(std::ranges::count(log, '\n'), 2) << log;
+  EXPECT_NE(log.find("Forgetful calls a Conv3d"), std::string::npos);
+  EXPECT_NE(log.find("Forgetful calls a Dropout3d"), std::string::npos);
+}
+
 // ---- Loading
 
 TEST(LoadStateDict, CopiesInPlaceAndConverts) {
@@ -178,6 +207,14 @@ TEST(LoadStateDict, ListsEveryMismatchAndChangesNothing) {
   EXPECT_EQ(keys.missing_keys, (std::vector<std::string>{"gain", "last.0.bias"}));
   EXPECT_EQ(keys.unexpected_keys, std::vector<std::string>{"extra"});
   EXPECT_TRUE(is_identical(net.first.weight, state.at("first.weight")));
+}
+
+TEST(LoadStateDict, PointsOutAWrappersPrefix) {
+  Net net;
+  vg::Module wrapper;
+  wrapper.add("module", Net());
+  EXPECT_TRUE(throws([&] { net.load_state_dict(wrapper.state_dict()); }, {"take \"module.\" off"}));
+  EXPECT_TRUE(throws([&] { wrapper.load_state_dict(net.state_dict()); }, {"put \"module.\" in front"}));
 }
 
 TEST(LoadStateDict, RefusesAnotherWiring) {

@@ -37,6 +37,22 @@ TEST(Arithmetic, BroadcastsAndSumsTheGradientBack) {
   EXPECT_TRUE(is_close(gradient(across, [](const Tensor& x) { return x * x; }), tensor({20, 40, 60})));
 }
 
+TEST(Repeat, TilesIntoNewMemoryAndSumsTheGradientBack) {
+  const Tensor x = tensor({1, 2}, {1, 2});
+  EXPECT_TRUE(is_identical(vg::repeat(x, {2, 2}), tensor({1, 2, 1, 2, 1, 2, 1, 2}, {2, 4})));
+  EXPECT_TRUE(is_identical(vg::repeat(whole({1, 2}), {2, 1}), whole({1, 2, 1, 2}).reshape({2, 2})));
+  EXPECT_EQ(vg::repeat(x, {3, 0}).shape(), (vg::Shape{3, 0}));
+  const auto weighted = [](const Tensor& v) { return vg::repeat(v, {3, 2}) * tensor({1, 2, 10, 20}); };
+  EXPECT_TRUE(is_close(gradient(x, weighted), tensor({33, 66}, {1, 2})));
+
+  Tensor rows = vg::repeat(x, {2, 1});
+  rows.select(0, 0).fill_(0);
+  EXPECT_TRUE(is_identical(rows, tensor({0, 0, 1, 2}, {2, 2})));
+  EXPECT_TRUE(is_identical(x, tensor({1, 2}, {1, 2})));
+  EXPECT_TRUE(throws([&] { vg::repeat(x, {2}); }, {"repeat", "(1, 2)", "(2)"}));
+  EXPECT_TRUE(throws([&] { vg::repeat(x, {1, -1}); }, {"repeat", "(1, -1)"}));
+}
+
 TEST(Arithmetic, WholeNumbersAndMasksFollowTheFloatsTheyMeet) {
   const Tensor labels = whole({1, 2, 16777217});
   EXPECT_TRUE(is_identical(labels + 1, whole({2, 3, 16777218})));

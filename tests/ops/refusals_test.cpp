@@ -80,11 +80,13 @@ TEST_F(Refusals, Losses) {
   stray.data<std::int32_t>()[101] = 3;
   EXPECT_REFUSED(cross_entropy(x, stray), "cross_entropy", "0 to 2", "one is 3");
   EXPECT_REFUSED(dice_loss(x, labels - 1), "dice_loss", "0 to 2", "one is -1");
-  EXPECT_REFUSED(cross_entropy(x, labels.unsqueeze(1)), "cross_entropy", "(2, 4, 5, 6)", "(2, 1, 4, 5, 6)");
+  EXPECT_REFUSED(cross_entropy(x, labels.unsqueeze(1)), "cross_entropy", "(2, 4, 5, 6)", "(2, 1, 4, 5, 6)",
+                 "squeeze(1)");
+  EXPECT_REFUSED(dice_loss(x, x > 0), "dice_loss", "(2, 4, 5, 6)", "argmax");
   EXPECT_REFUSED(cross_entropy(x, labels.to(DType::Float32)), "cross_entropy", "int32", "float32");
   EXPECT_REFUSED(cross_entropy(x, labels, {.weight = ones({2})}), "cross_entropy", "(3)", "(2)");
   EXPECT_REFUSED(focal_loss(x, labels, {.gamma = -1}), "focal_loss", "gamma", "-1");
-  EXPECT_REFUSED(dice_loss(x.slice(1, 0, 1), labels), "dice_loss", "2 classes");
+  EXPECT_REFUSED(dice_loss(x.slice(1, 0, 1), labels + 1), "dice_loss", "2 classes", "sigmoid");
   EXPECT_REFUSED(mse_loss(ones({3, 1}), ones({3})), "mse_loss", "(3, 1)", "(3)");
   EXPECT_REFUSED(binary_cross_entropy_with_logits(x, x, {.pos_weight = ones({3})}), "binary_cross_entropy", "(3)");
 }

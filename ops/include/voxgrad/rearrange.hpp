@@ -22,6 +22,10 @@ Tensor flatten(const Tensor& x, std::int64_t start_axis = 0, std::int64_t end_ax
 /// A copy with these axes reversed.
 Tensor flip(const Tensor& x, const Axes& axes);
 
+/// `repeats[i]` copies of `x`, end to end along axis i. More counts than axes add axes in front. To repeat an axis of
+/// size 1, `expand` and broadcasting need no copy.
+Tensor repeat(const Tensor& x, const Shape& repeats);
+
 enum class PadMode {
   Constant,   ///< v v | a b c | v v
   Reflect,    ///< c b | a b c | b a
