@@ -47,6 +47,8 @@ if(VOXGRAD_BUILD_EXAMPLES)
   foreach(name connection_tables custom_op denoising_autoencoder kernel_core shape_classifier)
     add_test(NAME examples.${name} COMMAND ${name})
   endforeach()
+  add_test(NAME examples.first_network COMMAND first_network)
+  set_tests_properties(examples.first_network PROPERTIES PASS_REGULAR_EXPRESSION "loss 0\\.[012][0-9]*\n$")
 endif()
 
 # Never built. It only tells clang-tidy how the fuzzers' source compiles.

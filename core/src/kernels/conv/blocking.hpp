@@ -66,7 +66,7 @@ constexpr std::int64_t rows_per_partial_sum = 160;
 // ---- What the wiring weighs, in units of the work on one pair of channels
 
 constexpr double channel_cost = 8;     // copying and transforming one channel of a block
-constexpr double block_cost = 100;     // blocks under 16 channels use only part of each cache line
+constexpr double block_cost = 160;     // blocks under 16 channels use only part of a cache line, or of a vector
 constexpr double reordering_cost = 6;  // copying a channel by itself, not in a vector
 
 // ---- Cutting ranges

@@ -35,6 +35,7 @@ struct Work {
   double weights = 0;  // for one tap
 };
 
+/// Small bricks fit the L2 cache and share transformed weights; large ones transform the weights for themselves.
 void cut_into_bricks(WinogradPlan& plan, const Grid& grid, const Sweep<float>& sweep, bool large, int threads) {
   const Wiring& wiring = sweep.wiring;
   const std::int64_t lanes = vector_lanes();
@@ -42,6 +43,7 @@ void cut_into_bricks(WinogradPlan& plan, const Grid& grid, const Sweep<float>& s
   const std::int64_t tiles = sheets * plan.tiles.h * plan.tiles.w;
   const std::int64_t blocks = std::ssize(wiring.blocks);
 
+  // What one more tile adds to the slabs. In the source, tiles overlap, and a brick has two or more along H.
   const Int3 source = {1, grid.axes[1].span(2 * plan.cells.h) / 2, plan.cells.w * grid.axes[2].down};
   const Int3 target = grid.target_extent(plan.cells);
   const std::int64_t source_floats = plan.points.d * source.h * source.w * round_up(wiring.most_sources, lanes);
@@ -70,6 +72,7 @@ double estimate(const WinogradPlan& plan, const Grid& grid, const Sweep<float>& 
   const bool is_gradient = sweep.job.pass == Pass::WeightGrad;
   const double tiles = static_cast<double>(grid.volumes) * plan.tiles.product();
   const Int3 source = grid.source_extent(plan.cells);
+  // Overlapping tiles share the first transforms, so a tile pays for little more than its own voxels.
   const Int3 own_source = {source.d, plan.cells.h * grid.axes[1].down + 1, plan.cells.w * grid.axes[2].down};
   const Int3 target = grid.target_extent(plan.cells);
   const double weights = plan.points.product() * work.weights;
@@ -119,6 +122,7 @@ std::optional<WinogradPlan> plan_winograd(const Job<float>& job) {
   for_each_scheme(0, [&] {
     for_each_scheme(1, [&] {
       for_each_scheme(2, [&] {
+        // The choice changes bits, so it is made for two threads however many there are.
         for (const bool large : {false, true}) {
           if (grid.volumes > 0) cut_into_bricks(plan, grid, sweep, large, /*threads=*/2);
           plan.cycles = estimate(plan, grid, sweep, work) * handicap(plan);
@@ -138,7 +142,7 @@ double direct_cycles(const Job<float>& job) {
   const Sweep<float> sweep(job);
   const Grid grid(sweep);
   const Work work(sweep.wiring);
-  const double halo = 1.5;
+  const double halo = 1.5;  // a patch over its tile
   const double read = halo * grid.axes[0].down * grid.axes[1].down * grid.axes[2].down;
   const double per_cell = job.conv.kernel.product() * work.weights * multiply_cycles +
                           copy_cycles * read * work.sources +
