@@ -31,7 +31,8 @@ Shape axes_of(const std::string& name, const std::string& layout, bool transpose
 }
 
 // Has the op's own checks see the options now, on an empty batch of volumes that are just large enough.
-void check_options(bool transposed, std::int64_t in_channels, Int3 kernel, const Shape& weight, const ConvOptions& options) {
+void check_options(bool transposed, std::int64_t in_channels, Int3 kernel, const Shape& weight,
+                   const ConvOptions& options) {
   const auto sane = [](std::int64_t setting) { return std::clamp<std::int64_t>(setting, 0, 1 << 24); };  // no overflow
   Shape input = {0};
   for (std::int64_t axis = 0; axis < 3; ++axis) {

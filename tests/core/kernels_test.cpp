@@ -63,7 +63,8 @@ struct Operands {
 
   template <class T>
   vg::Tensor run(Pass pass, vg::Tensor result, const kernels::Options& options) const {
-    const std::array held = {x.to(result.dtype()), weight.to(result.dtype()), bias.to(result.dtype()), dy.to(result.dtype())};
+    const std::array held = {x.to(result.dtype()), weight.to(result.dtype()), bias.to(result.dtype()),
+                             dy.to(result.dtype())};
     const auto in = [&](int i) { return kernels::ConstBuffer(held[i].strided_data<T>(), strides_of(held[i])); };
     const kernels::Buffer out(result.strided_data<T>(), strides_of(result));
     if (pass == Pass::Output) kernels::conv_output(geometry, in(0), in(1), in(2), out, options);
@@ -72,7 +73,9 @@ struct Operands {
     return result;
   }
 
-  vg::Tensor in_float(Pass pass, const kernels::Options& options) const { return run<float>(pass, blank(pass), options); }
+  vg::Tensor in_float(Pass pass, const kernels::Options& options) const {
+    return run<float>(pass, blank(pass), options);
+  }
   vg::Tensor in_double(Pass pass, Algorithm algorithm) const {
     return run<double>(pass, blank(pass).to(vg::DType::Float64), {.algorithm = algorithm});
   }
@@ -154,13 +157,14 @@ TEST(Kernels, AgreeOnConnectionTables) {
   const std::int64_t outputs = 64;
   const auto check = [&](const auto& is_connected) {
     std::vector<bool> cells;
-    for (std::int64_t cell = 0; cell < inputs * outputs; ++cell) cells.push_back(is_connected(cell / outputs, cell % outputs));
+    for (std::int64_t cell = 0; cell < inputs * outputs; ++cell)
+      cells.push_back(is_connected(cell / outputs, cell % outputs));
     const vg::ConvOptions options = {.padding = 1, .connections = {inputs, outputs, cells}};
     for (const bool transposed : {false, true}) expect_all_agree({inputs, outputs, {2, 3, 4}, 3, options, transposed});
   };
-  check([](std::int64_t i, std::int64_t o) { return i / 12 == o / 16; });      // blocks
-  check([](std::int64_t i, std::int64_t o) { return i % 4 == o % 4; });        // blocks, once reordered
-  check([](std::int64_t i, std::int64_t o) { return std::abs(i - o) < 5; });   // a band, and outputs that read nothing
+  check([](std::int64_t i, std::int64_t o) { return i / 12 == o / 16; });     // blocks
+  check([](std::int64_t i, std::int64_t o) { return i % 4 == o % 4; });       // blocks, once reordered
+  check([](std::int64_t i, std::int64_t o) { return std::abs(i - o) < 5; });  // a band, and outputs that read nothing
   check([](std::int64_t i, std::int64_t o) { return (i * 7 + o * o) % 5 < 2; });
   check([](std::int64_t, std::int64_t) { return false; });
 }
@@ -259,7 +263,8 @@ TEST(Kernels, StayInsideAWorkspaceOfTheStatedSize) {
 
 TEST(Kernels, SayWhyAnAlgorithmCannotServe) {
   const Operands wide(Layer{2, 2, 8, 7}.geometry());
-  EXPECT_TRUE(throws([&] { wide.in_float(Pass::Output, {.algorithm = Algorithm::Winograd}); }, {"winograd", "(7, 7, 7)"}));
+  EXPECT_TRUE(
+      throws([&] { wide.in_float(Pass::Output, {.algorithm = Algorithm::Winograd}); }, {"winograd", "(7, 7, 7)"}));
   EXPECT_TRUE(throws([&] { wide.in_double(Pass::Output, Algorithm::Direct); }, {"direct", "float32", "float64"}));
   const Operands depthwise(Layer{2, 2, 8, 3, {.groups = 2}}.geometry());
   EXPECT_TRUE(throws([&] { depthwise.in_float(Pass::Output, {.algorithm = Algorithm::Winograd}); }, {"depthwise"}));
@@ -269,7 +274,8 @@ TEST(Kernels, RefuseMixedDtypesAndNullOperands) {
   const auto geometry = vg::ConvGeometry::conv3d({1, 1, 1, 1, 1}, {1, 1, 1, 1, 1});
   float single = 1;
   double twice = 1;
-  EXPECT_TRUE(throws([&] { kernels::conv_output(geometry, &twice, &single, {}, &single); }, {"conv_output", "float64"}));
+  EXPECT_TRUE(
+      throws([&] { kernels::conv_output(geometry, &twice, &single, {}, &single); }, {"conv_output", "float64"}));
   EXPECT_TRUE(throws([&] { kernels::conv_input_grad(geometry, {}, &single, &single); }, {"dy", "null"}));
 }
 

@@ -23,8 +23,9 @@ struct Branches : vg::Module {
       add("head", vg::Sequential(vg::BatchNorm3d(2), vg::Dropout(), vg::Flatten(), vg::Linear(96, 5)));
 
   vg::Tensor forward(const vg::Tensor& x) override {
- const vg::Tensor first = near(x);
- return head(vg::max_pool3d(first + far(x), 2)); }
+    const vg::Tensor first = near(x);
+    return head(vg::max_pool3d(first + far(x), 2));
+  }
 };
 
 TEST(Summary, ByHand) {

@@ -45,14 +45,18 @@ Choice choose(const Job<T>& job, Algorithm wanted) {
     if (wanted != Algorithm::Auto) fail("{}: {} serves only float32, but got float64", conv.name(), to_string(wanted));
     return {Algorithm::Gemm};
   } else {
-    if (wanted == Algorithm::Direct || (wanted == Algorithm::Auto && !is_winograd_enabled())) return {Algorithm::Direct};
+    if (wanted == Algorithm::Direct || (wanted == Algorithm::Auto && !is_winograd_enabled()))
+      return {Algorithm::Direct};
     const std::optional<WinogradPlan> plan = plan_winograd(job);
-    if (plan && (wanted == Algorithm::Winograd || plan->cycles < direct_cycles(job))) return {Algorithm::Winograd, *plan};
+    if (plan && (wanted == Algorithm::Winograd || plan->cycles < direct_cycles(job)))
+      return {Algorithm::Winograd, *plan};
     if (wanted == Algorithm::Auto) return {Algorithm::Direct};
-    if (conv.wirings[0].depthwise) fail("{}: winograd does not serve depthwise layers, where it saves nothing", conv.name());
-    fail("{}: along each axis winograd needs a kernel of 1, 3 or 5 at stride 1, or an undilated one of 3 or 4 at "
-         "stride 2, but got kernel {}, stride {} and dilation {}",
-         conv.name(), to_string(conv.kernel), to_string(conv.stride), to_string(conv.dilation));
+    if (conv.wirings[0].depthwise)
+      fail("{}: winograd does not serve depthwise layers, where it saves nothing", conv.name());
+    fail(
+        "{}: along each axis winograd needs a kernel of 1, 3 or 5 at stride 1, or an undilated one of 3 or 4 at "
+        "stride 2, but got kernel {}, stride {} and dilation {}",
+        conv.name(), to_string(conv.kernel), to_string(conv.stride), to_string(conv.dilation));
   }
 }
 

@@ -146,7 +146,8 @@ std::size_t workspace_size(const ConvGeometry& geometry, Pass pass, DType dtype,
 
 Algorithm chosen_algorithm(const ConvGeometry& geometry, Pass pass, DType dtype) {
   check_dtype("chosen_algorithm", dtype);
-  return with_float_type(dtype, [&]<class T>() { return choose(job_of<T>(geometry, pass, {}, {}), Algorithm::Auto).algorithm; });
+  return with_float_type(
+      dtype, [&]<class T>() { return choose(job_of<T>(geometry, pass, {}, {}), Algorithm::Auto).algorithm; });
 }
 
 }  // namespace voxgrad::kernels
