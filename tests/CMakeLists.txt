@@ -53,6 +53,7 @@ endif()
 
 # Never built. It only tells clang-tidy how the fuzzers' source compiles.
 add_library(fuzz_source OBJECT EXCLUDE_FROM_ALL fuzz/parsers.cpp)
-target_include_directories(fuzz_source PRIVATE ${PROJECT_SOURCE_DIR}/segment/src)
+target_include_directories(fuzz_source PRIVATE ${PROJECT_SOURCE_DIR}/segment/src ${PROJECT_SOURCE_DIR}/io/internal
+  ${PROJECT_SOURCE_DIR}/io/src)
 target_link_libraries(fuzz_source PRIVATE test_support)
 voxgrad_use_internals(fuzz_source)
