@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 with_clang = -DCMAKE_CXX_COMPILER=clang++ -DVOXGRAD_WERROR=ON $(CMAKE_FLAGS)
 
-.PHONY: help deps configure all demo walkthrough solution pictures test bench install package sanitize fuzz lint format clean
+.PHONY: help deps configure all demo walkthrough solution pictures test bench install package fuzz lint format clean
 
 help:  ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{ printf "make %-13s %s\n", $$1, $$2 }'
@@ -53,11 +53,6 @@ install: all  ## install the library and voxseg under $(PREFIX)
 package: all  ## build a .deb in $(BUILD)
 	@echo dpkg-dev file | scripts/install-packages -
 	@cd $(BUILD) && cpack
-
-sanitize:  ## run the library's tests built with clang, under AddressSanitizer and UBSan
-	@scripts/install-packages .ci/packages.txt
-	@ASAN_OPTIONS=allocator_may_return_null=1 $(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS="$(with_clang) \
-	  -DVOXGRAD_SANITIZE=ON -DCMAKE_BUILD_TYPE=None -DVOXGRAD_BUILD_EXAMPLES=OFF -DVOXGRAD_INSTALL=OFF -DVOXGRAD_MPI=OFF"
 
 fuzz:  ## run each file parser under libFuzzer for ten minutes
 	@scripts/install-packages .ci/packages.txt

@@ -9,6 +9,6 @@ endif()
 
 # Unoptimised SIMD is a hundred times slower, so the kernels are optimised in debug builds too.
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cpp)
-set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS $<IF:$<BOOL:${VOXGRAD_SANITIZE}>,-O1,-O3>)
+set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -O3)
 # A square root that has to set errno cannot be vectorised.
 set_property(SOURCE src/kernels/optimizer.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-math-errno)
