@@ -66,12 +66,16 @@ ColourScale ColourScale::for_numbers(std::span<const double> values, const Limit
   return {-reach, reach, blue_to_red};
 }
 
+double ColourScale::share(double value) const {
+  if (value <= low) return 0;
+  if (value >= high) return 1;
+  const double part = (value / 2 - low / 2) / (high / 2 - low / 2);  // halved, so that no difference overflows
+  return part > 0 ? part : 0;
+}
+
 Colour ColourScale::operator()(double value) const {
   if (std::isnan(value)) return not_a_number;
-  if (value <= low) return stops.front();
-  if (value >= high) return stops.back();
-  const double share = (value / 2 - low / 2) / (high / 2 - low / 2);  // halved, so that no difference overflows
-  const double position = share > 0 ? share * (stops.size() - 1) : 0;
+  const double position = share(value) * (stops.size() - 1);
   const std::size_t below = std::min<std::size_t>(position, stops.size() - 2);
   return mix(stops[below], stops[below + 1], position - below);
 }

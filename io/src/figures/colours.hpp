@@ -38,6 +38,8 @@ struct ColourScale {
   /// Blue through white to red if the range holds both signs, and otherwise dark to light.
   static ColourScale for_numbers(std::span<const double> values, const Limits& limits);
 
+  /// 0 at `low` and below, 1 at `high` and above.
+  double share(double value) const;
   Colour operator()(double value) const;
 };
 

@@ -34,7 +34,7 @@ class ColourBar {
     }
     canvas.outline(box, frame);
     for (const Tick& tick : ticks_) {
-      const double share = scale_.high > scale_.low ? (scale_.high - tick.value) / (scale_.high - scale_.low) : 0.5;
+      const double share = scale_.high > scale_.low ? 1 - scale_.share(tick.value) : 0.5;
       const std::int64_t y = top + std::lround(share * (height_ - 1));
       canvas.fill({box.right(), y, 5, 1}, frame);
       draw_text(canvas, tick.label, {box.right() + 8.0, 1.0 * y}, {.align = Align::Left});
