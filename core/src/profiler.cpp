@@ -10,6 +10,7 @@
 
 #include "profile.hpp"
 #include "recording.hpp"
+#include "text_table.hpp"
 
 namespace voxgrad {
 
@@ -103,35 +104,32 @@ std::vector<ProfileRow> Profiler::rows() const {
 }
 
 std::ostream& operator<<(std::ostream& out, const Profiler& profiler) {
-  const std::vector<ProfileRow> rows = profiler.rows();
-  const auto title = [](const ProfileRow& row) { return row.scope.empty() ? row.op : row.scope + ": " + row.op; };
-  std::size_t op_width = 14;
-  std::size_t algorithm_width = 9;
+  TextTable table({{"op"},
+                   {"pass"},
+                   {"algorithm"},
+                   {"calls", Align::Right},
+                   {"ms", Align::Right},
+                   {"share", Align::Right},
+                   {"GFLOP/s", Align::Right},
+                   {"MB", Align::Right},
+                   {"GB/s", Align::Right}});
+  const auto ms = [](double seconds) { return fmt::format("{:.2f}", 1e3 * seconds); };
+  const auto share = [&](double seconds) {
+    return fmt::format("{:.1f}%", seconds > 0 ? 100 * seconds / profiler.seconds() : 0.0);
+  };
   double between = profiler.seconds();
-  for (const ProfileRow& row : rows) {
-    op_width = std::max(op_width, title(row).size());
-    algorithm_width = std::max(algorithm_width, row.algorithm.size());
+  for (const ProfileRow& row : profiler.rows()) {
+    table.add_row({row.scope.empty() ? row.op : row.scope + ": " + row.op, row.backward ? "backward" : "forward",
+                   row.algorithm, std::to_string(row.calls), ms(row.seconds), share(row.seconds),
+                   row.flops > 0 ? fmt::format("{:.0f}", row.flops / row.seconds / 1e9) : "",
+                   fmt::format("{:.1f}", row.bytes / 1e6), fmt::format("{:.1f}", row.bytes / row.seconds / 1e9)});
     between -= row.seconds;
   }
-
-  const auto line = [&](const std::string& op, const std::string& pass, const std::string& algorithm,
-                        const std::string& figures) {
-    out << fmt::format("{:{}}  {:8}  {:{}}{}\n", op, op_width, pass, algorithm, algorithm_width, figures);
-  };
-  const auto time = [&](double seconds) {
-    return fmt::format("{:10.2f}{:6.1f}%", 1e3 * seconds, seconds > 0 ? 100 * seconds / profiler.seconds() : 0.0);
-  };
-  line("op", "pass", "algorithm",
-       fmt::format("{:>7}{:>10}{:>7}{:>9}{:>10}{:>7}", "calls", "ms", "share", "GFLOP/s", "MB", "GB/s"));
-  for (const ProfileRow& row : rows) {
-    const std::string gflops = row.flops > 0 ? fmt::format("{:.0f}", row.flops / row.seconds / 1e9) : "";
-    line(title(row), row.backward ? "backward" : "forward", row.algorithm,
-         fmt::format("{:7}{}{:>9}{:10.1f}{:7.1f}", row.calls, time(row.seconds), gflops, row.bytes / 1e6,
-                     row.bytes / row.seconds / 1e9));
+  for (const auto& [title, seconds] :
+       {std::pair{"(between ops)", std::max(between, 0.0)}, {"total", profiler.seconds()}}) {
+    table.add_row({title, "", "", "", ms(seconds), share(seconds), "", "", ""});
   }
-  line("(between ops)", "", "", "       " + time(std::max(between, 0.0)));
-  line("total", "", "", "       " + time(profiler.seconds()));
-  return out;
+  return out << table.text();
 }
 
 }  // namespace voxgrad
