@@ -158,13 +158,12 @@ GradcheckResult gradcheck(const Function& f, const std::vector<Tensor>& inputs, 
 
 std::ostream& operator<<(std::ostream& out, const GradcheckResult& result) {
   if (result) return out << fmt::format("gradcheck: all {} derivatives are right", result.checked);
-  const std::string output =
-      result.output_index.empty() ? "" : ", for output element " + to_string(result.output_index);
+  const auto element = [](const Shape& index) { return index.empty() ? "" : " at " + to_string(index); };
   return out << fmt::format(
-             "gradcheck: {} of {} derivatives are wrong. The worst is at element {} of input {}{}: backward gives "
+             "gradcheck: wrong in {} of {} derivatives. The worst is of the output{} by input {}{}: backward gives "
              "{:.6g} and finite differences give {:.6g}, so it is off by {:.3g}",
-             result.wrong, result.checked, to_string(result.index), result.input, output, result.backward,
-             result.numeric, std::abs(result.backward - result.numeric));
+             result.wrong, result.checked, element(result.output_index), result.input, element(result.index),
+             result.backward, result.numeric, std::abs(result.backward - result.numeric));
 }
 
 }  // namespace voxgrad

@@ -180,7 +180,7 @@ TEST(Gradcheck, NamesTheWorstElement) {
   const vg::GradcheckResult result = vg::gradcheck(faulty_product, {doubles({1, -1, -3, 4}, {2, 2}), b});
   EXPECT_FALSE(result);
   EXPECT_EQ(text_of(result),
-            "gradcheck: 2 of 32 derivatives are wrong. The worst is at element (1, 0) of input 1, for output element "
+            "gradcheck: wrong in 2 of 32 derivatives. The worst is of the output at (1, 0) by input 1 at "
             "(1, 0): backward gives 3 and finite differences give -3, so it is off by 6");
 }
 
