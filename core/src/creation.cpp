@@ -1,6 +1,7 @@
 // New tensors.
 #include <algorithm>
 #include <numeric>
+#include <utility>
 #include <voxgrad/tensor.hpp>
 
 #include "fail.hpp"
@@ -44,6 +45,12 @@ Tensor from_blob(void* data, const Shape& shape, const Shape& strides, DType dty
          to_string(steps));
   }
   return TensorImpl::make(std::make_shared<Storage>(data), 0, shape, steps, dtype);
+}
+
+std::int32_t detail::to_int32(std::int64_t value) {
+  if (!std::in_range<std::int32_t>(value))
+    fail("tensor: whole numbers are stored as int32, and {} does not fit", value);
+  return static_cast<std::int32_t>(value);
 }
 
 Tensor tensor(std::initializer_list<double> values, DType dtype) { return tensor(values, {std::ssize(values)}, dtype); }

@@ -24,6 +24,13 @@ TEST(Tensor, CopiesOfAHandleShareStorageAndClonesDoNot) {
   EXPECT_EQ(cloned.at({1}), 0);
 }
 
+TEST(Tensor, Int64ValuesBecomeInt32IfTheyFit) {
+  const std::vector<std::int64_t> labels = {INT32_MIN, 7, INT32_MAX};
+  EXPECT_EQ(vg::tensor(labels).dtype(), vg::DType::Int32);
+  EXPECT_EQ(vg::tensor(labels, {3, 1}).to_vector<std::int64_t>(), labels);
+  EXPECT_TRUE(throws([] { vg::tensor(std::vector<std::int64_t>{1, 2147483648}); }, {"int32", "2147483648"}));
+}
+
 TEST(Tensor, ViewsChangeOnlyTheStrides) {
   const vg::Tensor x = counting({2, 3});
   EXPECT_EQ(x.permute({1, 0}).strides(), (vg::Shape{1, 3}));

@@ -179,12 +179,25 @@ Tensor from_blob(T* data, const Shape& shape, const Shape& strides = {}) {
   return from_blob(data, shape, strides, dtype_of<T>());
 }
 
-/// A copy of `values`, in logical order. The dtype follows `T`.
+namespace detail {
+/// Throws if the value does not fit.
+std::int32_t to_int32(std::int64_t value);
+}  // namespace detail
+
+/// A copy of `values`, in logical order. The dtype follows `T`; int64 becomes Int32, and every value must fit.
 template <class T>
 Tensor tensor(const std::vector<T>& values, const Shape& shape) {
-  Tensor flat = empty({static_cast<std::int64_t>(values.size())}, dtype_of<T>());
-  T* next = flat.data<T>();
-  for (const T value : values) *next++ = value;
+  constexpr bool is_wide = std::is_same_v<T, std::int64_t>;
+  using Element = std::conditional_t<is_wide, std::int32_t, T>;
+  Tensor flat = empty({static_cast<std::int64_t>(values.size())}, dtype_of<Element>());
+  Element* next = flat.data<Element>();
+  for (const T value : values) {
+    if constexpr (is_wide) {
+      *next++ = detail::to_int32(value);
+    } else {
+      *next++ = value;
+    }
+  }
   return flat.reshape(shape);
 }
 template <class T>
