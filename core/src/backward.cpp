@@ -165,7 +165,7 @@ Tensor Recording::take_gradient(std::int64_t id) {
     check_gradient("register_hook", changed, values[id]);
     gradient = changed.detach();
   }
-  if (gradient.numel() <= TapeValue::small) values[id].grad_elements = gradient.to_vector<double>();
+  if (gradient.numel() <= TapeValue::max_elements) values[id].grad_elements = gradient.to_vector<double>();
   return gradient;
 }
 

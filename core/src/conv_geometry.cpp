@@ -170,13 +170,13 @@ ConvGeometry ConvGeometry::conv_transpose3d(const Shape& input, const Shape& wei
   return ConvGeometry(resolve(/*transposed=*/true, input, weight, options));
 }
 
-bool ConvGeometry::transposed() const { return resolved_->transposed; }
+bool ConvGeometry::is_transposed() const { return resolved_->transposed; }
 const Shape& ConvGeometry::input_shape() const { return resolved_->input_shape; }
 const Shape& ConvGeometry::weight_shape() const { return resolved_->weight_shape; }
 const Shape& ConvGeometry::output_shape() const { return resolved_->output_shape; }
 std::int64_t ConvGeometry::in_channels() const { return input_shape()[resolved_->data_axes[1]]; }
 std::int64_t ConvGeometry::out_channels() const { return output_shape()[resolved_->data_axes[1]]; }
-Int3 ConvGeometry::kernel() const { return resolved_->kernel; }
+Int3 ConvGeometry::kernel_size() const { return resolved_->kernel; }
 Int3 ConvGeometry::stride() const { return resolved_->stride; }
 Int3 ConvGeometry::dilation() const { return resolved_->dilation; }
 Padding ConvGeometry::padding() const { return resolved_->padding; }

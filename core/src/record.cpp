@@ -57,7 +57,7 @@ std::int64_t Recording::add_value(const Tensor& tensor, bool requires_grad, bool
                   .dtype = tensor.dtype(),
                   .requires_grad = requires_grad,
                   .is_leaf = is_leaf};
-  if (tensor.numel() <= TapeValue::small) value.elements = tensor.to_vector<double>();
+  if (tensor.numel() <= TapeValue::max_elements) value.elements = tensor.to_vector<double>();
   values.push_back(std::move(value));
   slots.push_back({.leaf = is_leaf && requires_grad ? tensor : Tensor()});
   return std::ssize(values) - 1;

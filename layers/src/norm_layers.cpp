@@ -13,12 +13,12 @@ Tensor per_channel(bool wanted, std::int64_t channels, double value, const Layer
 
 }  // namespace
 
-Norm::Norm(const Spec& spec, const LayerOptions& layer)
+NormNd::NormNd(const Spec& spec, const LayerOptions& layer)
     : weight(register_parameter("weight", per_channel(spec.affine, checked(spec, layer).channels, 1, layer))),
       bias(register_parameter("bias", per_channel(spec.affine && layer.bias, spec.channels, 0, layer))),
       spec_(spec) {}
 
-const Norm::Spec& Norm::checked(const Spec& spec, const LayerOptions& layer) {
+const NormNd::Spec& NormNd::checked(const Spec& spec, const LayerOptions& layer) {
   checked_positive(spec.name, "the number of channels", spec.channels);
   checked_dtype(spec.name, layer);
   const double eps = spec.options.eps;
@@ -26,7 +26,7 @@ const Norm::Spec& Norm::checked(const Spec& spec, const LayerOptions& layer) {
   return spec;
 }
 
-void Norm::check_input(const Tensor& x) const {
+void NormNd::check_input(const Tensor& x) const {
   check_defined(spec_.name, "the input", x);
   const bool fits = spec_.spatial_axes < 0 ? x.dim() >= 2 : x.dim() == 2 + spec_.spatial_axes;
   if (fits && x.size(1) == spec_.channels) return;
@@ -34,7 +34,7 @@ void Norm::check_input(const Tensor& x) const {
   fail("{}: expected an input (N, {}, {}), but got {}", spec_.name, spec_.channels, rest, to_string(x.shape()));
 }
 
-std::string Norm::extra_repr() const {
+std::string NormNd::extra_repr() const {
   std::string text = fmt::format("{}, eps={}, affine={}", spec_.channels, spec_.options.eps, spec_.affine);
   const double slope = spec_.options.activation.negative_slope();
   if (slope != 1) text += slope == 0 ? ", activation=relu" : fmt::format(", activation=leaky_relu({})", slope);
@@ -42,7 +42,7 @@ std::string Norm::extra_repr() const {
 }
 
 InstanceNorm3d::InstanceNorm3d(std::int64_t num_features, const InstanceNormOptions& options, const LayerOptions& layer)
-    : Norm({"InstanceNorm3d", num_features, 3, options.affine, {options.eps, options.activation}}, layer) {}
+    : NormNd({"InstanceNorm3d", num_features, 3, options.affine, {options.eps, options.activation}}, layer) {}
 
 Tensor InstanceNorm3d::forward(const Tensor& x) {
   check_input(x);
@@ -50,7 +50,7 @@ Tensor InstanceNorm3d::forward(const Tensor& x) {
 }
 
 InstanceNorm2d::InstanceNorm2d(std::int64_t num_features, const InstanceNormOptions& options, const LayerOptions& layer)
-    : Norm({"InstanceNorm2d", num_features, 2, options.affine, {options.eps, options.activation}}, layer) {}
+    : NormNd({"InstanceNorm2d", num_features, 2, options.affine, {options.eps, options.activation}}, layer) {}
 
 Tensor InstanceNorm2d::forward(const Tensor& x) {
   check_input(x);
@@ -59,7 +59,7 @@ Tensor InstanceNorm2d::forward(const Tensor& x) {
 
 GroupNorm::GroupNorm(std::int64_t num_groups, std::int64_t num_channels, const GroupNormOptions& options,
                      const LayerOptions& layer)
-    : Norm({"GroupNorm", num_channels, -1, options.affine, {options.eps, options.activation}}, layer),
+    : NormNd({"GroupNorm", num_channels, -1, options.affine, {options.eps, options.activation}}, layer),
       num_groups_(checked_positive("GroupNorm", "num_groups", num_groups)) {
   if (num_channels % num_groups != 0)
     fail("GroupNorm: {} groups must divide the {} channels", num_groups, num_channels);
@@ -70,11 +70,11 @@ Tensor GroupNorm::forward(const Tensor& x) {
   return group_norm(x, num_groups_, weight, bias, spec().options);
 }
 
-std::string GroupNorm::extra_repr() const { return fmt::format("{}, {}", num_groups_, Norm::extra_repr()); }
+std::string GroupNorm::extra_repr() const { return fmt::format("{}, {}", num_groups_, NormNd::extra_repr()); }
 
 BatchNormNd::BatchNormNd(const char* name, std::int64_t num_features, std::int64_t spatial_axes,
-                         const BatchNormLayerOptions& options, const LayerOptions& layer)
-    : Norm({name, num_features, spatial_axes, options.affine, {options.eps, options.activation}}, layer),
+                         const BatchNormOptions& options, const LayerOptions& layer)
+    : NormNd({name, num_features, spatial_axes, options.affine, {options.eps, options.activation}}, layer),
       running_mean(register_buffer("running_mean", per_channel(options.track_running_stats, num_features, 0, layer))),
       running_var(register_buffer("running_var", per_channel(options.track_running_stats, num_features, 1, layer))),
       num_batches_tracked(
@@ -98,7 +98,7 @@ Tensor BatchNormNd::forward(const Tensor& x) {
 }
 
 std::string BatchNormNd::extra_repr() const {
-  return Norm::extra_repr() +
+  return NormNd::extra_repr() +
          (running_mean.defined() ? fmt::format(", momentum={}", momentum_) : ", track_running_stats=false");
 }
 

@@ -25,7 +25,7 @@ void check_bias(const std::string& op, const Tensor& bias, std::int64_t outputs,
 Attributes attributes_of(const ConvGeometry& geometry, const ConvOptions& options) {
   const Padding padding = geometry.padding();
   const std::string back = padding.back() == padding.front() ? "" : " + " + to_string(padding.back());
-  Attributes attributes = {{"kernel", to_string(geometry.kernel())},
+  Attributes attributes = {{"kernel", to_string(geometry.kernel_size())},
                            {"stride", to_string(geometry.stride())},
                            {"padding", to_string(padding.front()) + back}};
   if (options.dilation != 1) attributes.emplace_back("dilation", to_string(options.dilation));

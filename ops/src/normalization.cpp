@@ -84,7 +84,7 @@ Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight
 }
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
-                  const Tensor& bias, const BatchNormOptions& options) {
+                  const Tensor& bias, const BatchNormFuncOptions& options) {
   check_arguments("batch_norm", x, weight, bias, options.eps);
   check_per_channel("batch_norm", "running_mean", running_mean, x);
   check_per_channel("batch_norm", "running_var", running_var, x);

@@ -36,7 +36,7 @@ struct Layer {
 };
 
 std::string describe(const vg::ConvGeometry& g) {
-  return vg::to_string(g.input_shape()) + (g.transposed() ? " transposed with " : " with ") +
+  return vg::to_string(g.input_shape()) + (g.is_transposed() ? " transposed with " : " with ") +
          vg::to_string(g.weight_shape()) + ", stride " + vg::to_string(g.stride()) + ", dilation " +
          vg::to_string(g.dilation()) + ", padding " + vg::to_string(g.padding().front());
 }

@@ -15,14 +15,14 @@ class ConvGeometry {
   static ConvGeometry conv3d(const Shape& input, const Shape& weight, const ConvOptions& options = {});
   static ConvGeometry conv_transpose3d(const Shape& input, const Shape& weight, const ConvOptions& options = {});
 
-  bool transposed() const;
+  bool is_transposed() const;
   const Shape& input_shape() const;
   const Shape& weight_shape() const;
   const Shape& output_shape() const;
 
   std::int64_t in_channels() const;
   std::int64_t out_channels() const;
-  Int3 kernel() const;
+  Int3 kernel_size() const;
   Int3 stride() const;
   Int3 dilation() const;
   /// The padding in numbers, even if it was asked for as SAME.

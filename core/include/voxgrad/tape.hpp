@@ -18,15 +18,15 @@ using Attributes = std::vector<std::pair<std::string, std::string>>;
 /// What a tape remembers of a tensor. Its id is its place in `Tape::values()`.
 struct TapeValue {
   /// Tensors with up to this many elements leave their numbers on the tape.
-  static constexpr std::int64_t small = 9;
+  static constexpr std::int64_t max_elements = 9;
 
   std::string name = {};
   Shape shape = {};
   DType dtype = DType::Float32;
   bool requires_grad = false;
   bool is_leaf = false;                    ///< no entry made it: a parameter, or a constant
-  std::vector<double> elements = {};       ///< only if small
-  std::vector<double> grad_elements = {};  ///< only if small, and once backward has passed it
+  std::vector<double> elements = {};       ///< empty if there are more than that
+  std::vector<double> grad_elements = {};  ///< likewise, and once backward has passed it
 };
 
 /// One recorded op.

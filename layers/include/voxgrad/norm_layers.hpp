@@ -8,7 +8,7 @@
 namespace voxgrad {
 
 /// What the norms share: a weight of ones and a bias of zeros, both (C), and both undefined unless `affine`.
-class Norm : public Module {
+class NormNd : public Module {
  public:
   Tensor& weight;
   Tensor& bias;
@@ -23,7 +23,7 @@ class Norm : public Module {
     bool affine;
     NormOptions options;
   };
-  Norm(const Spec& spec, const LayerOptions& layer);
+  NormNd(const Spec& spec, const LayerOptions& layer);
 
   const Spec& spec() const { return spec_; }
   void check_input(const Tensor& x) const;
@@ -41,7 +41,7 @@ struct InstanceNormOptions {
 };
 
 /// `instance_norm` of volumes (N, C, D, H, W).
-class InstanceNorm3d : public Norm {
+class InstanceNorm3d : public NormNd {
  public:
   explicit InstanceNorm3d(std::int64_t num_features, const InstanceNormOptions& options = {},
                           const LayerOptions& layer = {});
@@ -49,7 +49,7 @@ class InstanceNorm3d : public Norm {
 };
 
 /// `instance_norm` of images (N, C, H, W).
-class InstanceNorm2d : public Norm {
+class InstanceNorm2d : public NormNd {
  public:
   explicit InstanceNorm2d(std::int64_t num_features, const InstanceNormOptions& options = {},
                           const LayerOptions& layer = {});
@@ -63,7 +63,7 @@ struct GroupNormOptions {
 };
 
 /// `group_norm` of (N, C, ...).
-class GroupNorm : public Norm {
+class GroupNorm : public NormNd {
  public:
   GroupNorm(std::int64_t num_groups, std::int64_t num_channels, const GroupNormOptions& options = {},
             const LayerOptions& layer = {});
@@ -74,7 +74,7 @@ class GroupNorm : public Norm {
   std::int64_t num_groups_;
 };
 
-struct BatchNormLayerOptions {
+struct BatchNormOptions {
   double eps = 1e-5;
   double momentum = 0.1;
   bool affine = true;
@@ -83,7 +83,7 @@ struct BatchNormLayerOptions {
 };
 
 /// `batch_norm`. In training mode it uses the batch's statistics and updates the running ones, which `eval()` uses.
-class BatchNormNd : public Norm {
+class BatchNormNd : public NormNd {
  public:
   Tensor forward(const Tensor& x) override;
   std::string extra_repr() const override;
@@ -93,8 +93,8 @@ class BatchNormNd : public Norm {
   Tensor& num_batches_tracked;
 
  protected:
-  BatchNormNd(const char* name, std::int64_t num_features, std::int64_t spatial_axes,
-              const BatchNormLayerOptions& options, const LayerOptions& layer);
+  BatchNormNd(const char* name, std::int64_t num_features, std::int64_t spatial_axes, const BatchNormOptions& options,
+              const LayerOptions& layer);
 
  private:
   double momentum_;
@@ -103,24 +103,21 @@ class BatchNormNd : public Norm {
 /// For volumes (N, C, D, H, W).
 class BatchNorm3d : public BatchNormNd {
  public:
-  explicit BatchNorm3d(std::int64_t num_features, const BatchNormLayerOptions& options = {},
-                       const LayerOptions& layer = {})
+  explicit BatchNorm3d(std::int64_t num_features, const BatchNormOptions& options = {}, const LayerOptions& layer = {})
       : BatchNormNd("BatchNorm3d", num_features, 3, options, layer) {}
 };
 
 /// For images (N, C, H, W).
 class BatchNorm2d : public BatchNormNd {
  public:
-  explicit BatchNorm2d(std::int64_t num_features, const BatchNormLayerOptions& options = {},
-                       const LayerOptions& layer = {})
+  explicit BatchNorm2d(std::int64_t num_features, const BatchNormOptions& options = {}, const LayerOptions& layer = {})
       : BatchNormNd("BatchNorm2d", num_features, 2, options, layer) {}
 };
 
 /// For features (N, C) or (N, C, ...).
 class BatchNorm1d : public BatchNormNd {
  public:
-  explicit BatchNorm1d(std::int64_t num_features, const BatchNormLayerOptions& options = {},
-                       const LayerOptions& layer = {})
+  explicit BatchNorm1d(std::int64_t num_features, const BatchNormOptions& options = {}, const LayerOptions& layer = {})
       : BatchNormNd("BatchNorm1d", num_features, -1, options, layer) {}
 };
 

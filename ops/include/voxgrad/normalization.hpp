@@ -38,7 +38,7 @@ Tensor instance_norm(const Tensor& x, const Tensor& weight = {}, const Tensor& b
 Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight = {}, const Tensor& bias = {},
                   const NormOptions& options = {});
 
-struct BatchNormOptions {
+struct BatchNormFuncOptions {
   bool training = false;  ///< use the batch's statistics, and not the running ones
   double momentum = 0.1;  ///< the batch's share in the new running statistics
   double eps = 1e-5;
@@ -48,6 +48,6 @@ struct BatchNormOptions {
 /// Statistics for each channel, over the whole batch. In training, `running_mean` and `running_var` (C) are updated
 /// in place, and may be undefined.
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight = {},
-                  const Tensor& bias = {}, const BatchNormOptions& options = {});
+                  const Tensor& bias = {}, const BatchNormFuncOptions& options = {});
 
 }  // namespace voxgrad
