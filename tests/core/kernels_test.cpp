@@ -169,6 +169,35 @@ TEST(Kernels, AgreeOnConnectionTables) {
   check([](std::int64_t, std::int64_t) { return false; });
 }
 
+TEST(Kernels, AgreeOnNarrowBlocksOverManyBricks) {
+  std::vector<bool> cells;
+  for (int cell = 0; cell < 64 * 64; ++cell) cells.push_back(cell / 64 % 4 == cell % 4);
+  for (const vg::ConnectionTable& table : {vg::ConnectionTable::grouped(64, 64, 4), {64, 64, cells}}) {
+    const Operands operands(Layer{64, 64, {7, 18, 21}, 3, {.padding = 1, .connections = table}}.geometry());
+    for (const Pass pass : all_passes) {
+      const vg::Tensor got = operands.in_float(pass, {.algorithm = Algorithm::Winograd, .threads = 1});
+      EXPECT_LT(relative_error(got, operands.in_float(pass, {.algorithm = Algorithm::Direct})), 1e-5);
+      EXPECT_TRUE(is_identical(operands.in_float(pass, {.algorithm = Algorithm::Winograd, .threads = 3}), got));
+    }
+  }
+}
+
+// With fewer outputs than inputs, x and dy trade places in the weight gradient.
+TEST(Kernels, AgreeOnFewOutputs) {
+  expect_all_agree({32, 3, {4, 5, 6}, 3, {.padding = vg::Padding::sides({2, 0, 1}, {1, 2, 3}), .flip = true}});
+  expect_all_agree({32, 2, {5, 6, 7}, {3, 1, 5}, {.padding = {4, 0, 2}, .dilation = {2, 1, 1}, .groups = 2}});
+  expect_all_agree({3, 32, {4, 5, 6}, 3, {.padding = 1}, /*transposed=*/true});
+}
+
+// The weight gradient reads a tile where it lies if its voxels are evenly spaced, and otherwise through a copy.
+TEST(Kernels, AgreeOnPointwiseLayersOfWholeAndCroppedVolumes) {
+  for (const std::int64_t margin : {0, 1}) {
+    Operands operands(Layer{16, 3, {3, 20, 30}, 1, {}}.geometry());
+    operands.x = vg::randn({1, 16, 3, 20, 30 + margin}).channels_last().slice(4, 0, 30);
+    expect_agreement(operands, {Algorithm::Direct});
+  }
+}
+
 Layer random_layer(vg::Generator& random) {
   const auto three = [&](std::int64_t low, std::int64_t high) {
     const auto one = [&] { return low + random.below(high - low + 1); };

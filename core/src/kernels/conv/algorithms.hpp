@@ -17,8 +17,4 @@ void direct(const Job<float>& job, Workspace& workspace);
 
 void winograd(const Job<float>& job, const WinogradPlan& plan, Workspace& workspace);
 
-/// Sets the result to what it would be if nothing were summed: zero or its old value, plus the bias.
-template <class T>
-void start_result(const Job<T>& job);
-
 }  // namespace voxgrad::kernels

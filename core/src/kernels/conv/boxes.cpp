@@ -42,18 +42,21 @@ HWY_INLINE void copy_voxels(const float* from, std::int64_t from_step, float* to
   }
 }
 
-/// Calls `move(element of the tensor, packed element, channel)` along a row, wherever its channels lie.
+/// Calls `move(element of the tensor, packed element, channel)` along a row, wherever its channels lie. That is several
+/// cache lines for little work, so the next row's are asked for on the way.
 template <class Element, class Packed, class Move>
 HWY_INLINE void for_each_element(const Channels& channels, Element* row, std::int64_t step, std::int64_t voxels,
                                  Packed* packed, const Move& move) {
   constexpr std::int64_t together = 8;  // their offsets stay in registers
   const std::int64_t count = channels.range.count;
   const std::int64_t pitch = channels.pitch;
+  const Element* const next_row = row + channels.tensor.step.h;
   std::int64_t c = 0;
   for (; c + together <= count; c += together) {
     std::array<std::int64_t, together> offsets;
     for (std::int64_t i = 0; i < together; ++i) offsets[i] = offset_of(channels, c + i);
     for (std::int64_t w = 0; w < voxels; ++w) {
+      for (std::int64_t i = 2; i < together; i += 4) __builtin_prefetch(next_row + w * step + offsets[i], 0, 1);
       for (std::int64_t i = 0; i < together; ++i) move(row[w * step + offsets[i]], packed[w * pitch + c + i], c + i);
     }
   }

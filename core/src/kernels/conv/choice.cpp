@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <string_view>
+#include <voxgrad/parallel.hpp>
 #include <voxgrad/winograd.hpp>
 
 #include "fail.hpp"
@@ -25,6 +26,21 @@ void set_winograd_enabled(bool enabled) { winograd_switch() = enabled; }
 }  // namespace voxgrad
 
 namespace voxgrad::kernels {
+namespace {
+
+/// Only the reference kernel visits the taps of a table's unconnected pairs.
+template <class T>
+void zero_unconnected(const Job<T>& job) {
+  const ResolvedConv& conv = job.conv;
+  if (conv.table.empty()) return;
+  parallel_for(conv.y_channels, job.threads, [&](std::int64_t y, int /*worker*/) {
+    for (std::int64_t x = 0; x < conv.x_channels; ++x) {
+      if (!conv.is_connected(x, y)) for_each_in(conv.kernel, [&](Int3 tap) { job.weight(y, x, tap) = 0; });
+    }
+  });
+}
+
+}  // namespace
 
 std::string to_string(Algorithm algorithm) {
   switch (algorithm) {
@@ -68,18 +84,16 @@ std::string to_string(const Choice& choice) {
 
 template <class T>
 void run(const Job<T>& job, const Choice& choice, Workspace& workspace) {
-  // With no samples there is nothing to sum, and the fast kernels never visit the taps of unconnected pairs.
-  const bool is_empty = job.conv.batch == 0;
-  const bool has_unvisited = job.pass == Pass::WeightGrad && !job.conv.table.empty() && !job.accumulate;
-  if ((is_empty || has_unvisited) && !workspace.is_measuring()) start_result(job);
-  if (is_empty) return;
-
+  if (job.conv.batch == 0 || choice.algorithm == Algorithm::Reference) {
+    if (!workspace.is_measuring()) reference(job);
+    return;
+  }
+  if (job.pass == Pass::WeightGrad && !job.accumulate && !workspace.is_measuring()) zero_unconnected(job);
   if constexpr (std::is_same_v<T, float>) {
     if (choice.algorithm == Algorithm::Winograd) return winograd(job, choice.plan, workspace);
     if (choice.algorithm == Algorithm::Direct) return direct(job, workspace);
   }
-  if (choice.algorithm == Algorithm::Gemm) return vol2col_gemm(job, workspace);
-  if (!workspace.is_measuring()) reference(job);
+  vol2col_gemm(job, workspace);
 }
 
 template Choice choose(const Job<float>&, Algorithm);

@@ -19,6 +19,7 @@ namespace {
 /// The cut of each subgrid into tiles: as large as the cache allows, unless that leaves too few tasks.
 std::array<Split, 3> cut_into_tiles(const Grid& grid, const Wiring& wiring) {
   std::array<Split, 3> splits = {Split{grid.cells.d}, Split{grid.cells.h}, Split{grid.cells.w}};
+  const bool has_halo = std::ranges::any_of(grid.axes, [](const Axis& axis) { return axis.span(1) > axis.down; });
   while (true) {
     const Int3 tile = {splits[0].longest(), splits[1].longest(), splits[2].longest()};
     const std::int64_t floats = grid.source_extent(tile).product() * wiring.most_sources +
@@ -27,8 +28,10 @@ std::array<Split, 3> cut_into_tiles(const Grid& grid, const Wiring& wiring) {
         grid.volumes * splits[0].parts * splits[1].parts * splits[2].parts * std::ssize(wiring.blocks);
     if (tile.product() < 2 * fewest_direct_cells || (floats <= direct_floats && tasks >= tasks_wanted)) return splits;
 
-    // Cubes have the least halo, but long rows copy fastest.
-    const int axis = tile.w > 8 * std::max(tile.d, tile.h) ? 2 : tile.h > tile.d ? 1 : 0;
+    // Cubes have the least halo, but long rows copy fastest. With no halo, a tile is one stretch of memory.
+    const int cubic_axis = tile.w > 8 * std::max(tile.d, tile.h) ? 2 : tile.h > tile.d ? 1 : 0;
+    const int outer_axis = tile.d > 1 ? 0 : tile.h > 1 ? 1 : 2;
+    const int axis = has_halo ? cubic_axis : outer_axis;
     splits[axis] = Split::at_most(grid.cells[axis], tile[axis] * 3 / 4);
   }
 }
@@ -62,7 +65,7 @@ class Direct {
     });
   }
 
-  // dweight [tap, source][target] = sum over cells of  patch [tap, source][cell] * dy [cell][target]
+  // dweight [tap, source][target] = sum over cells of  patch [tap, source][cell] * target [cell][target]
   void weight_gradient() const {
     parallel_for(parts_.parts * blocks(), job_.threads, [&](std::int64_t task, int worker) {
       const std::int64_t part = task / blocks();
@@ -73,12 +76,12 @@ class Direct {
 
       for (std::int64_t index = parts_.begin(part); index < parts_.begin(part + 1); ++index) {
         const Tile tile = tile_at(index);
-        gather(packing_.targets(block), grid_.target_box(tile.volume, tile.first, tile.cells), targets_[worker]);
+        const auto [targets, target_step] = targets_of(tile, block, worker);
         multiply({.a = patch_of(tile, block, worker),
                   .a_rows = read_offsets_[worker],
                   .a_columns = cell_starts_[worker],
-                  .b = targets_[worker],
-                  .b_step = width,
+                  .b = targets,
+                  .b_step = target_step,
                   .c = weights_ + part * packing_.floats() + block.offset * packing_.taps(),
                   .c_rows = result_rows_[worker],
                   .rows = reads,
@@ -156,6 +159,20 @@ class Direct {
       std::iota(offset, offset + block.rows, dot(taps_[place].shift, step));
     }
     return in_place ? inside.data : patches_[worker];
+  }
+
+  /// Finds or makes a matrix of the tile's targets, and gives the step between its rows.
+  std::pair<const float*, std::int64_t> targets_of(const Tile& tile, const Block& block, int worker) const {
+    const Box box = grid_.target_box(tile.volume, tile.first, tile.cells);
+    const Channels channels = packing_.targets(block);
+    const Inside inside(channels, box);
+    const Int3 even = steps_in(box.extent, inside.step.w);
+    const bool is_evenly_spaced =
+        (box.extent.h == 1 || inside.step.h == even.h) && (box.extent.d == 1 || inside.step.d == even.d);
+    if (inside.count == box.extent && channels.are_like_packed() && is_evenly_spaced)
+      return {inside.data, inside.step.w};
+    gather(channels, box, targets_[worker]);
+    return {targets_[worker], channels.pitch};
   }
 
   // target [cell][target] = patch [cell][tap, source] * weights [tap, source][target]

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/conv/blocking.hpp"
+#include "kernels/conv/lookahead.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/microkernel.cpp"
@@ -143,6 +144,7 @@ void multiply_panels(const Product& product) {
   const std::int64_t chunk = Split::at_most(product.depth, chunk_floats / product.width * 5 / 4).longest();
 
   for (std::int64_t repeat = 0; repeat < product.repeats; ++repeat) {
+    if (product.ahead != nullptr) product.ahead->advance();
     for (std::int64_t k = 0; k < product.depth; k += chunk) {
       std::int64_t n = 0;
       for (std::int64_t index = 0; index < panels.parts; ++index) {

@@ -3,6 +3,8 @@
 
 namespace voxgrad::kernels {
 
+class Lookahead;
+
 /// C = A * B, where tables say where A's elements lie:
 ///
 ///   C(r, n) = c[c_rows[r] + n]      A(r, k) = a[a_rows[r] + a_columns[k]]      B(k, n) = b[k * b_step + n]
@@ -31,6 +33,7 @@ struct Product {
   std::int64_t a_next = 0;
   std::int64_t b_next = 0;
   std::int64_t c_next = 0;
+  Lookahead* ahead = nullptr;  // advances before each
 };
 
 void multiply(const Product& product);

@@ -55,18 +55,16 @@ void Packing::for_each_tap(const Block& block, std::int64_t row, float* packed, 
 }
 
 void Packing::pack(float* packed) const {
+  const ResolvedConv& conv = sweep_.job.conv;
   for_each_row([&](const Block& block, std::int64_t row, int /*worker*/) {
-    pack_row(block, row, packed + block.offset * taps() + row * width(block), block.rows * width(block));
+    float* const first = packed + block.offset * taps() + row * width(block);
+    const std::int64_t tap_step = block.rows * width(block);
+    const bool is_full = conv.table.empty() && conv.groups == 1 && block.targets.count == width(block);
+    for (std::int64_t place = 0; place < taps() && !is_full; ++place) {
+      std::fill_n(first + place * tap_step, width(block), 0.0F);
+    }
+    for_each_tap(block, row, first, tap_step, [](float& element, float tap) { element = tap; });
   });
-}
-
-void Packing::pack_row(const Block& block, std::int64_t row, float* packed, std::int64_t tap_step) const {
-  const bool is_full =
-      sweep_.job.conv.table.empty() && sweep_.job.conv.groups == 1 && block.targets.count == width(block);
-  for (std::int64_t place = 0; place < taps() && !is_full; ++place) {
-    std::fill_n(packed + place * tap_step, width(block), 0.0F);
-  }
-  for_each_tap(block, row, packed, tap_step, [](float& element, float tap) { element = tap; });
 }
 
 void Packing::finish_gradient(float* partial_sums, std::int64_t parts) const {

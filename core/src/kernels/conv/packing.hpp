@@ -41,9 +41,6 @@ class Packing {
   /// Packs all the blocks.
   void pack(float* packed) const;
 
-  /// Packs one row of every tap: tap t goes to `packed + t * tap_step`.
-  void pack_row(const Block& block, std::int64_t row, float* packed, std::int64_t tap_step) const;
-
   /// Adds up `parts` packed gradients, which lie one after another, in order, and stores the sum as the job's result.
   void finish_gradient(float* partial_sums, std::int64_t parts) const;
 

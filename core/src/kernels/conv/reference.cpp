@@ -27,6 +27,18 @@ void for_each_product(const Job<T>& job, const Meet& meet) {
   }
 }
 
+/// Sets the result to what it would be if nothing were summed: zero or its old value, plus the bias.
+template <class T>
+void start_result(const Job<T>& job) {
+  const Voxels<T>& result = job.result();
+  for (std::int64_t n = 0; n < result.samples; ++n) {
+    for (std::int64_t c = 0; c < result.channels; ++c) {
+      const T bias = job.bias != nullptr ? job.bias[c * job.bias_step] : 0;
+      for_each_in(result.size, [&](Int3 at) { job.finish(result(n, c, at), bias); });
+    }
+  }
+}
+
 }  // namespace
 
 // y is a sum of products x * w. Each product sends dy * w back to its x, and dy * x back to its w.
@@ -41,20 +53,7 @@ void reference(const Job<T>& job) {
   }
 }
 
-template <class T>
-void start_result(const Job<T>& job) {
-  const Voxels<T>& result = job.result();
-  for (std::int64_t n = 0; n < result.samples; ++n) {
-    for (std::int64_t c = 0; c < result.channels; ++c) {
-      const T bias = job.bias != nullptr ? job.bias[c * job.bias_step] : 0;
-      for_each_in(result.size, [&](Int3 at) { job.finish(result(n, c, at), bias); });
-    }
-  }
-}
-
 template void reference(const Job<float>&);
 template void reference(const Job<double>&);
-template void start_result(const Job<float>&);
-template void start_result(const Job<double>&);
 
 }  // namespace voxgrad::kernels

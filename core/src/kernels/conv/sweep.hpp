@@ -17,16 +17,16 @@ struct Line {
   std::int64_t pad = 0;
 };
 
-/// The weight gradient has the output's sweep, and reads the target.
+/// The weight gradient has the sweep of one of the two, and reads the target.
 template <class T>
 struct Sweep {
   explicit Sweep(const Job<T>& of)
       : job(of),
-        from_y(of.pass == Pass::InputGrad),
+        wiring(of.conv.wirings[static_cast<int>(of.pass)]),
+        from_y(wiring.from_y),
         source(from_y ? of.y : of.x),
         target(from_y ? of.x : of.y),
-        weight(from_y ? of.weight.reversed() : of.weight),
-        wiring(of.conv.wirings[static_cast<int>(of.pass)]) {
+        weight(from_y ? of.weight.reversed() : of.weight) {
     const ResolvedConv& conv = of.conv;
     for (int axis = 0; axis < 3; ++axis) {
       Line& line = lines[axis];
@@ -48,11 +48,11 @@ struct Sweep {
   }
 
   const Job<T>& job;
+  const Wiring& wiring;
   bool from_y;
   Voxels<T> source;
   Voxels<T> target;
   Voxels<T> weight;
-  const Wiring& wiring;
   std::array<Line, 3> lines;
 };
 

@@ -40,17 +40,11 @@ class Vol2col {
 
   void sweep() const {
     const Job<T>& job = sweep_.job;
-    parallel_for(groups_ * channels_.parts, job.threads, [&](std::int64_t task, int /*worker*/) {
-      const std::int64_t group = task / channels_.parts;
-      const Span channels = span_of(channels_, task % channels_.parts);
-      Matrix weights = weights_of(group, {0, reads_.total}, channels);
-      for_each_tap(group, {0, reads_.total}, channels, weights,
-                   [](T& packed, const T* tap) { packed = tap ? *tap : 0; });
+    for_each_tile({reads_.total}, [&](std::int64_t group, Span reads, Span channels, int /*worker*/) {
+      Matrix weights = weights_of(group, reads, channels);
+      for_each_tap(group, reads, channels, weights, [](T& packed, const T* tap) { packed = tap ? *tap : 0; });
     });
-    parallel_for(voxels_.parts * groups_ * channels_.parts, job.threads, [&](std::int64_t task, int worker) {
-      const Span voxels = span_of(voxels_, task / channels_.parts / groups_);
-      const std::int64_t group = task / channels_.parts % groups_;
-      const Span channels = span_of(channels_, task % channels_.parts);
+    for_each_tile(voxels_, [&](std::int64_t group, Span voxels, Span channels, int worker) {
       Matrix sums = tile(worker, 0, voxels, channels).setZero();
       for (std::int64_t part = 0; part < reads_.parts; ++part) {
         const Span reads = span_of(reads_, part);
@@ -64,10 +58,7 @@ class Vol2col {
 
   void weight_gradient() const {
     const Job<T>& job = sweep_.job;
-    parallel_for(reads_.parts * groups_ * channels_.parts, job.threads, [&](std::int64_t task, int worker) {
-      const Span reads = span_of(reads_, task / channels_.parts / groups_);
-      const std::int64_t group = task / channels_.parts % groups_;
-      const Span channels = span_of(channels_, task % channels_.parts);
+    for_each_tile(reads_, [&](std::int64_t group, Span reads, Span channels, int worker) {
       Matrix sums = tile(worker, 0, reads, channels).setZero();
       for (std::int64_t part = 0; part < voxels_.parts; ++part) {
         const Span voxels = span_of(voxels_, part);
@@ -82,6 +73,15 @@ class Vol2col {
   }
 
  private:
+  /// Calls `body(group, rows, channels, worker)` for each tile of each group's matrix, on the job's threads.
+  template <class Body>
+  void for_each_tile(const Split& rows, const Body& body) const {
+    parallel_for(rows.parts * groups_ * channels_.parts, sweep_.job.threads, [&](std::int64_t task, int worker) {
+      const Int3 place = position_in({rows.parts, groups_, channels_.parts}, task);
+      body(place.h, span_of(rows, place.d), span_of(channels_, place.w), worker);
+    });
+  }
+
   Matrix tile(int worker, int which, Span rows, Span columns) const {
     return {tiles_[worker] + which * gemm_tile * gemm_tile, rows.count, columns.count};
   }

@@ -1,15 +1,17 @@
 // Winograd's algorithm in three dimensions is the 1-D one nested three deep. At the bottom, each "multiplication" is
 // over all channels and all of a brick's tiles, and so is a matrix product, one for each point p:
 //
-//   target[p] [tile][target channel]  =  source[p] [tile][source channel]  *  weights[p] [source channel][target
-//   channel] dweights[p]                      +=  source[p]'s transpose  *  dy[p]
+//   target[p] [tile][target]    =  source[p] [tile][source]  *  weights[p] [source][target]
+//   dweights[p]                +=  source[p]'s transpose     *  target[p]
 //
 // With tiles of 4x4x4 and a 3x3x3 kernel that is 216 products for 64 voxels, where the definition takes 1728.
 // A block's transformed weights are [point][row][width], in the order in which a brick reads them.
+#include <span>
+
 #include "kernels/conv/algorithms.hpp"
-#include "kernels/conv/grid.hpp"
+#include "kernels/conv/lookahead.hpp"
 #include "kernels/conv/packing.hpp"
-#include "kernels/conv/winograd_plan.hpp"
+#include "kernels/conv/winograd_bricks.hpp"
 #include "kernels/conv/winograd_pyramid.hpp"
 #include "kernels/conv/winograd_weights.hpp"
 
@@ -25,11 +27,11 @@ class Winograd {
     target_transforms_ = transforms(is_gradient ? Transform::OutputTransposed : Transform::Output);
     weight_transforms_ = transforms(is_gradient ? Transform::WeightTransposed : Transform::Weight);
 
-    const Int3 tiles = plan.largest_brick();
+    const Brick largest = brick_at(0);
     const std::int64_t pitch = packing_.whole_vectors(wiring_.most_sources);
     const std::int64_t width = packing_.whole_vectors(wiring_.most_targets);
-    PyramidSizes source = PyramidSizes::of(tiles, grid_.source_extent(sheet_cells(tiles)), pitch);
-    PyramidSizes target = PyramidSizes::of(tiles, grid_.target_extent(sheet_cells(tiles)), width);
+    PyramidSizes source = PyramidSizes::of(largest.tiles(), grid_.source_extent(largest.cells()), pitch);
+    PyramidSizes target = PyramidSizes::of(largest.tiles(), grid_.target_extent(largest.cells()), width);
     if (!is_gradient) {  // a result takes the place of the slab or strip that it came from
       source.slab = target.slab = std::max(source.slab, target.slab);
       source.strip = target.strip = std::max(source.strip, target.strip);
@@ -46,7 +48,8 @@ class Winograd {
     if (by_rows) {
       points_ = {workspace.take<float>(points() * wiring_.floats_per_tap), 0};
     } else {
-      points_ = workspace.take_each<float>(job.threads, (plan.keeps_points ? points() : plan.points.w) * matrix);
+      const std::int64_t matrices = plan.keeps_points ? plan.bundles.longest() * points() : plan.points.w;
+      points_ = workspace.take_each<float>(job.threads, matrices * matrix);
     }
   }
 
@@ -56,29 +59,34 @@ class Winograd {
       packing_.for_each_row(
           [&](const Block& block, std::int64_t row, int worker) { transform_row(block, row, worker); });
     }
-    parallel_for(plan_.parts.total * blocks(), job_.threads, [&](std::int64_t task, int worker) {
-      sweep_brick(brick_at(task / blocks()), wiring_.blocks[task % blocks()], worker);
+    const std::int64_t tasks = plan_.parts.total * bundles();
+    parallel_for(tasks, job_.threads, [&](std::int64_t task, int worker) {
+      const Brick brick = brick_at(task / bundles());
+      for (const Block& block : bundle_at(task)) {
+        Lookahead ahead(points());
+        if (task + 1 < tasks) expect_sources(ahead, brick_at((task + 1) / bundles()), bundle_at(task + 1).front());
+        expect_targets(ahead, brick, block);
+        sweep_brick(brick, block, ahead, worker);
+      }
     });
   }
 
   /// The sum over tiles is taken among the points, and transformed back only once for each partial sum.
   void weight_gradient() const {
-    parallel_for(plan_.parts.parts * blocks(), job_.threads, [&](std::int64_t task, int worker) {
-      const std::int64_t part = task / blocks();
-      const Block& block = wiring_.blocks[task % blocks()];
+    parallel_for(plan_.parts.parts * bundles(), job_.threads, [&](std::int64_t task, int worker) {
+      const std::int64_t part = task / bundles();
       for (std::int64_t index = plan_.parts.begin(part); index < plan_.parts.begin(part + 1); ++index) {
-        sum_brick(index, part, block, worker);
+        float* sums = points_[worker];
+        for (const Block& block : bundle_at(task)) {
+          sum_brick(index, part, block, sums, worker);
+          if (plan_.keeps_points) sums += points() * block.rows * packing_.width(block);
+        }
       }
     });
     packing_.finish_gradient(taps_, plan_.parts.parts);
   }
 
  private:
-  struct Brick {
-    Int3 first;  // sheet, and tile along H and W
-    Int3 tiles;
-  };
-
   struct Pyramids {
     PyramidSizes sizes;
     PerWorker<float> rows, slabs, strips, tiles;
@@ -90,10 +98,15 @@ class Winograd {
 
   // ---- Sizes and places
 
-  std::int64_t blocks() const { return std::ssize(wiring_.blocks); }
+  std::int64_t bundles() const { return plan_.bundles.parts; }
   std::int64_t points() const { return plan_.points.product(); }
   std::int64_t table_length() const { return std::max(plan_.largest_brick().product(), wiring_.most_sources); }
-  Int3 sheet_cells(Int3 tiles) const { return {plan_.cells.d, tiles.h * plan_.cells.h, tiles.w * plan_.cells.w}; }
+  Brick brick_at(std::int64_t index) const { return {plan_, grid_, index}; }
+
+  std::span<const Block> bundle_at(std::int64_t task) const {
+    return std::span(wiring_.blocks)
+        .subspan(plan_.bundles.begin(task % bundles()), plan_.bundles.length(task % bundles()));
+  }
 
   Transforms transforms(Transform kind) const {
     const auto along = [&](int axis) { return transform_function(plan_.schemes[axis], kind); };
@@ -109,34 +122,22 @@ class Winograd {
             .tiles = take(plan_.points.w * sizes.tile)};
   }
 
-  Brick brick_at(std::int64_t index) const {
-    const Int3 place = position_in({plan_.bricks[0].parts, plan_.bricks[1].parts, plan_.bricks[2].parts}, index);
-    Brick brick;
-    for (int i = 0; i < 3; ++i) {
-      brick.first[i] = plan_.bricks[i].begin(place[i]);
-      brick.tiles[i] = plan_.bricks[i].length(place[i]);
-    }
-    return brick;
+  void expect_sources(Lookahead& ahead, const Brick& brick, const Block& block) const {
+    for (std::int64_t sheet = 0; sheet < brick.tiles().d; ++sheet)
+      ahead.add(packing_.sources(block, 0), brick.source_box(sheet));
   }
 
-  /// Calls `body(sheet within the brick, source box, target box)`.
-  template <class Body>
-  void for_each_sheet(const Brick& brick, const Body& body) const {
-    const Int3 cells = sheet_cells(brick.tiles);
-    for (std::int64_t sheet = 0; sheet < brick.tiles.d; ++sheet) {
-      const std::int64_t volume = (brick.first.d + sheet) / plan_.tiles.d;
-      const Int3 first = {(brick.first.d + sheet) % plan_.tiles.d * plan_.cells.d, brick.first.h * plan_.cells.h,
-                          brick.first.w * plan_.cells.w};
-      body(sheet, grid_.source_box(volume, first, cells), grid_.target_box(volume, first, cells));
-    }
+  void expect_targets(Lookahead& ahead, const Brick& brick, const Block& block) const {
+    for (std::int64_t sheet = 0; sheet < brick.tiles().d; ++sheet)
+      ahead.add(packing_.targets(block), brick.target_box(sheet));
   }
 
   Pyramid source_of(const Brick& brick, const Block& block, int worker) const {
     return {sources_[worker],
             source_transforms_,
             packing_.sources(block, packing_.whole_vectors(block.rows)),
-            brick.tiles,
-            grid_.source_extent(sheet_cells(brick.tiles)),
+            brick.tiles(),
+            grid_.source_extent(brick.cells()),
             {0, plan_.cells.h * grid_.axes[1].down, plan_.cells.w * grid_.axes[2].down},
             plan_.points.d};
   }
@@ -145,8 +146,8 @@ class Winograd {
     return {targets_[worker],
             target_transforms_,
             packing_.targets(block),
-            brick.tiles,
-            grid_.target_extent(sheet_cells(brick.tiles)),
+            brick.tiles(),
+            grid_.target_extent(brick.cells()),
             grid_.target_extent(plan_.cells),
             plan_.points.d};
   }
@@ -178,7 +179,7 @@ class Winograd {
     }
   }
 
-  void sweep_brick(const Brick& brick, const Block& block, int worker) const {
+  void sweep_brick(const Brick& brick, const Block& block, Lookahead& ahead, int worker) const {
     const Pyramid source = source_of(brick, block, worker);
     const Pyramid target = target_of(brick, block, worker);
     const std::int64_t width = packing_.width(block);
@@ -192,15 +193,16 @@ class Winograd {
                        .b_step = width,
                        .c = targets_.tiles[worker],
                        .c_rows = multiples(worker, 2, width),
-                       .rows = brick.tiles.product(),
+                       .rows = brick.tiles().product(),
                        .depth = block.rows,
                        .width = width,
                        .repeats = plan_.points.w,
                        .a_next = sources_.sizes.tile,
                        .b_next = matrix,
-                       .c_next = targets_.sizes.tile};
+                       .c_next = targets_.sizes.tile,
+                       .ahead = &ahead};
 
-    for_each_sheet(brick, [&](std::int64_t sheet, const Box& from, const Box& /*to*/) { source.load(sheet, from); });
+    for (std::int64_t sheet = 0; sheet < brick.tiles().d; ++sheet) source.load(sheet, brick.source_box(sheet));
     if (!is_kept) weights.along_d(taps_ + block.offset * packing_.taps(), matrix).forward(weight_transforms_[0]);
     for (std::int64_t d = 0; d < plan_.points.d; ++d) {
       source.to_strips(d);
@@ -216,16 +218,21 @@ class Winograd {
     }
     std::array<float, widest_block> room;
     const float* const bias = packing_.bias(block, room);
-    for_each_sheet(
-        brick, [&](std::int64_t sheet, const Box& /*from*/, const Box& to) { target.store(sheet, to, job_, bias); });
+    for (std::int64_t sheet = 0; sheet < brick.tiles().d; ++sheet)
+      target.store(sheet, brick.target_box(sheet), job_, bias);
   }
 
   /// Adds a brick to a partial sum. The last one also transforms the sum back, while each piece is in the cache.
-  void sum_brick(std::int64_t index, std::int64_t part, const Block& block, int worker) const {
+  void sum_brick(std::int64_t index, std::int64_t part, const Block& block, float* sum_points, int worker) const {
     const Brick brick = brick_at(index);
     const bool is_last = index + 1 == plan_.parts.begin(part + 1);
-    const Pyramid x = source_of(brick, block, worker);
-    const Pyramid dy = target_of(brick, block, worker);
+    Lookahead ahead(points());
+    if (!is_last) {
+      expect_sources(ahead, brick_at(index + 1), block);
+      expect_targets(ahead, brick_at(index + 1), block);
+    }
+    const Pyramid source = source_of(brick, block, worker);
+    const Pyramid target = target_of(brick, block, worker);
     const std::int64_t width = packing_.width(block);
     const std::int64_t matrix = block.rows * width;
     const WeightPyramid sums = weights_of(matrix, worker);
@@ -234,27 +241,28 @@ class Winograd {
                        .a_columns = multiples(worker, 1, packing_.whole_vectors(block.rows)),
                        .b = targets_.tiles[worker],
                        .b_step = width,
-                       .c = points_[worker],
+                       .c = sum_points,
                        .c_rows = multiples(worker, 2, width),
                        .rows = block.rows,
-                       .depth = brick.tiles.product(),
+                       .depth = brick.tiles().product(),
                        .width = width,
                        .add = index > plan_.parts.begin(part),
                        .repeats = plan_.points.w,
                        .a_next = sources_.sizes.tile,
                        .b_next = targets_.sizes.tile,
-                       .c_next = matrix};
+                       .c_next = matrix,
+                       .ahead = &ahead};
 
-    for_each_sheet(brick, [&](std::int64_t sheet, const Box& x_box, const Box& dy_box) {
-      x.load(sheet, x_box);
-      dy.load(sheet, dy_box);
-    });
+    for (std::int64_t sheet = 0; sheet < brick.tiles().d; ++sheet) {
+      source.load(sheet, brick.source_box(sheet));
+      target.load(sheet, brick.target_box(sheet));
+    }
     for (std::int64_t d = 0; d < plan_.points.d; ++d) {
-      x.to_strips(d);
-      dy.to_strips(d);
+      source.to_strips(d);
+      target.to_strips(d);
       for (std::int64_t h = 0; h < plan_.points.h; ++h) {
-        x.to_tiles(h);
-        dy.to_tiles(h);
+        source.to_tiles(h);
+        target.to_tiles(h);
         multiply(product);
         if (is_last) sums.along_w(h, product.c, matrix).backward(weight_transforms_[2]);
         if (plan_.keeps_points) product.c += plan_.points.w * matrix;

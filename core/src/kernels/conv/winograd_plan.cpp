@@ -41,7 +41,10 @@ void cut_into_bricks(WinogradPlan& plan, const Grid& grid, const Sweep<float>& s
   const std::int64_t lanes = vector_lanes();
   const std::int64_t sheets = grid.volumes * plan.tiles.d;
   const std::int64_t tiles = sheets * plan.tiles.h * plan.tiles.w;
-  const std::int64_t blocks = std::ssize(wiring.blocks);
+  const std::int64_t widest = round_up(std::max(wiring.most_sources, wiring.most_targets), widest_vector);
+  const bool is_reordered = !wiring.source_order.empty() || !wiring.target_order.empty();
+  plan.bundles = Split::at_most(std::ssize(wiring.blocks), is_reordered ? widest_block / widest : 1);
+  const std::int64_t bundles = plan.bundles.parts;
 
   // What one more tile adds to the slabs. In the source, tiles overlap, and a brick has two or more along H.
   const Int3 source = {1, grid.axes[1].span(2 * plan.cells.h) / 2, plan.cells.w * grid.axes[2].down};
@@ -52,14 +55,20 @@ void cut_into_bricks(WinogradPlan& plan, const Grid& grid, const Sweep<float>& s
   const std::int64_t fitting =
       brick_floats / (is_gradient ? source_floats + target_floats : std::max(source_floats, target_floats));
   const std::int64_t allowed = is_gradient ? gradient_brick_tiles_allowed : brick_tiles_allowed;
-  std::int64_t room = large ? large_brick_tiles : std::max(allowed, std::min(fitting, tiles * blocks / tasks_wanted));
-  room = std::min(room, divide_up(tiles, divide_up(threads, blocks)));
+  std::int64_t room = large ? large_brick_tiles : std::max(allowed, std::min(fitting, tiles * bundles / tasks_wanted));
+
+  room = std::min(room, divide_up(tiles, divide_up(threads, bundles)));
 
   // Long rows first, since they stream from memory best, but not so long that there is only one.
   plan.bricks[2] = Split::at_most(plan.tiles.w, plan.tiles.h > 1 ? std::max<std::int64_t>(room / 2, 1) : room);
   plan.bricks[1] = Split::at_most(plan.tiles.h, room / plan.bricks[2].longest());
   plan.bricks[0] = Split::at_most(sheets, room / plan.bricks[2].longest() / plan.bricks[1].longest());
-  plan.parts = partial_sums(plan.bricks[0].parts * plan.bricks[1].parts * plan.bricks[2].parts, tiles, blocks);
+  const auto count = [&] { return plan.bricks[0].parts * plan.bricks[1].parts * plan.bricks[2].parts; };
+  // With a few bricks, an odd one out would keep the other threads waiting.
+  for (Split& split : plan.bricks) {
+    if (count() > 1 && count() < tasks_wanted / 2 && count() % 2 == 1 && split.parts < split.total) ++split.parts;
+  }
+  plan.parts = partial_sums(count(), tiles, bundles);
   plan.keeps_points = is_gradient ? plan.parts.total > plan.parts.parts : !large;
 }
 

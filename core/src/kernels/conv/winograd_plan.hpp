@@ -17,6 +17,9 @@ struct WinogradPlan {
   Int3 tiles;                       // in a subgrid
   std::array<Split, 3> bricks;      // of the sheets, and of the tiles along H and W
   Split parts;                      // all bricks, as the weight gradient's partial sums group them
+  /// Of the blocks. A task does a bundle, one block after another. Reordered channels lie all over a voxel, so their
+  /// blocks are bundled: the first brings the voxels into this core's cache for the others.
+  Split bundles;
   /// Whether the transformed weights, or their gradient, outlive a brick. They are up to eight times the weights' size,
   /// so a wide layer on a small volume does better with a few large bricks that each transform as they go.
   bool keeps_points = true;

@@ -111,15 +111,20 @@ void apply(const Lines& from_lines, const Lines& to_lines, const Loops& counts) 
   const Lines from = from_lines;  // copies, which the stores below cannot alias
   const Lines to = to_lines;
   const Loops loops = counts;
+  const std::int64_t in_gap = from.inner - loops.width;
+  const std::int64_t out_gap = to.inner - loops.width;
   for (std::int64_t o = 0; o < loops.outer; ++o) {
-    for (std::int64_t i = 0; i < loops.inner; ++i) {
-      const float* in = from.data + o * from.outer + i * from.inner;
-      float* out = to.data + o * to.outer + i * to.inner;
-      for (const float* const end = in + loops.width; in != end; in += hn::Lanes(Tag()), out += hn::Lanes(Tag())) {
+    const float* in = from.data + o * from.outer;
+    float* out = to.data + o * to.outer;
+    for (std::int64_t left = loops.inner; left > 0; --left, in += in_gap, out += out_gap) {
+      const float* const end = in + loops.width;
+      do {
         Vector x[F.core.columns];
         load_columns<F>(in, from.element, x);
         store_rows<F>(x, out, to.element);
-      }
+        in += hn::Lanes(Tag());
+        out += hn::Lanes(Tag());
+      } while (in != end);
     }
   }
 }

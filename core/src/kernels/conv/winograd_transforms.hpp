@@ -13,7 +13,7 @@ enum class Transform {
   WeightTransposed,  // and points to taps
 };
 
-/// A transform runs over outer x inner lines of `width` floats, which are whole vectors.
+/// A transform runs over outer x inner lines of `width` floats, which are one or more whole vectors.
 struct Loops {
   std::int64_t outer = 1;
   std::int64_t inner = 1;

@@ -45,7 +45,8 @@ std::array<Order, 2> orders_by_component(const ResolvedConv& conv) {
   return {sorted(0, conv.x_channels), sorted(conv.x_channels, conv.y_channels)};
 }
 
-std::vector<Hull> hulls_of(const ResolvedConv& conv, const Wiring& wiring, bool from_y) {
+std::vector<Hull> hulls_of(const ResolvedConv& conv, const Wiring& wiring) {
+  const bool from_y = wiring.from_y;
   const std::int64_t sources = from_y ? conv.y_channels : conv.x_channels;
   std::vector<Hull> hulls(from_y ? conv.x_channels : conv.y_channels);
   for (std::int64_t t = 0; t < std::ssize(hulls); ++t) {
@@ -95,6 +96,7 @@ double cut_into_blocks(const std::vector<Hull>& hulls, Wiring& wiring) {
 }
 
 Wiring measured(Wiring wiring) {
+  wiring.floats_per_tap = wiring.most_sources = wiring.most_targets = 0;
   for (Block& block : wiring.blocks) {
     block.rows = wiring.depthwise ? 1 : block.sources.count;
     block.offset = wiring.floats_per_tap;
@@ -107,10 +109,12 @@ Wiring measured(Wiring wiring) {
 
 Wiring cheapest_wiring(const ResolvedConv& conv, const std::array<Order, 2>& orders, bool from_y) {
   Wiring plain;
-  const double plain_cost = cut_into_blocks(hulls_of(conv, plain, from_y), plain);
+  plain.from_y = from_y;
+  const double plain_cost = cut_into_blocks(hulls_of(conv, plain), plain);
   if (conv.table.empty()) return plain;
 
   Wiring reordered;
+  reordered.from_y = from_y;
   double cost = 0;
   const auto adopt = [&](const Order& order, Order& place) {
     if (std::ranges::is_sorted(order)) return;
@@ -119,7 +123,7 @@ Wiring cheapest_wiring(const ResolvedConv& conv, const std::array<Order, 2>& ord
   };
   adopt(orders[from_y ? 1 : 0], reordered.source_order);
   adopt(orders[from_y ? 0 : 1], reordered.target_order);
-  cost += cut_into_blocks(hulls_of(conv, reordered, from_y), reordered);
+  cost += cut_into_blocks(hulls_of(conv, reordered), reordered);
   return cost < plain_cost ? reordered : plain;
 }
 
@@ -136,8 +140,17 @@ Wiring with_narrow_sources(Wiring wiring) {
   return wiring;
 }
 
-Wiring depthwise_wiring(std::int64_t channels) {
+/// At stride 1, x and dy can trade places in the weight gradient. The targets fill the vectors, so they should be many,
+/// and the sources are read with a halo, so they should be few.
+bool sums_better_from_y(const ResolvedConv& conv, const Wiring& forward, const Wiring& backward) {
+  const auto work = [](const Wiring& wiring, Int3 size) { return 1.0 * wiring.floats_per_tap * size.product(); };
+  return conv.stride == 1 && conv.y_channels < conv.x_channels &&
+         work(backward, conv.x_size) <= work(forward, conv.y_size);
+}
+
+Wiring depthwise_wiring(std::int64_t channels, bool from_y) {
   Wiring wiring;
+  wiring.from_y = from_y;
   wiring.depthwise = true;
   for (std::int64_t first = 0; first < channels; first += widest_block) {
     const ChannelRange range = {first, std::min(widest_block, channels - first)};
@@ -150,13 +163,14 @@ Wiring depthwise_wiring(std::int64_t channels) {
 
 std::array<Wiring, 3> plan_wirings(const ResolvedConv& conv) {
   if (conv.groups > 1 && conv.groups == conv.x_channels && conv.groups == conv.y_channels) {
-    const Wiring wiring = measured(depthwise_wiring(conv.groups));
-    return {wiring, wiring, wiring};
+    const Wiring forward = measured(depthwise_wiring(conv.groups, /*from_y=*/false));
+    return {forward, measured(depthwise_wiring(conv.groups, /*from_y=*/true)), forward};
   }
   const std::array<Order, 2> orders = conv.table.empty() ? std::array<Order, 2>() : orders_by_component(conv);
-  const Wiring forward = cheapest_wiring(conv, orders, /*from_y=*/false);
-  return {measured(forward), measured(cheapest_wiring(conv, orders, /*from_y=*/true)),
-          measured(with_narrow_sources(forward))};
+  const Wiring forward = measured(cheapest_wiring(conv, orders, /*from_y=*/false));
+  const Wiring backward = measured(cheapest_wiring(conv, orders, /*from_y=*/true));
+  return {forward, backward,
+          measured(with_narrow_sources(sums_better_from_y(conv, forward, backward) ? backward : forward))};
 }
 
 }  // namespace voxgrad::kernels

@@ -25,7 +25,7 @@ struct ChannelRange {
 
 struct Block {
   ChannelRange sources;     // the channels that a pass reads
-  ChannelRange targets;     // those it writes; for the weight gradient, those of dy
+  ChannelRange targets;     // those it writes; the weight gradient reads them too
   std::int64_t rows = 0;    // of one tap's weight matrix: a row for each source, or just one if depthwise
   std::int64_t offset = 0;  // floats that the blocks before this one need for one tap
 };
@@ -34,6 +34,7 @@ struct Wiring {
   std::vector<Block> blocks;
   std::vector<std::int32_t> source_order;  // the channel at each place; empty if they are in their own order
   std::vector<std::int32_t> target_order;
+  bool from_y = false;     // the sources are y's channels and the targets x's, not the other way round
   bool depthwise = false;  // each target reads only the source with its own number
 
   std::int64_t floats_per_tap = 0;  // over all blocks
@@ -44,7 +45,7 @@ struct Wiring {
   std::int64_t target_at(std::int64_t place) const { return target_order.empty() ? place : target_order[place]; }
 };
 
-/// One for each Pass. The sources are x's channels, except in the input gradient, where they are y's.
+/// One for each Pass. The output goes from x to y, the input gradient back, and the weight gradient the cheaper way.
 std::array<Wiring, 3> plan_wirings(const ResolvedConv& conv);
 
 }  // namespace voxgrad::kernels

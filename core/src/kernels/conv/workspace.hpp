@@ -37,13 +37,16 @@ class Workspace {
     return piece;
   }
 
+  /// With a gap after each. A prefetch that ran on into another thread's buffer would take lines away from that core.
   template <class T>
   PerWorker<T> take_each(int workers, std::int64_t count) {
-    return {take<T>(workers * whole_lines<T>(count)), whole_lines<T>(count)};
+    const std::int64_t step = whole_lines<T>(count) + whole_lines<T>(gap / sizeof(T));
+    return {take<T>(workers * step), step};
   }
 
  private:
   static constexpr std::int64_t line = 64;
+  static constexpr std::int64_t gap = 65 * line;  // a page, at whose end processors stop prefetching, and an odd line
 
   template <class T>
   static std::int64_t whole_lines(std::int64_t count) {
