@@ -1,0 +1,82 @@
+#include "layers/mixed_net.hpp"
+
+namespace {
+
+// The gradients, the buffers and the generator's next draw after one pass through a fresh network.
+vg::StateDict traces_of(const std::function<vg::Tensor(vg::Sequential& net, const vg::Tensor& x)>& forward,
+                        bool input_needs_gradient) {
+  vg::manual_seed(7);
+  vg::Sequential net(Net(), vg::Conv3d(2, 1, 1), Net(), vg::Conv3d(2, 1, 1), Net());
+  const vg::Tensor x = vg::randn({2, 1, 3, 4, 5}).set_requires_grad(input_needs_gradient);
+  vg::Tape tape;
+  const vg::Tensor y = forward(net, x);
+  net.eval();  // the second run must still be in the first one's mode
+  tape.backward(y, vg::randn(y.shape()));
+  EXPECT_FALSE(net[0].is_training());
+
+  vg::StateDict traces = net.state_dict();
+  for (const auto& [name, parameter] : net.named_parameters()) traces[name] = parameter.grad();
+  if (input_needs_gradient) traces["x"] = x.grad();
+  traces["next draw"] = vg::rand({1});
+  return traces;
+}
+
+TEST(Checkpoint, GivesTheSameBitsWithDropoutAndBatchNorm) {
+  using Forward = std::function<vg::Tensor(vg::Sequential&, const vg::Tensor&)>;
+  const Forward plain = [](vg::Sequential& net, const vg::Tensor& x) { return net(x); };
+  const Forward whole = [](vg::Sequential& net, const vg::Tensor& x) { return vg::checkpoint(net, x); };
+  const Forward in_parts = [](vg::Sequential& net, const vg::Tensor& x) {
+    return vg::checkpoint_sequential(net, 3, x);
+  };
+  const Forward nested = [&](vg::Sequential& net, const vg::Tensor& x) {
+    return vg::checkpoint(net, [&](const std::vector<vg::Tensor>& inputs) { return in_parts(net, inputs[0]); }, {x});
+  };
+  for (const bool input_needs_gradient : {false, true}) {
+    const vg::StateDict want = traces_of(plain, input_needs_gradient);
+    for (const Forward& forward : {whole, in_parts, nested}) {
+      const vg::StateDict got = traces_of(forward, input_needs_gradient);
+      for (const auto& [name, value] : want) EXPECT_TRUE(is_identical(got.at(name), value)) << name;
+    }
+  }
+}
+
+TEST(Checkpoint, TakesSeveralInputsAndAModuleUsedTwice) {
+  Gate gate;
+  gate.to(vg::DType::Float64);
+  const auto gated = [&](const std::vector<vg::Tensor>& x) { return gate.forward(x[0], x[1]); };
+  const auto twice = [&](const std::vector<vg::Tensor>& x) {
+    return vg::checkpoint(gate, gated, {vg::checkpoint(gate, gated, {x[0], x[1]}), x[0]});
+  };
+  const auto input = [] { return vg::randn({1, 2, 1, 1, 2}, vg::DType::Float64).set_requires_grad(); };
+  const vg::GradcheckResult result = vg::gradcheck(twice, {input(), input(), gate.mix.weight});
+  EXPECT_TRUE(result) << result;
+}
+
+TEST(Checkpoint, HoldsOnlyItsInputAndNoticesAChangedParameter) {
+  vg::UNet3d net({.widths = {4, 8}});
+  const vg::Tensor x = vg::randn({1, 1, 16, 16, 16});
+  const std::int64_t before = vg::memory_stats().allocated;
+  vg::Tape tape;
+  const vg::Tensor loss = vg::sum(vg::checkpoint(net, x));
+  EXPECT_LT(vg::memory_stats().allocated - before, x.numel());
+  vg::init::ones_(net.head().weight);
+  EXPECT_TRUE(throws([&] { tape.backward(loss); }, {"has changed", "checkpoint"}));
+}
+
+TEST(Checkpoint, AUNetTrainsAlikeInLessMemory) {
+  const auto step = [](bool checkpoint) {
+    vg::manual_seed(0);
+    vg::UNet3d net({.widths = {4, 8}, .checkpoint = checkpoint});
+    vg::Tape tape;
+    const vg::Tensor loss = vg::sum(net(vg::randn({1, 1, 16, 16, 16})));
+    const std::int64_t held = vg::memory_stats().allocated;
+    tape.backward(loss);
+    return std::pair(net.parameters()[0].grad(), held);
+  };
+  const auto [plain_gradient, plain_bytes] = step(false);
+  const auto [gradient, bytes] = step(true);
+  EXPECT_TRUE(is_identical(gradient, plain_gradient));
+  EXPECT_LT(bytes, plain_bytes);
+}
+
+}  // namespace
