@@ -8,12 +8,14 @@ BENCH_FLAGS ?=
 
 MAKEFLAGS += --no-print-directory
 compile = cmake --build $(BUILD) --parallel $(JOBS)
-with_clang = -DCMAKE_CXX_COMPILER=clang++ -DVOXGRAD_WERROR=ON $(CMAKE_FLAGS)
+sanitized = BUILD=$(BUILD)-sanitized CMAKE_FLAGS="-DCMAKE_CXX_COMPILER=clang++ -DVOXGRAD_WERROR=ON \
+  -DVOXGRAD_SANITIZE=ON -DVOXGRAD_BUILD_EXAMPLES=OFF $(CMAKE_FLAGS)"
 
-.PHONY: help deps configure all demo walkthrough solution pictures test bench install package fuzz lint format clean
+.PHONY: help deps configure all demo walkthrough solution pictures test bench install package lint format clean
+.PHONY: test-sanitized test-routes test-neon test-fresh fuzz
 
 help:  ## list these targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{ printf "make %-13s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{ printf "make %-15s %s\n", $$1, $$2 }'
 
 deps:  ## install the missing packages of packages.txt
 	@scripts/install-packages packages.txt
@@ -54,10 +56,23 @@ package: all  ## build a .deb in $(BUILD)
 	@echo dpkg-dev file | scripts/install-packages -
 	@cd $(BUILD) && cpack
 
+test-sanitized:  ## build with clang, and run the tests under AddressSanitizer and UBSan
+	@scripts/install-packages .ci/packages.txt
+	@$(MAKE) test $(sanitized)
+
+test-routes: deps  ## build a user's project from the last commit: by git URL, as a subfolder and on shared libraries
+	@tests/user/routes git shared
+
+test-neon: deps  ## cross-compile for Arm, and run the kernels' tests under qemu
+	@scripts/test-neon $(BUILD)-neon
+
+test-fresh:  ## as root: the README's commands and the .deb, each in a minimal Debian made by debootstrap
+	@scripts/test-fresh $(BUILD)-fresh
+
 fuzz:  ## run each file parser under libFuzzer for ten minutes
 	@scripts/install-packages .ci/packages.txt
-	@$(MAKE) configure BUILD=$(BUILD)-fuzz CMAKE_FLAGS="$(with_clang) -DVOXGRAD_FUZZ=ON -DBUILD_TESTING=OFF"
-	@cmake --build $(BUILD)-fuzz --parallel $(JOBS) --target fuzz
+	@$(MAKE) configure $(sanitized)
+	@cmake --build $(BUILD)-sanitized --parallel $(JOBS) --target fuzz
 
 lint: configure  ## run clang-format, clang-tidy, ruff and mypy
 	@scripts/install-packages .ci/packages.txt
@@ -66,5 +81,5 @@ lint: configure  ## run clang-format, clang-tidy, ruff and mypy
 format:  ## apply clang-format
 	@git ls-files '*.cpp' '*.hpp' | xargs clang-format -i
 
-clean:  ## remove the build folder
-	@rm -rf $(BUILD)
+clean:  ## remove the build folders
+	@rm -rf $(BUILD) $(BUILD)-sanitized $(BUILD)-neon $(BUILD)-fresh

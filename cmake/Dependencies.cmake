@@ -1,12 +1,19 @@
 # Everything the library is built on. The installed package reads this file too, with `voxgrad_linking_only` set,
 # because a static library's users link its dependencies but never see their headers.
 
-find_package(spdlog CONFIG REQUIRED)
-find_package(fmt CONFIG REQUIRED)
-find_package(hwy CONFIG REQUIRED)
+# A parent project's own copy of a library comes first, so that a program never holds two.
+macro(voxgrad_find target)
+  if(NOT TARGET ${target})
+    find_package(${ARGN} REQUIRED)
+  endif()
+endmacro()
+
+voxgrad_find(spdlog::spdlog spdlog CONFIG)
+voxgrad_find(fmt::fmt fmt CONFIG)
+voxgrad_find(hwy::hwy hwy CONFIG)
+voxgrad_find(PNG::PNG PNG)
+voxgrad_find(ZLIB::ZLIB ZLIB)
 find_package(OpenMP COMPONENTS CXX QUIET)
-find_package(PNG REQUIRED)
-find_package(ZLIB REQUIRED)
 
 # Debian 12's NIFTIConfig.cmake names files that it does not install, so nifti_clib is found by hand.
 if(NOT TARGET voxgrad::nifti_clib)
@@ -17,8 +24,8 @@ if(NOT TARGET voxgrad::nifti_clib)
 endif()
 
 if(NOT voxgrad_linking_only)
-  find_package(Eigen3 3.4 CONFIG REQUIRED)
-  find_package(nlohmann_json CONFIG REQUIRED)
+  voxgrad_find(Eigen3::Eigen Eigen3 CONFIG)
+  voxgrad_find(nlohmann_json::nlohmann_json nlohmann_json CONFIG)
   if(VOXGRAD_MPI)
     find_package(MPI COMPONENTS C QUIET)
   endif()

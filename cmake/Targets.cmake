@@ -1,5 +1,11 @@
 # How the project's own targets are compiled. Nothing set here reaches a user's targets but the C++ standard.
 
+# For the files that loop over elements, whatever the build type.
+set(voxgrad_optimise -O3)
+if(VOXGRAD_SANITIZE)
+  include(cmake/Sanitize.cmake)
+endif()
+
 function(voxgrad_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${VOXGRAD_WERROR}>:-Werror>)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
@@ -17,6 +23,9 @@ function(voxgrad_use_highway target)
   target_link_libraries(${target} PRIVATE hwy::hwy)
   target_compile_definitions(${target} PRIVATE
     "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+  if(VOXGRAD_SANITIZE)  # the fallback with one lane, as under g++ 12: four emulated ones take minutes to compile
+    target_compile_definitions(${target} PRIVATE HWY_BROKEN_EMU128=1)
+  endif()
 endfunction()
 
 # voxgrad_library(ops USES core): the target voxgrad_ops from this folder's src/. It sees the headers of the folders

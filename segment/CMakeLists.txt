@@ -6,4 +6,4 @@ target_link_libraries(voxgrad_segment PRIVATE $<BUILD_INTERFACE:nlohmann_json::n
 target_compile_options(voxgrad_segment PRIVATE $<$<CONFIG:Release>:-O1>)
 set(voxel_loops augmentation dice hausdorff label_map normalization phantoms resample sliding_window statistics warp)
 list(TRANSFORM voxel_loops REPLACE ".+" "src/\\0.cpp")
-set_source_files_properties(${voxel_loops} PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(${voxel_loops} PROPERTIES COMPILE_OPTIONS "${voxgrad_optimise}")

@@ -9,6 +9,7 @@ if(NOT VOXGRAD_BUILD_EXAMPLES)
   list(REMOVE_ITEM folders docs)  # the pages quote what the examples print
 endif()
 set(docs_properties PROPERTIES FIXTURES_REQUIRED printed)
+set(core_properties PROPERTIES ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1)  # one test asks for too much
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
@@ -42,6 +43,12 @@ if(TARGET voxseg)
   add_test(NAME segment.voxseg COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/segment/voxseg.sh $<TARGET_FILE:voxseg>)
 endif()
 
+if(VOXGRAD_INSTALL AND NOT VOXGRAD_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME user.moved_prefix COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/user/routes moved ${PROJECT_BINARY_DIR})
+  add_test(NAME user.subfolder COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/user/routes configure)
+  set_tests_properties(user.moved_prefix user.subfolder PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
+endif()
+
 # These examples take seconds, and fail if they have not learned.
 if(VOXGRAD_BUILD_EXAMPLES)
   foreach(name connection_tables custom_op denoising_autoencoder kernel_core shape_classifier)
@@ -51,9 +58,8 @@ if(VOXGRAD_BUILD_EXAMPLES)
   set_tests_properties(examples.first_network PROPERTIES PASS_REGULAR_EXPRESSION "loss 0\\.[012][0-9]*\n$")
 endif()
 
-# Never built. It only tells clang-tidy how the fuzzers' source compiles.
-add_library(fuzz_source OBJECT EXCLUDE_FROM_ALL fuzz/parsers.cpp)
-target_include_directories(fuzz_source PRIVATE ${PROJECT_SOURCE_DIR}/segment/src ${PROJECT_SOURCE_DIR}/io/internal
-  ${PROJECT_SOURCE_DIR}/io/src)
-target_link_libraries(fuzz_source PRIVATE test_support)
-voxgrad_use_internals(fuzz_source)
+add_subdirectory(fuzz)
+
+# Never built. It only tells clang-tidy how the user's project compiles.
+add_library(user_sources OBJECT EXCLUDE_FROM_ALL user/host.cpp user/neighbours.cpp user/plugin.cpp)
+target_link_libraries(user_sources PRIVATE voxgrad::voxgrad spdlog::spdlog Eigen3::Eigen)

@@ -1,11 +1,12 @@
+// The only file that includes spdlog. It stays clear of fail.hpp, because spdlog may bring another version of fmt.
 #include <spdlog/cfg/env.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include <mutex>
+#include <voxgrad/error.hpp>
 #include <voxgrad/logging.hpp>
 
-#include "fail.hpp"
 #include "log.hpp"
 
 namespace voxgrad {
@@ -31,7 +32,7 @@ std::shared_ptr<spdlog::logger> logger() {
 }
 
 void set_logger(std::shared_ptr<spdlog::logger> replacement) {
-  if (replacement == nullptr) fail("set_logger: the logger is null; for silence, set its level to off");
+  if (replacement == nullptr) throw Error("set_logger: the logger is null; for silence, set its level to off");
   const std::lock_guard lock(mutex);
   chosen = std::move(replacement);
 }

@@ -183,10 +183,15 @@ TEST(Tape, BackwardCanBeWatchedEntryByEntry) {
 }
 
 TEST(Tape, AMillionEntriesNeedNoStack) {
+#ifdef VOXGRAD_SANITIZED
+  constexpr int entries = 50000;  // a million take two minutes there
+#else
+  constexpr int entries = 1000000;
+#endif
   const vg::Tensor x = parameter({1});
   vg::Tape tape;
   vg::Tensor y = x;
-  for (int i = 0; i < 1000000; ++i) {
+  for (int i = 0; i < entries; ++i) {
     y = vg::record("same", {y}, y, {.saved = {y}}, [](vg::Backward& back) { back.give(0, back.dy()); });
   }
   tape.backward(y);
