@@ -97,20 +97,15 @@ void write_job(const Job& job, const RunFolder& folder, const std::function<void
   log_info(fmt::format("preparing {} cases to train on; {} are held out", job.split.training.size(),
                        job.split.validation.size()));
   std::error_code ignored;
-  try {
-    std::filesystem::remove_all(folder.cache, ignored);
-    make_folder(folder.cache);
-    parallel_for(std::ssize(job.split.training), job.survey.workers, [&](std::int64_t i, int /*worker*/) {
-      may_stop();
-      write_cached_case(folder.cached_case(i), job.dataset.cases[job.split.training[i]], job.plan,
-                        job.settings.ignore_label);
-    });
-    save_text(folder.plan, to_json(job.plan));
-    folder.write_settings(job.settings, job.dataset, job.split);
-  } catch (...) {
-    std::filesystem::remove_all(folder.cache, ignored);
-    throw;
-  }
+  std::filesystem::remove_all(folder.cache, ignored);  // what a killed run left
+  make_folder(folder.cache);
+  parallel_for(std::ssize(job.split.training), job.survey.workers, [&](std::int64_t i, int /*worker*/) {
+    may_stop();
+    write_cached_case(folder.cached_case(i), job.dataset.cases[job.split.training[i]], job.plan,
+                      job.settings.ignore_label);
+  });
+  save_text(folder.plan, to_json(job.plan));
+  folder.write_settings(job.settings, job.dataset, job.split);
 }
 
 }  // namespace voxgrad::segment

@@ -27,7 +27,7 @@ Job open_job(const Path& dataset, const RunFolder& folder, const SegmenterTraini
 void plan_job(Job& job, const RunFolder& folder, const SegmenterTrainingOptions& options,
               const std::function<void()>& may_stop);
 
-/// Writes the cache, and then the files that make the folder a run. If it fails, it leaves no cache behind.
+/// Writes the cache, and then the files that make the folder a run.
 void write_job(const Job& job, const RunFolder& folder, const std::function<void()>& may_stop);
 
 }  // namespace voxgrad::segment

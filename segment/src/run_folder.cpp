@@ -71,14 +71,19 @@ void make_folder(const Path& folder) {
 
 void save_text(const Path& file, const std::string& text) { write_atomically("saving", file, text); }
 
-FolderLock::FolderLock(const Path& folder) : descriptor_(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
+FolderLock::FolderLock(const RunFolder& folder)
+    : cache_(folder.cache), descriptor_(::open(folder.root.c_str(), O_RDONLY | O_CLOEXEC)) {
   // Some network file systems have no locks, and fail in other ways. Training there is better than refusing to.
   if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     ::close(descriptor_);
-    fail("{}: another process is training in this folder", folder.string());
+    fail("{}: another process is training in this folder", folder.root.string());
   }
 }
 
-FolderLock::~FolderLock() { ::close(descriptor_); }
+FolderLock::~FolderLock() {
+  std::error_code ignored;
+  std::filesystem::remove_all(cache_, ignored);
+  ::close(descriptor_);
+}
 
 }  // namespace voxgrad::segment

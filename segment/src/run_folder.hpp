@@ -50,15 +50,17 @@ void make_folder(const Path& folder);
 /// Replaces a file in one step.
 void save_text(const Path& file, const std::string& text);
 
-/// Keeps a second training out of a folder while it lives. The system lifts it if the process is killed.
+/// Keeps a second training out of a folder while it lives, and removes the cache when it ends, for whatever reason.
+/// If the process is killed, the system lifts the lock.
 class FolderLock {
  public:
-  explicit FolderLock(const Path& folder);
+  explicit FolderLock(const RunFolder& folder);
   ~FolderLock();
   FolderLock(const FolderLock&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;
 
  private:
+  Path cache_;
   int descriptor_;
 };
 

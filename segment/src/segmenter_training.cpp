@@ -40,11 +40,11 @@ class Training {
     job_ = open_job(dataset, folder_, options_);
     std::optional<FolderLock> lock;
     try {
-      if (folder_.is_run()) lock.emplace(folder_.root);
+      if (folder_.is_run()) lock.emplace(folder_);
       plan_job(job_, folder_, options_, [this] { check_clock(); });
       if (!lock) {
         make_folder(folder_.root);
-        lock.emplace(folder_.root);
+        lock.emplace(folder_);
         folder_.check_is_free();  // again, since checking the dataset took time
       }
       write_job(job_, folder_, [this] { check_clock(); });
@@ -59,8 +59,6 @@ class Training {
     Trainer trainer = open_trainer();
     const bool finished = train(trainer);
     trainer.save();
-    std::error_code ignored;
-    std::filesystem::remove_all(folder_.cache, ignored);
     return finished ? score(trainer) : SegmenterTrainingResult{.steps = trainer.steps(), .mean_dice = NAN};
   }
 

@@ -37,6 +37,13 @@ one_process() {
   says 'mean Dice 0.'
   says '12,' run/log.csv
 
+  # No file may grow past 100 KB, as on a full disk: the checkpoint that was there stays, and the cache goes.
+  cp run/checkpoint.safetensors saved
+  (trap '' XFSZ && ulimit -f 100 && exits 1 train data --out run --steps 13 --resume)
+  says 'cannot write run/checkpoint.safetensors'
+  cmp saved run/checkpoint.safetensors
+  [[ ! -e run/voxseg-cache ]] || fail "the cache was left behind"
+
   touch data/imagesTs/bad.nii
   exits 1 predict run data/imagesTs --out masks
   says '1 of 5 scans'
