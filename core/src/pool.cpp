@@ -56,7 +56,8 @@ class Pool {
       if (std::byte* buffer = segment.take(size)) return buffer;
     }
     unmap_empty_since(clock_);  // they are all too small
-    return map_segment(std::max(size, segment_size)) ? segments_.back().take(size) : nullptr;
+    // Under a limit on address space, as batch systems set, the buffer may still fit where a whole segment does not.
+    return map_segment(std::max(size, segment_size)) || map_segment(size) ? segments_.back().take(size) : nullptr;
   }
 
   void give_back(std::byte* buffer) {

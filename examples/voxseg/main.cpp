@@ -155,6 +155,9 @@ int main(int argc, char** argv) try {
   if (training->parsed()) return train(arguments.first, arguments.out, arguments.training, arguments.plan_only);
   if (predicting->parsed()) return predict(arguments);
   return evaluating->parsed() ? evaluate(arguments) : phantoms(arguments);
+} catch (const std::bad_alloc&) {
+  complain("out of memory");
+  return failed;
 } catch (const std::exception& error) {
   complain(error.what());
   return failed;

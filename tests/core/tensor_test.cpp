@@ -1,4 +1,8 @@
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <cmath>
+#include <fstream>
 #include <sstream>
 #include <voxgrad/memory.hpp>
 #include <voxgrad/random.hpp>
@@ -123,6 +127,22 @@ TEST(Memory, AFailedAllocationIsAnErrorThatCostsNothing) {
   EXPECT_EQ(vg::memory_stats().allocated, before);
   EXPECT_EQ(vg::ones({1 << 20}).at({-1}), 1);
 }
+
+#if defined(__linux__) && !defined(VOXGRAD_SANITIZED)
+TEST(MemoryDeathTest, ATightLimitOnAddressSpaceRefusesOnlyWhatDoesNotFit) {
+  const auto with_40_mb_left = [] {
+    vg::empty_cache();
+    rlim_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    const rlim_t bytes = pages * getpagesize() + (40 << 20);
+    const rlimit limit = {bytes, bytes};
+    const bool holds = setrlimit(RLIMIT_AS, &limit) == 0 && vg::empty({1 << 20}).defined() &&
+                       throws([] { vg::empty({1 << 26}); }, {"out of memory", "268.4 MB"});
+    _exit(holds ? 0 : 1);
+  };
+  EXPECT_EXIT(with_40_mb_left(), testing::ExitedWithCode(0), "");
+}
+#endif
 
 TEST(Memory, ThePoolDoesNotHoard) {
   vg::empty_cache();
