@@ -3,7 +3,7 @@ voxgrad_use_highway(voxgrad_core)
 target_link_libraries(voxgrad_core PRIVATE spdlog::spdlog $<BUILD_INTERFACE:Eigen3::Eigen>)
 # Eigen's own threading would make results depend on the thread count.
 target_compile_definitions(voxgrad_core PRIVATE EIGEN_DONT_PARALLELIZE)
-# A user's Eigen may be compiled for wider vectors. Under the same names, the linker would mix its functions with ours.
+# A user's Eigen may be another version, unoptimised or for other vectors. Under one name, the linker would mix the two.
 target_compile_definitions(voxgrad_core PRIVATE Eigen=voxgrad_eigen)
 if(OpenMP_CXX_FOUND)
   target_link_libraries(voxgrad_core PRIVATE OpenMP::OpenMP_CXX)

@@ -1,4 +1,8 @@
 // voxgrad beside the user's own spdlog, and beside an Eigen that is compiled for other vectors than voxgrad's is.
+// This Eigen counts its checks, which shows whether the linker has put any of its functions in the place of voxgrad's.
+inline int eigen_checks = 0;
+#define eigen_assert(condition) static_cast<void>(++eigen_checks, condition)
+
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ostream_sink.h>
 
@@ -11,15 +15,15 @@ namespace vg = voxgrad;
 
 namespace {
 
-// Both products instantiate the same templates of Eigen's, which pack a matrix to suit the width of a vector.
-bool products_agree() {
-  using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  Matrix a = Matrix::Random(70, 50);
-  Matrix b = Matrix::Random(50, 60);
-  const Eigen::MatrixXd eigens = a.transpose() * a * b;
-  const vg::Tensor voxgrads =
-      vg::matmul(vg::matmul(vg::from_eigen(a).transpose(0, 1), vg::from_eigen(a)), vg::from_eigen(b));
-  return vg::to_eigen<double>(voxgrads).isApprox(eigens);
+bool products_agree_and_stay_apart(int columns) {
+  Eigen::MatrixXd a = Eigen::MatrixXd::Random(70, 50);
+  Eigen::MatrixXd b = Eigen::MatrixXd::Random(50, columns);
+  const Eigen::MatrixXd eigens = a * b;
+  const vg::Tensor left = vg::from_eigen(a).contiguous();
+  const vg::Tensor right = vg::from_eigen(b).contiguous();
+  const int checks_before = eigen_checks;
+  const vg::Tensor voxgrads = vg::matmul(left, right);
+  return eigen_checks == checks_before && vg::to_eigen<double>(voxgrads).isApprox(eigens);
 }
 
 bool the_users_logger_hears() {
@@ -32,8 +36,9 @@ bool the_users_logger_hears() {
 }  // namespace
 
 int main() {
-  const bool products = products_agree();
+  const bool products = products_agree_and_stay_apart(60) && products_agree_and_stay_apart(1);
   const bool logs = the_users_logger_hears();
-  std::cout << std::boolalpha << "the products agree: " << products << "\nthe logger hears: " << logs << '\n';
+  std::cout << std::boolalpha << "the products agree and stay apart: " << products << "\nthe logger hears: " << logs
+            << '\n';
   return products && logs ? 0 : 1;
 }
