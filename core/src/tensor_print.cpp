@@ -44,7 +44,7 @@ class Printer {
     if (axis == tensor_.dim()) return element();
     const std::int64_t inner_axes = tensor_.dim() - 1 - axis;
     const std::string separator =
-        inner_axes == 0 ? ", " : (inner_axes == 1 ? ",\n" : ",\n\n") + std::string(axis + 1, ' ');
+        inner_axes == 0 ? ", " : fmt::format(",{}{:{}}", inner_axes == 1 ? "\n" : "\n\n", "", axis + 1);
     std::string text = "[";
     for (const std::int64_t position : shown(axis)) {
       if (position != 0) text += separator;
