@@ -17,8 +17,7 @@ namespace {
 std::string join(const std::string& path, const std::string& name) { return path.empty() ? name : path + "." + name; }
 
 // C++ cannot register a member by itself, as Python does, and a network with a forgotten layer still runs and learns
-// a little. Calling another network on purpose looks the same, so this only warns: once a thread for each pair of
-// types.
+// a little. Calling another network on purpose looks the same, so this only warns: once a thread and pair of types.
 void warn_if_never_added(const Module& called, const Module& caller) {
   if (!called.name().empty() || &called == &caller) return;
   if (called.num_parameters() == 0 && dynamic_cast<const Dropout*>(&called) == nullptr) return;

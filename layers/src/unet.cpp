@@ -89,8 +89,7 @@ void UNet3d::check_input(const Tensor& x) const {
   }
 }
 
-// A tensor's memory is freed when its last handle goes, so each step overwrites `y`, and each skip is dropped once
-// used.
+// Memory is freed when a tensor's last handle goes, so each step overwrites `y`, and each skip is dropped once used.
 Tensor UNet3d::forward(const Tensor& x) {
   check_input(x);
   const auto run = [&](Module& block, const Tensor& input) {

@@ -3,8 +3,7 @@
 
 namespace voxgrad::kernels {
 
-/// A channels-last Bool tensor, each element of which is true with probability `p`. The draws depend on the shape
-/// alone.
+/// A channels-last Bool tensor whose elements are true with probability `p`. The draws depend on the shape alone.
 Tensor bernoulli(const Shape& shape, double p, Generator& generator);
 
 }  // namespace voxgrad::kernels

@@ -37,8 +37,7 @@ struct PadOptions {
   double value = 0;  ///< for `Constant`
 };
 
-/// Pads the last axes. `amounts` starts at the last one: {W front, W back, H front, H back, ...}. Negative amounts
-/// crop.
+/// Pads the last axes. `amounts` starts at the last one: {W front, W back, H front, H back, ...}. Negative ones crop.
 Tensor pad(const Tensor& x, const Shape& amounts, const PadOptions& options = {});
 
 }  // namespace voxgrad

@@ -37,8 +37,7 @@ class Segmenter {
 
   /// A NIfTI file. Where each channel has a file of its own, name the one that ends in _0000.
   Volume predict(const std::filesystem::path& image) const;
-  /// An image in memory, (C, D, H, W) or (D, H, W), of any dtype and strides. The geometry gives its spacing and its
-  /// orientation.
+  /// An image in memory, (C, D, H, W) or (D, H, W), of any dtype and strides. The geometry gives spacing and axes.
   Volume predict(const Tensor& image, const VolumeGeometry& geometry) const;
 
   /// Writes a mask into `folder` for one file, or for each scan of a folder, under the scan's own file name less a

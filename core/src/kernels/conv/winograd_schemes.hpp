@@ -30,8 +30,7 @@ struct SmallMatrix {
 };
 
 /// The last point is always infinity. The others decide how much rounding errors grow: in three dimensions, F(4, 3) on
-/// these is 3.4 times as accurate as on the textbook's 0, 1, -1, 2, -2. All are exact in binary, and so are their
-/// powers.
+/// these is 3.4 times as accurate as on the textbook's 0, 1, -1, 2, -2. They and their powers are exact in binary.
 constexpr std::array<double, 6> interpolation_points(int count) {
   switch (count) {
     case 2: return {1, -1};

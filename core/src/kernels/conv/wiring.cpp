@@ -71,8 +71,7 @@ double cost_of(std::int64_t sources, std::int64_t targets) {
   return sources * columns + channel_cost * (round_up(sources, 8) + columns) + block_cost + evenness;
 }
 
-/// Cuts the targets into the cheapest blocks, by dynamic programming over where the last block starts. Returns the
-/// cost.
+/// Cuts the targets into the cheapest blocks, by dynamic programming on where the last starts. Returns the cost.
 double cut_into_blocks(const std::vector<Hull>& hulls, Wiring& wiring) {
   const std::int64_t targets = std::ssize(hulls);
   std::vector<double> best(targets + 1, std::numeric_limits<double>::infinity());

@@ -23,8 +23,7 @@ using Vector = hn::Vec<hn::ScalableTag<T>>;
 template <class T>
 constexpr std::int64_t lanes = hn::MaxLanes(hn::ScalableTag<T>());
 
-/// Covers [0, count) with calls of `body(tag, i)`: whole vectors, then narrower ones, so nothing past the end is
-/// touched.
+/// Covers [0, count) with calls of `body(tag, i)`: whole vectors, then narrower ones, and nothing past the end.
 template <class T, class Body>
 HWY_INLINE void for_each_vector(std::int64_t count, const Body& body) {
   std::int64_t i = 0;
