@@ -1,5 +1,6 @@
 // A tape as a table and as a graph. Both read only what any user can: Tape::entries() and Tape::values().
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ostream>

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <voxgrad/op_layers.hpp>
 #include <voxgrad/rearrange.hpp>
