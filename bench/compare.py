@@ -73,6 +73,12 @@ def run(command: Sequence[str | Path], environment: Mapping[str, str]) -> Result
     return Result(numbers[0], kilobytes / 1024, *numbers[1:])
 
 
+def pair(first: Callable[[], Result], second: Callable[[], Result], rounds: int) -> tuple[Result, Result]:
+    """The round whose ratio of times is the median."""
+    results = [(first(), second()) for _ in range(rounds)]
+    return sorted(results, key=lambda both: both[1].ms / both[0].ms)[rounds // 2]
+
+
 def processor() -> str:
     info = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
@@ -93,6 +99,7 @@ class Benchmark:
     def __init__(self, program: Path, rounds: int, avx2: bool) -> None:
         self.command: list[str | Path] = [program, *["--avx2"] * avx2]
         self.rounds = rounds
+        self.own_rounds = 3 * rounds  # against itself, where rounds are short and the ratios are small
         self.peer_environment = KEEP_MEMORY | (HOLD_TO_AVX2 if avx2 else {})
         self.has_peer = importlib.util.find_spec("torch") is not None
         self.peak = max(self.ours("peak").gflops for _ in range(rounds))
@@ -113,14 +120,9 @@ class Benchmark:
         results = [run([sys.executable, peer, layout, *case.split()], self.peer_environment) for layout in layouts]
         return Result(min(r.ms for r in results), min(r.megabytes for r in results))
 
-    def pair(self, first: Callable[[], Result], second: Callable[[], Result]) -> tuple[Result, Result]:
-        """The round whose ratio of times is the median."""
-        rounds = [(first(), second()) for _ in range(self.rounds)]
-        return sorted(rounds, key=lambda pair: pair[1].ms / pair[0].ms)[self.rounds // 2]
-
     def beside_peer(self, case: str) -> tuple[Result, Result]:
         missing = Result(float("nan"), float("nan"))
-        return self.pair(lambda: self.ours(case), lambda: self.theirs(case) if self.has_peer else missing)
+        return pair(lambda: self.ours(case), lambda: self.theirs(case) if self.has_peer else missing, self.rounds)
 
     def time_cells(self, ours: Result, theirs: Result) -> list[str]:
         peer = [f"{theirs.ms:.1f}", f"{theirs.ms / ours.ms:.1f}x"] if self.has_peer else ["-", "-"]
@@ -149,7 +151,7 @@ class Benchmark:
             row("geometric mean", "", "", "", "", f"{statistics.geometric_mean(ratios):.1f}x")
 
     def against(self, base: str, case: str) -> tuple[Result, Result]:
-        return self.pair(lambda: self.ours(base), lambda: self.ours(case))
+        return pair(lambda: self.ours(base), lambda: self.ours(case), self.own_rounds)
 
     def tables(self) -> None:
         heading("table of the 64 to 64 layer", "ms", "speed over dense")
@@ -158,7 +160,7 @@ class Benchmark:
             row(name, f"{wired.ms:.1f}", f"{dense.ms / wired.ms:.2f}x")
 
     def threads(self, case: str) -> tuple[Result, Result]:
-        return self.pair(lambda: self.ours(case, threads=1), lambda: self.ours(case, threads=2))
+        return pair(lambda: self.ours(case, threads=1), lambda: self.ours(case, threads=2), self.own_rounds)
 
     def scaling(self) -> None:
         heading("scaling", "ratio")
