@@ -13,6 +13,16 @@
 
 namespace {
 
+TEST(ParallelFor, CoversAnyNumberOfTasksOnAnyNumberOfThreads) {
+  for (const int threads : {2, 7, 70}) {
+    for (const int tasks : {0, 1, 2, 3, 8, 69, 1001}) {
+      std::vector<std::atomic<int>> runs(tasks);
+      vg::parallel_for(tasks, threads, [&](std::int64_t task, int /*worker*/) { ++runs.at(task); });
+      EXPECT_EQ(std::count(runs.begin(), runs.end(), 1), tasks) << threads << " threads";
+    }
+  }
+}
+
 TEST(ParallelFor, RunsEachTaskOnceAndPassesExceptionsOn) {
   std::vector<std::atomic<int>> runs(1000);
   vg::parallel_for(100, 4, [&](std::int64_t outer, int worker) {
