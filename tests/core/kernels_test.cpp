@@ -170,8 +170,8 @@ TEST(Kernels, AgreeOnConnectionTables) {
 }
 
 TEST(Kernels, AgreeOnNarrowBlocksOverManyBricks) {
-  std::vector<bool> cells;
-  for (int cell = 0; cell < 64 * 64; ++cell) cells.push_back(cell / 64 % 4 == cell % 4);
+  std::vector<bool> cells(64 * 64);
+  for (int cell = 0; cell < 64 * 64; ++cell) cells[cell] = cell / 64 % 4 == cell % 4;
   for (const vg::ConnectionTable& table : {vg::ConnectionTable::grouped(64, 64, 4), {64, 64, cells}}) {
     const Operands operands(Layer{64, 64, {7, 18, 21}, 3, {.padding = 1, .connections = table}}.geometry());
     for (const Pass pass : all_passes) {
