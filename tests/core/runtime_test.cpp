@@ -14,7 +14,7 @@
 namespace {
 
 TEST(ParallelFor, CoversAnyNumberOfTasksOnAnyNumberOfThreads) {
-  for (const int threads : {2, 7, 70}) {
+  for (const int threads : {70, 7, 2}) {  // the most first: the OpenMP of LLVM 14 leaks when a team grows this far
     for (const int tasks : {0, 1, 2, 3, 8, 69, 1001}) {
       std::vector<std::atomic<int>> runs(tasks);
       vg::parallel_for(tasks, threads, [&](std::int64_t task, int /*worker*/) { ++runs.at(task); });
