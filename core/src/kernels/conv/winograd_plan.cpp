@@ -56,7 +56,6 @@ void cut_into_bricks(WinogradPlan& plan, const Grid& grid, const Sweep<float>& s
       brick_floats / (is_gradient ? source_floats + target_floats : std::max(source_floats, target_floats));
   const std::int64_t allowed = is_gradient ? gradient_brick_tiles_allowed : brick_tiles_allowed;
   std::int64_t room = large ? large_brick_tiles : std::max(allowed, std::min(fitting, tiles * bundles / tasks_wanted));
-
   room = std::min(room, divide_up(tiles, divide_up(threads, bundles)));
 
   // Long rows first, since they stream from memory best, but not so long that there is only one.
