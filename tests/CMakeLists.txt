@@ -2,7 +2,7 @@ find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
 # One program for each folder here: tests/ops/*.cpp make ops_tests.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
 list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 if(NOT VOXGRAD_BUILD_EXAMPLES)
@@ -20,7 +20,7 @@ voxgrad_use_highway(test_support)
 voxgrad_warnings(test_support)
 
 foreach(folder IN LISTS folders)
-  file(GLOB folder_sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB_RECURSE folder_sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${folder_sources})
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main spdlog::spdlog Eigen3::Eigen)
   # The time is spent in the library; optimising the tests themselves would only slow the build.

@@ -4,7 +4,7 @@
 
 #include "checks.hpp"
 #include "kernels/optimizer.hpp"
-#include "profile.hpp"
+#include "op_timing.hpp"
 
 namespace voxgrad {
 

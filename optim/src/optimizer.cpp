@@ -3,7 +3,7 @@
 #include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
-#include "profile.hpp"
+#include "op_timing.hpp"
 #include "settings.hpp"
 #include "state.hpp"
 

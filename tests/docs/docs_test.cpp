@@ -1,6 +1,6 @@
 // Keeps every Markdown file of the project true. A comment on the line before a fenced block says what it quotes:
 //
-//   <!-- from: ops/src/conv.cpp -->     a file, by its path from the project's root
+//   <!-- from: ops/src/weighted/conv.cpp -->     a file, by its path from the project's root
 //   <!-- prints: walkthrough_3 -->      a program that Programs.cmake runs
 //
 // The block's lines must stand there one after another. Spacing and empty lines do not count, and a line that is only

@@ -7,8 +7,8 @@
 #include "kernels/conv/choice.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
-#include "pool.hpp"
-#include "profile.hpp"
+#include "op_timing.hpp"
+#include "runtime/pool.hpp"
 
 namespace voxgrad::kernels {
 namespace {

@@ -1,0 +1,141 @@
+// Fresh memory costs a page fault for each page touched, which can double the time of a layer, so large buffers are
+// carved from segments that outlive them. A buffer takes the first gap that fits and freed neighbours merge: the
+// pages that get touched, the only ones that cost real memory, stay close to the most that was in use at once.
+#include "runtime/pool.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <list>
+#include <map>
+#include <mutex>
+#include <voxgrad/memory.hpp>
+
+#include "fail.hpp"
+
+namespace voxgrad {
+namespace {
+
+constexpr std::int64_t cache_line = 64;
+constexpr std::int64_t segment_size = 128 << 20;  // unless one buffer needs more
+constexpr std::int64_t idle_limit = 4096;  // allocations, some training steps' worth, that an empty segment is kept
+
+#ifdef VOXGRAD_SANITIZED  // sanitizers only see overruns of buffers that come from malloc
+constexpr std::int64_t smallest_pooled = INT64_MAX;
+#else
+constexpr std::int64_t smallest_pooled = 64 << 10;  // below this, malloc does not go to the system either
+#endif
+
+struct Segment {
+  std::byte* start;
+  std::int64_t size;
+  std::int64_t last_used;
+  std::map<std::byte*, std::int64_t> buffers;  // those in use, by address; the gaps between them are free
+
+  std::byte* take(std::int64_t wanted) {
+    std::byte* gap = start;
+    for (const auto& [address, length] : buffers) {
+      if (address - gap >= wanted) break;
+      gap = address + length;
+    }
+    if (start + size - gap < wanted) return nullptr;
+    buffers.emplace(gap, wanted);
+    return gap;
+  }
+};
+
+class Pool {
+ public:
+  /// Null if the system has no more.
+  std::byte* take(std::int64_t size) {
+    const std::lock_guard lock(mutex_);
+    unmap_empty_since(++clock_ - idle_limit);
+    for (Segment& segment : segments_) {
+      if (std::byte* buffer = segment.take(size)) return buffer;
+    }
+    unmap_empty_since(clock_);  // they are all too small
+    // Under a limit on address space, as batch systems set, the buffer may still fit where a whole segment does not.
+    return map_segment(std::max(size, segment_size)) || map_segment(size) ? segments_.back().take(size) : nullptr;
+  }
+
+  void give_back(std::byte* buffer) {
+    const std::lock_guard lock(mutex_);
+    for (Segment& segment : segments_) {
+      if (segment.buffers.erase(buffer) == 1) segment.last_used = clock_;
+    }
+  }
+
+  void trim() {
+    const std::lock_guard lock(mutex_);
+    unmap_empty_since(clock_);
+  }
+
+  std::int64_t reserved() {
+    const std::lock_guard lock(mutex_);
+    std::int64_t total = 0;
+    for (const Segment& segment : segments_) total += segment.size;
+    return total;
+  }
+
+ private:
+  bool map_segment(std::int64_t size) {
+    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return false;
+#ifdef MADV_HUGEPAGE
+    madvise(start, size, MADV_HUGEPAGE);  // a convolution reads many slices at once, more than 4 KB pages can cover
+#endif
+    segments_.push_back({static_cast<std::byte*>(start), size, clock_, {}});
+    return true;
+  }
+
+  void unmap_empty_since(std::int64_t time) {
+    segments_.remove_if([&](const Segment& segment) {
+      return segment.buffers.empty() && segment.last_used <= time && munmap(segment.start, segment.size) == 0;
+    });
+  }
+
+  std::mutex mutex_;
+  std::list<Segment> segments_;
+  std::int64_t clock_ = 0;  // counts allocations
+};
+
+Pool& pool() {
+  static Pool* const instance = new Pool;  // never destroyed, because static tensors may go later
+  return *instance;
+}
+
+std::atomic<std::int64_t> allocated = 0;
+std::atomic<std::int64_t> peak = 0;
+
+}  // namespace
+
+PooledBytes::PooledBytes(std::int64_t size) : size_((size + cache_line - 1) / cache_line * cache_line) {
+  if (size_ == 0) return;
+  data_ =
+      size_ >= smallest_pooled ? pool().take(size_) : static_cast<std::byte*>(std::aligned_alloc(cache_line, size_));
+  if (data_ == nullptr) {
+    fail("out of memory: could not get {:.1f} MB more, with {:.1f} MB in use", size_ / 1e6, allocated.load() / 1e6);
+  }
+  const std::int64_t now = allocated += size_;
+  for (std::int64_t seen = peak; seen < now && !peak.compare_exchange_weak(seen, now);) {
+  }
+}
+
+PooledBytes::~PooledBytes() {
+  allocated -= size_;
+  if (size_ >= smallest_pooled) {
+    pool().give_back(data_);
+  } else {
+    std::free(data_);
+  }
+}
+
+MemoryStats memory_stats() { return {.allocated = allocated, .peak = peak, .reserved = pool().reserved()}; }
+
+void reset_peak_memory() { peak = allocated.load(); }
+
+void empty_cache() { pool().trim(); }
+
+}  // namespace voxgrad

@@ -1,0 +1,73 @@
+// A tensor's own part in differentiation: whether it wants a gradient, and the one it has collected.
+#include <voxgrad/tensor.hpp>
+
+#include "checks.hpp"
+#include "kernels/copy.hpp"
+#include "layout.hpp"
+#include "storage/tensor_impl.hpp"
+#include "tape/recording.hpp"
+
+namespace voxgrad {
+namespace {
+
+TensorImpl& leaf(std::string_view op, const Tensor& tensor) {
+  if (!tensor.is_leaf()) {
+    fail("{}: tensor {} is the result of an op, and only leaves keep gradients; watch it with register_hook()", op,
+         to_string(tensor.shape()));
+  }
+  return TensorImpl::of(tensor);
+}
+
+}  // namespace
+
+bool Tensor::requires_grad() const {
+  const TensorImpl& self = TensorImpl::of(*this);
+  return self.collects_grad || self.retake || Recording::that_made(*this) != nullptr;
+}
+
+bool Tensor::is_leaf() const {
+  const TensorImpl& self = TensorImpl::of(*this);
+  return self.tape == 0 && !self.retake;
+}
+
+Tensor Tensor::set_requires_grad(bool wanted) const {
+  if (wanted) check_floating("set_requires_grad", "the tensor", *this);
+  TensorImpl& self = TensorImpl::of(*this);
+  if (!is_leaf() && requires_grad()) {
+    fail("set_requires_grad: tensor {} passes its gradient on to others; detach() it first", to_string(shape()));
+  }
+  self.tape = 0;
+  self.collects_grad = wanted;
+  return *this;
+}
+
+Tensor Tensor::grad() const { return leaf("grad", *this).grad; }
+
+void Tensor::set_grad(const Tensor& gradient) const {
+  TensorImpl& self = leaf("set_grad", *this);
+  check_dtype("set_grad", "the gradient", gradient, dtype());
+  check_shape("set_grad", "the gradient", gradient, shape());
+  const Tensor own = empty_like(*this);
+  kernels::copy(own, gradient);
+  self.grad = own;
+}
+
+void Tensor::zero_grad() const { leaf("zero_grad", *this).grad = {}; }
+
+Tensor Tensor::detach() const { return as_strided(*this, shape(), strides()); }
+
+std::function<void()> Tensor::register_hook(GradientHook hook) const {
+  Recording* const recording = Recording::that_made(*this);
+  if (recording == nullptr && !TensorImpl::of(*this).collects_grad) {
+    fail("register_hook: tensor {} is neither a leaf that requires a gradient nor a result on a live tape",
+         to_string(shape()));
+  }
+  GradientHooks& hooks = recording != nullptr ? recording->slots[impl_->id].hooks : impl_->hooks;
+  std::erase_if(hooks, [](const auto& old) { return !*old; });
+  hooks.push_back(std::make_shared<GradientHook>(std::move(hook)));
+  return [registered = std::weak_ptr(hooks.back())] {
+    if (const auto alive = registered.lock()) *alive = nullptr;
+  };
+}
+
+}  // namespace voxgrad

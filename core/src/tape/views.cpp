@@ -1,0 +1,125 @@
+// Views share their base's storage and differ only in offset, shape and strides. A view's gradient goes back by
+// undoing the view.
+#include <algorithm>
+#include <voxgrad/tape.hpp>
+#include <voxgrad/tensor.hpp>
+
+#include "checks.hpp"
+#include "kernels/copy.hpp"
+#include "layout.hpp"
+#include "storage/tensor_impl.hpp"
+#include "tape/recording.hpp"
+
+namespace voxgrad {
+namespace {
+
+/// A view of a parameter may be kept and used under later tapes. `retake` lets each of them record it.
+template <class Retake>
+Tensor linked_to(const Tensor& base, Tensor view, const Retake& retake) {
+  const TensorImpl& source = TensorImpl::of(base);
+  if ((source.collects_grad || source.retake) && !Recording::is_paused()) {
+    TensorImpl::of(view).retake = [base, retake] { return retake(base); };
+  }
+  return view;
+}
+
+/// Adds or drops axes of size 1, which moves nothing.
+Tensor with_unit_axes(const std::string& op, const Tensor& x, const Shape& shape, const Shape& strides) {
+  const Tensor y = record(op, {x}, as_strided(x, shape, strides), {},
+                          [before = x.shape()](Backward& back) { back.give(0, back.dy().reshape(before)); });
+  return linked_to(x, y, [op, shape, strides](const Tensor& base) { return with_unit_axes(op, base, shape, strides); });
+}
+
+}  // namespace
+
+Tensor Tensor::permute(const Shape& axes) const {
+  const auto refuse = [&] {
+    fail("permute: expected each axis of {} once, but got {}", to_string(shape()), to_string(axes));
+  };
+  if (std::ssize(axes) != dim()) refuse();
+  Shape sizes(dim());
+  Shape steps(dim());
+  Shape inverse(dim(), -1);
+  for (std::int64_t i = 0; i < dim(); ++i) {
+    const std::int64_t axis = checked_axis("permute", axes[i], dim());
+    if (inverse[axis] != -1) refuse();
+    inverse[axis] = i;
+    sizes[i] = shape()[axis];
+    steps[i] = strides()[axis];
+  }
+  const Tensor y =
+      record("permute", {*this}, as_strided(*this, sizes, steps), {.attributes = {{"axes", to_string(axes)}}},
+             [inverse](Backward& back) { back.give(0, back.dy().permute(inverse)); });
+  return linked_to(*this, y, [axes](const Tensor& base) { return base.permute(axes); });
+}
+
+Tensor Tensor::transpose(std::int64_t axis0, std::int64_t axis1) const {
+  Shape axes = logical_order(dim());
+  std::swap(axes[checked_axis("transpose", axis0, dim())], axes[checked_axis("transpose", axis1, dim())]);
+  return permute(axes);
+}
+
+Tensor Tensor::slice(std::int64_t axis, std::int64_t start, std::int64_t end, std::int64_t step) const {
+  axis = checked_axis("slice", axis, dim());
+  if (step < 1) fail("slice: expected a step of 1 or more, but got {}", step);
+  const std::int64_t length = shape()[axis];
+  start = std::clamp<std::int64_t>(start < 0 ? start + length : start, 0, length);
+  end = std::clamp<std::int64_t>(end < 0 ? end + length : end, start, length);
+  step = std::min(step, length + 1);
+
+  Shape sizes = shape();
+  Shape steps = strides();
+  sizes[axis] = (end - start + step - 1) / step;
+  steps[axis] *= step;
+  const Attributes attributes = {{"axis", std::to_string(axis)}, {"range", fmt::format("{}:{}:{}", start, end, step)}};
+  const Tensor y =
+      record("slice", {*this}, as_strided(*this, sizes, steps, start * strides()[axis]), {.attributes = attributes},
+             [=, whole = shape(), order = memory_order(*this)](Backward& back) {
+               Tensor dx = empty_in_order(whole, order, back.dy().dtype()).fill_(0);
+               kernels::copy(dx.slice(axis, start, end, step), back.dy());
+               back.give(0, std::move(dx));
+             });
+  return linked_to(*this, y, [=](const Tensor& base) { return base.slice(axis, start, end, step); });
+}
+
+Tensor Tensor::select(std::int64_t axis, std::int64_t index) const {
+  const std::int64_t length = shape()[checked_axis("select", axis, dim())];
+  if (index < -length || index >= length) {
+    fail("select: index {} is not on axis {} of {}", index, axis, to_string(shape()));
+  }
+  const std::int64_t start = index < 0 ? index + length : index;
+  return slice(axis, start, start + 1).squeeze(axis);
+}
+
+Tensor Tensor::unsqueeze(std::int64_t axis) const {
+  axis = checked_axis("unsqueeze", axis, dim() + 1);
+  Shape sizes = shape();
+  Shape steps = strides();
+  steps.insert(steps.begin() + axis, axis < dim() ? sizes[axis] * steps[axis] : 1);
+  sizes.insert(sizes.begin() + axis, 1);
+  return with_unit_axes("unsqueeze", *this, sizes, steps);
+}
+
+Tensor Tensor::squeeze(std::int64_t axis) const {
+  axis = checked_axis("squeeze", axis, dim());
+  Shape sizes = shape();
+  Shape steps = strides();
+  if (sizes[axis] == 1) {
+    sizes.erase(sizes.begin() + axis);
+    steps.erase(steps.begin() + axis);
+  }
+  return with_unit_axes("squeeze", *this, sizes, steps);
+}
+
+Tensor Tensor::expand(const Shape& shape) const {
+  Shape sizes = shape;
+  for (std::int64_t back = 1; back <= std::min(dim(), std::ssize(sizes)); ++back) {
+    if (sizes.end()[-back] == -1) sizes.end()[-back] = size(-back);
+  }
+  const Tensor y =
+      record("expand", {*this}, broadcast_view("expand", *this, sizes), {},
+             [before = this->shape()](Backward& back) { back.give(0, kernels::sum_to(back.dy(), before)); });
+  return linked_to(*this, y, [sizes](const Tensor& base) { return base.expand(sizes); });
+}
+
+}  // namespace voxgrad

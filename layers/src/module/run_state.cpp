@@ -1,0 +1,21 @@
+#include "module/run_state.hpp"
+
+namespace voxgrad {
+
+RunState::RunState(Module& module) {
+  for (const auto& [name, part] : module.named_modules()) modes_.emplace_back(part, part->is_training());
+  for (const auto& [name, buffer] : module.named_buffers()) buffers_.emplace_back(buffer, buffer.detach().clone());
+}
+
+void RunState::restore() const {
+  default_generator() = generator_;
+  // Parents come before their children, whose modes they set too.
+  for (const auto& [module, training] : modes_) {
+    if (module->is_training() != training) module->train(training);
+  }
+  for (auto [buffer, values] : buffers_) {
+    if (buffer.to_vector<double>() != values.to_vector<double>()) buffer.copy_(values);
+  }
+}
+
+}  // namespace voxgrad

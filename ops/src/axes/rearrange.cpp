@@ -1,0 +1,142 @@
+#include <numeric>
+#include <voxgrad/rearrange.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "arguments/axes.hpp"
+#include "kernels/join.hpp"
+#include "layout.hpp"
+
+namespace voxgrad {
+namespace {
+
+void check_parts(const char* op, const std::vector<Tensor>& tensors) {
+  if (tensors.empty()) fail("{}: expected at least one tensor, but got none", op);
+  check_defined(op, "tensor 0", tensors[0]);
+  for (std::size_t i = 1; i < tensors.size(); ++i) {
+    check_dtype(op, fmt::format("tensor {}, like tensor 0,", i), tensors[i], tensors[0].dtype());
+  }
+}
+
+std::vector<Tensor> slices(const Tensor& x, std::int64_t axis, const Shape& sizes) {
+  std::vector<Tensor> parts;
+  std::int64_t start = 0;
+  for (const std::int64_t size : sizes) {
+    parts.push_back(x.slice(axis, start, start + size));
+    start += size;
+  }
+  return parts;
+}
+
+}  // namespace
+
+// Each input's gradient is its own stretch of dy: a view, so backward copies nothing.
+Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
+  check_parts("cat", tensors);
+  axis = checked_axis("cat", axis, tensors[0].dim());
+  Shape shape = tensors[0].shape();
+  Shape sizes;
+  for (const Tensor& part : tensors) {
+    if (part.dim() == tensors[0].dim()) shape[axis] = part.size(axis);
+    if (part.shape() != shape) {
+      fail("cat: shapes may differ only along axis {}, but tensor 0 is {} and tensor {} is {}", axis,
+           to_string(tensors[0].shape()), sizes.size(), to_string(part.shape()));
+    }
+    sizes.push_back(shape[axis]);
+  }
+  shape[axis] = std::reduce(sizes.begin(), sizes.end());
+
+  const Tensor y = kernels::join(tensors, axis, shape);
+  return record("cat", tensors, y, {.attributes = {{"axis", std::to_string(axis)}}}, [axis, sizes](Backward& back) {
+    std::int64_t i = 0;
+    for (const Tensor& part : slices(back.dy(), axis, sizes)) back.give(i++, part);
+  });
+}
+
+Tensor stack(const std::vector<Tensor>& tensors, std::int64_t axis) {
+  check_parts("stack", tensors);
+  axis = checked_axis("stack", axis, tensors[0].dim() + 1);
+  for (std::size_t i = 1; i < tensors.size(); ++i) {
+    check_shape("stack", fmt::format("tensor {}, like tensor 0,", i), tensors[i], tensors[0].shape());
+  }
+  std::vector<Tensor> parts;
+  parts.reserve(tensors.size());
+  for (const Tensor& part : tensors) parts.push_back(part.unsqueeze(axis));
+  return cat(parts, axis);
+}
+
+// dx joins the parts' gradients.
+std::vector<Tensor> split(const Tensor& x, const OneOrMany<std::int64_t>& sizes, std::int64_t axis) {
+  check_defined("split", "input", x);
+  axis = checked_axis("split", axis, x.dim());
+  const std::int64_t length = x.size(axis);
+  Shape each = sizes.values();
+  if (each.size() == 1 && each[0] > 0) {
+    const std::int64_t size = each[0];
+    each.assign(length / size, size);
+    if (length % size != 0 || length == 0) each.push_back(length % size);
+  }
+  const bool in_range = std::ranges::all_of(each, [&](std::int64_t size) { return size >= 0 && size <= length; });
+  if (each.empty() || !in_range || std::reduce(each.begin(), each.end()) != length) {
+    fail("split: expected one size above 0, or sizes that add up to the {} of axis {} of {}, but got {}", length, axis,
+         to_string(x.shape()), to_string(sizes.values()));
+  }
+  if (!is_grad_enabled()) return slices(x, axis, each);  // as slices, parts of a parameter reach it from a later tape
+
+  return record_many("split", {x}, slices(x.detach(), axis, each), {}, [axis, count = each.size()](Backward& back) {
+    std::vector<Tensor> parts(count);
+    for (std::size_t i = 0; i < count; ++i) parts[i] = back.dy(static_cast<std::int64_t>(i));
+    back.give(0, cat(parts, axis));
+  });
+}
+
+std::vector<Tensor> chunk(const Tensor& x, std::int64_t chunks, std::int64_t axis) {
+  check_defined("chunk", "input", x);
+  if (chunks < 1) fail("chunk: expected at least 1 chunk, but got {}", chunks);
+  const std::int64_t length = x.size(checked_axis("chunk", axis, x.dim()));
+  return split(x, std::max<std::int64_t>(length - 1, 0) / chunks + 1, axis);
+}
+
+Tensor flatten(const Tensor& x, std::int64_t start_axis, std::int64_t end_axis) {
+  check_defined("flatten", "input", x);
+  const Shape given = x.dim() == 0 ? Shape{1} : x.shape();
+  const auto first = given.begin() + checked_axis("flatten", start_axis, std::ssize(given));
+  const auto last = given.begin() + checked_axis("flatten", end_axis, std::ssize(given));
+  if (first > last) fail("flatten: start axis {} must not come after end axis {}", start_axis, end_axis);
+  Shape shape(given.begin(), first);
+  shape.push_back(count_elements(Shape(first, last + 1)));
+  shape.insert(shape.end(), last + 1, given.end());
+  return x.reshape(shape);
+}
+
+// y copies a view that starts at the far end of each axis and steps backwards.  dx flips dy back.
+Tensor flip(const Tensor& x, const Axes& axes) {
+  check_defined("flip", "input", x);
+  Shape strides = x.strides();
+  std::int64_t offset = 0;
+  for (const std::int64_t axis : checked_axes("flip", axes, x.dim())) {
+    offset += (x.size(axis) - 1) * strides[axis];
+    strides[axis] = -strides[axis];
+  }
+  const Tensor y = empty_like(x).copy_(as_strided(x, x.shape(), strides, offset));
+  return record("flip", {x}, y, {}, [axes](Backward& back) { back.give(0, flip(back.dy(), axes)); });
+}
+
+// An axis of n becomes a pair (1, n), which expands to (count, n) and merges again.  dx comes from those views.
+Tensor repeat(const Tensor& x, const Shape& repeats) {
+  check_defined("repeat", "input", x);
+  if (std::ssize(repeats) < x.dim() || std::ranges::any_of(repeats, [](std::int64_t count) { return count < 0; })) {
+    fail("repeat: expected a count of 0 or more for each axis of {}, but got {}", to_string(x.shape()),
+         to_string(repeats));
+  }
+  Tensor y = x;
+  while (y.dim() < std::ssize(repeats)) y = y.unsqueeze(0);
+  for (std::int64_t axis = 0; axis < y.dim(); ++axis) {
+    if (repeats[axis] == 1) continue;
+    Shape sizes(y.dim() + 1, -1);
+    sizes[axis] = repeats[axis];
+    y = flatten(y.unsqueeze(axis).expand(sizes), axis, axis + 1);
+  }
+  return y.clone();  // it may still be a view of x
+}
+
+}  // namespace voxgrad

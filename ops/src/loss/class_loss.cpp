@@ -1,0 +1,114 @@
+// Losses that compare each voxel's classes with its label.
+#include <voxgrad/arithmetic.hpp>
+#include <voxgrad/loss.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "arguments/labels.hpp"
+#include "checks.hpp"
+#include "kernels/classes.hpp"
+
+namespace voxgrad {
+namespace {
+
+// Other libraries' losses take labels with a channel axis.
+const char* advice_on_labels(const Tensor& logits, const Tensor& labels) {
+  if (labels.dim() != logits.dim()) return "";
+  if (labels.size(1) == 1) return "; drop their channel axis with squeeze(1)";
+  return labels.shape() == logits.shape() ? "; turn one-hot labels into class numbers with argmax(labels, 1)" : "";
+}
+
+// Returns the labels as Int32.
+Tensor check_logits_and_labels(const char* op, const Tensor& logits, const Tensor& labels, std::int64_t ignore_index) {
+  check_floating(op, "the first argument, the logits,", logits);
+  check_defined(op, "labels", labels);
+  if (logits.dim() < 2 || logits.size(1) == 0) {
+    fail("{}: expected logits (N, C, ...) with at least one class, but got {}", op, to_string(logits.shape()));
+  }
+  Shape expected = logits.shape();
+  expected.erase(expected.begin() + 1);
+  if (labels.shape() != expected) {
+    fail("{}: logits {} need labels {}, but they are {}{}", op, to_string(logits.shape()), to_string(expected),
+         to_string(labels.shape()), advice_on_labels(logits, labels));
+  }
+  return checked_labels(op, labels, logits.size(1), ignore_index);
+}
+
+std::vector<double> class_weights(const char* op, const Tensor& weight, const Tensor& logits) {
+  if (!weight.defined()) return std::vector<double>(logits.size(1), 1);
+  check_shape(op, "weight, with one number for each class,", weight, {logits.size(1)});
+  if (weight.requires_grad()) fail("{}: weight must be a constant, but it requires a gradient; detach() it", op);
+  return weight.to_vector<double>();
+}
+
+// For plain cross-entropy a voxel's term is -log p[label], and dlogits[c] = p[c] - (1 if c is the label).
+Tensor entropy_loss(const char* op, const Tensor& logits, const Tensor& labels, const Tensor& weight,
+                    kernels::Entropy entropy, Reduction reduction) {
+  const Tensor classes = check_logits_and_labels(op, logits, labels, entropy.ignored);
+  entropy.weight = class_weights(op, weight, logits);
+
+  Tensor total = empty({}, logits.dtype());
+  const auto [terms, sum, counted] = kernels::entropy_terms(entropy, logits, classes, reduction == Reduction::None);
+  const double scale = reduction != Reduction::Mean ? 1 : counted == 0 ? 0 : 1 / counted;
+  const Tensor y = reduction == Reduction::None ? terms : total.fill_(sum * scale);
+  return record(op, {logits, labels}, y, {.saved = {logits, classes}}, [entropy, scale](Backward& back) {
+    const Tensor dterms = (back.dy() * scale).expand(back.saved(1).shape());
+    back.give(0, kernels::entropy_grad(entropy, back.saved(0), back.saved(1), dterms));
+  });
+}
+
+}  // namespace
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntropyOptions& options) {
+  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
+    fail("cross_entropy: label_smoothing must be from 0 to 1, but is {}", options.label_smoothing);
+  }
+  return entropy_loss("cross_entropy", logits, labels, options.weight,
+                      {.ignored = options.ignore_index, .smoothing = options.label_smoothing}, options.reduction);
+}
+
+Tensor nll_loss(const Tensor& log_probabilities, const Tensor& labels, const NllLossOptions& options) {
+  return entropy_loss("nll_loss", log_probabilities, labels, options.weight,
+                      {.ignored = options.ignore_index, .from_logits = false}, options.reduction);
+}
+
+Tensor focal_loss(const Tensor& logits, const Tensor& labels, const FocalLossOptions& options) {
+  if (!(options.gamma >= 0)) fail("focal_loss: gamma must be at least 0, but is {}", options.gamma);
+  return entropy_loss("focal_loss", logits, labels, options.weight,
+                      {.ignored = options.ignore_index, .gamma = options.gamma}, options.reduction);
+}
+
+// Each class has two sums over the voxels: overlap = sum(p truth), and total = sum(p + truth).
+// y = 1 - mean(dice), where dice = (2 overlap + smooth) / (total + smooth).
+// So, per class in the mean, doverlap = -2 / (total + smooth), and dtotal = dice / (total + smooth).
+Tensor dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptions& options) {
+  if (logits.defined() && logits.dim() >= 2 && logits.size(1) == 1) {
+    fail(
+        "dice_loss: a softmax needs at least 2 classes, but logits {} have 1; for a sigmoid's logits z, pass "
+        "cat({{zeros_like(z), z}}, 1)",
+        to_string(logits.shape()));
+  }
+  const Tensor classes = check_logits_and_labels("dice_loss", logits, labels, options.ignore_index);
+  if (!(options.smooth >= 0)) fail("dice_loss: smooth must be at least 0, but is {}", options.smooth);
+
+  Tensor y = empty({}, logits.dtype());
+  const Tensor sums = kernels::dice_sums(logits, classes, options.ignore_index);
+  const std::int64_t first = options.include_background ? 0 : 1;
+  const auto count = static_cast<double>(logits.size(1) - first);
+  std::vector<double> slopes(sums.numel());
+  double loss = 0;
+  for (std::int64_t c = first; c < logits.size(1); ++c) {
+    const double below = sums.at({c, 1}) + options.smooth;
+    if (below == 0) continue;  // nothing to find, and nothing found
+    const double dice = (2 * sums.at({c, 0}) + options.smooth) / below;
+    loss += (1 - dice) / count;
+    slopes[2 * c] = -2 / (below * count);
+    slopes[2 * c + 1] = dice / (below * count);
+  }
+  const auto hook = [slopes, ignored = options.ignore_index](Backward& back) {
+    const Tensor dsums = tensor(slopes) * back.dy().item();
+    back.give(0, kernels::dice_sums_grad(back.saved(0), back.saved(1), ignored, dsums));
+  };
+  return record("dice_loss", {logits, labels}, y.fill_(loss), {.saved = {logits, classes}}, hook);
+}
+
+}  // namespace voxgrad

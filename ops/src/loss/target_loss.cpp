@@ -1,0 +1,85 @@
+// Losses that compare each element with a target of its own.
+#include <voxgrad/arithmetic.hpp>
+#include <voxgrad/loss.hpp>
+#include <voxgrad/math.hpp>
+#include <voxgrad/reduce.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "arguments/operands.hpp"
+#include "checks.hpp"
+#include "kernels/copy.hpp"
+#include "kernels/map.hpp"
+
+namespace voxgrad {
+namespace {
+
+using kernels::Formula;
+using kernels::map;
+
+// Shapes that only broadcast are refused: (N, 1) against (N) would compare every sample with every target.
+void check_target(const char* op, const Tensor& x, const Tensor& target) {
+  check_floating(op, "input", x);
+  check_shape(op, "target, like the input,", target, x.shape());
+  if (is_floating_point(target.dtype())) check_dtype(op, "target", target, x.dtype());
+}
+
+void check_factor(const char* op, const char* role, const Tensor& factor, const Tensor& x) {
+  if (!factor.defined()) return;
+  check_dtype(op, role, factor, x.dtype());
+  if (broadcast_shapes(op, factor.shape(), x.shape()) != x.shape()) {
+    fail("{}: {} must broadcast to the logits {}, but is {}", op, role, to_string(x.shape()),
+         to_string(factor.shape()));
+  }
+}
+
+Tensor reduced(const Tensor& terms, Reduction reduction) {
+  return reduction == Reduction::Mean ? mean(terms) : reduction == Reduction::Sum ? sum(terms) : terms;
+}
+
+}  // namespace
+
+// For each term, dx = 2 dy (x - target), and dtarget = -dx.
+Tensor mse_loss(const Tensor& x, const Tensor& target, const LossOptions& options) {
+  check_target("mse_loss", x, target);
+  const Tensor terms = map(Formula::SquaredDifference, {x, target});
+  const auto hook = [](Backward& back) {
+    const Tensor dx = map(Formula::SquaredDifferenceGrad, {back.saved(0), back.saved(1), back.dy()});
+    back.give(0, dx);
+    if (back.needs(1)) back.give(1, -dx);
+  };
+  return reduced(record("mse_loss", {x, target}, terms, {.saved = {x, target}}, hook), options.reduction);
+}
+
+Tensor l1_loss(const Tensor& x, const Tensor& target, const LossOptions& options) {
+  check_target("l1_loss", x, target);
+  return reduced(abs(x - target), options.reduction);
+}
+
+// With t the target and w its weight, a term is w t hit + (1 - t) miss, where hit = -log p and miss = -log(1 - p).
+// dlogits = dy ((w t + 1 - t) p - w t);  dt = dy (w hit - miss);  dw = dy t hit.
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
+                                        const BinaryCrossEntropyOptions& options) {
+  constexpr const char* op = "binary_cross_entropy_with_logits";
+  check_target(op, logits, target);
+  check_factor(op, "weight", options.weight, logits);
+  check_factor(op, "pos_weight", options.pos_weight, logits);
+  const Tensor pos_weight = options.pos_weight.defined() ? options.pos_weight : ones({}, logits.dtype());
+
+  const auto hook = [](Backward& back) {
+    const Tensor& x = back.saved(0);
+    const Tensor& t = back.saved(1);
+    const Tensor& w = back.saved(2);
+    if (back.needs(0)) back.give(0, map(Formula::BinaryEntropyGrad, {x, t, w, back.dy()}));
+    if (!back.needs(1) && !back.needs(2)) return;
+    const Tensor hit = map(Formula::BinaryEntropy, {x, 1.0, 1.0});
+    const Tensor miss = map(Formula::BinaryEntropy, {x, 0.0, 1.0});
+    back.give(1, back.dy() * (w * hit - miss));
+    back.give(2, kernels::sum_to(back.dy() * t * hit, w.shape()));
+  };
+  const std::vector<Tensor> inputs = {logits, target, pos_weight};
+  const Tensor terms =
+      record(op, inputs, map(Formula::BinaryEntropy, {logits, target, pos_weight}), {.saved = inputs}, hook);
+  return reduced(options.weight.defined() ? terms * options.weight : terms, options.reduction);
+}
+
+}  // namespace voxgrad

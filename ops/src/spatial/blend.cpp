@@ -1,0 +1,41 @@
+#include "spatial/blend.hpp"
+
+#include <voxgrad/tape.hpp>
+
+#include "kernels/axis_split.hpp"
+
+namespace voxgrad {
+namespace {
+
+// x as (N, C, D, H, W), where the last `count` axes stay last and the rest of D, H and W are 1.
+Tensor as_volume(const Tensor& x, std::int64_t count) {
+  const std::int64_t others = x.dim() - count;
+  const auto first = x.shape().begin();
+  Shape shape = {others == 0 ? 1 : count_elements({first, first + others - 1}), others == 0 ? 1 : x.size(others - 1)};
+  shape.insert(shape.end(), 3 - count, 1);
+  shape.insert(shape.end(), first + others, x.shape().end());
+  return x.detach().reshape(shape);
+}
+
+}  // namespace
+
+// y = M x for a sparse matrix M, so dx = M^T dy.
+Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWindows>& last_axes,
+             const Attributes& attributes) {
+  const std::int64_t count = std::ssize(last_axes);
+  kernels::Windows windows;
+  windows.fill({.input_size = 1, .taps = {{kernels::Tap{}}}});
+  std::ranges::copy(last_axes, windows.end() - count);
+  Shape shape(x.shape().begin(), x.shape().end() - count);
+  for (const kernels::AxisWindows& axis : last_axes) shape.push_back(std::ssize(axis.taps));
+
+  const DType exact = size_of(x.dtype()) < 4 || x.dtype() == DType::Float32 ? DType::Float32 : DType::Float64;
+  const Tensor volume = as_volume(x, count).to(exact);
+  const Shape order = kernels::volume_order(volume);
+  const Tensor y = kernels::blend_windows(volume, windows, order).to(x.dtype()).reshape(shape);
+  return record(op, {x}, y, {.attributes = attributes}, [windows, order, count, input = x.shape()](Backward& back) {
+    back.give(0, kernels::blend_windows(as_volume(back.dy(), count), transposed(windows), order).reshape(input));
+  });
+}
+
+}  // namespace voxgrad

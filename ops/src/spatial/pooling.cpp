@@ -1,0 +1,143 @@
+#include <voxgrad/pooling.hpp>
+#include <voxgrad/reduce.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "checks.hpp"
+#include "kernels/axis_split.hpp"
+#include "spatial/blend.hpp"
+
+namespace voxgrad {
+namespace {
+
+using kernels::Tap;
+using kernels::Windows;
+
+// Settings above this are mistakes, and could overflow.
+constexpr std::int64_t largest_setting = std::int64_t{1} << 24;
+
+void check_volume(const char* op, const Tensor& x) {
+  check_floating(op, "input", x);
+  if (x.dim() != 5 || x.size(2) * x.size(3) * x.size(4) == 0) {
+    fail("{}: expected an input (N, C, D, H, W) with at least one voxel, but got {}", op, to_string(x.shape()));
+  }
+}
+
+void check_setting(const char* op, const char* name, Int3 setting, std::int64_t least) {
+  if (std::min({setting.d, setting.h, setting.w}) < least ||
+      std::max({setting.d, setting.h, setting.w}) > largest_setting) {
+    fail("{}: {} must be from {} to {}, but is {}", op, name, least, largest_setting, to_string(setting));
+  }
+}
+
+void share_evenly(std::vector<Tap>& taps, std::int64_t divisor) {
+  for (Tap& tap : taps) tap.weight = 1 / static_cast<double>(divisor);
+}
+
+struct Sliding {
+  Int3 kernel;
+  Int3 stride;
+  Int3 padding;
+  Int3 dilation = 1;
+  bool ceil_mode = false;
+  bool count_include_pad = false;
+
+  Attributes attributes() const {
+    Int3 steps = stride;
+    for (std::int64_t axis = 0; axis < 3; ++axis) steps[axis] = stride[axis] == 0 ? kernel[axis] : stride[axis];
+    Attributes shown = {{"kernel", to_string(kernel)}, {"stride", to_string(steps)}, {"padding", to_string(padding)}};
+    if (dilation != 1) shown.emplace_back("dilation", to_string(dilation));
+    return shown;
+  }
+};
+
+// Windows of one size, `stride` apart. Taps that fall on padding are left out.
+Windows sliding_windows(const char* op, const Tensor& x, const Sliding& sliding) {
+  check_volume(op, x);
+  check_setting(op, "the kernel size", sliding.kernel, 1);
+  check_setting(op, "stride", sliding.stride, 0);
+  check_setting(op, "padding", sliding.padding, 0);
+  check_setting(op, "dilation", sliding.dilation, 1);
+  Windows windows;
+  for (std::int64_t axis = 0; axis < 3; ++axis) {
+    const std::int64_t size = x.size(2 + axis);
+    const std::int64_t kernel = sliding.kernel[axis];
+    const std::int64_t stride = sliding.stride[axis] == 0 ? kernel : sliding.stride[axis];
+    const std::int64_t padding = sliding.padding[axis];
+    const std::int64_t reach = (kernel - 1) * sliding.dilation[axis] + 1;
+    if (2 * padding > kernel) {
+      fail("{}: padding must be at most half of kernel {}, but is {}", op, to_string(sliding.kernel),
+           to_string(sliding.padding));
+    }
+
+    windows[axis].input_size = size;
+    const std::int64_t last_start = size + padding - reach + (sliding.ceil_mode ? stride - 1 : 0);
+    for (std::int64_t start = -padding; start <= last_start && start < size; start += stride) {
+      std::vector<Tap>& taps = windows[axis].taps.emplace_back();
+      for (std::int64_t i = start; i < std::min(size, start + reach); i += sliding.dilation[axis]) {
+        if (i >= 0) taps.push_back({i});
+      }
+      share_evenly(taps, sliding.count_include_pad ? std::min(reach, size + padding - start) : std::ssize(taps));
+    }
+    if (windows[axis].taps.empty() || std::ranges::any_of(windows[axis].taps, &std::vector<Tap>::empty)) {
+      fail("{}: a window of kernel {} and dilation {} does not fit in input {} with padding {}", op,
+           to_string(sliding.kernel), to_string(sliding.dilation), to_string(x.shape()), to_string(sliding.padding));
+    }
+  }
+  return windows;
+}
+
+// Window o of n covers [floor(o size / n), ceil((o + 1) size / n)).
+Windows adaptive_windows(const char* op, const Tensor& x, Int3 output_size) {
+  check_volume(op, x);
+  check_setting(op, "the output size", output_size, 1);
+  Windows windows;
+  for (std::int64_t axis = 0; axis < 3; ++axis) {
+    const std::int64_t size = x.size(2 + axis);
+    const std::int64_t count = output_size[axis];
+    windows[axis].input_size = size;
+    for (std::int64_t o = 0; o < count; ++o) {
+      std::vector<Tap>& taps = windows[axis].taps.emplace_back();
+      for (std::int64_t i = o * size / count; i * count < (o + 1) * size; ++i) taps.push_back({i});
+      share_evenly(taps, std::ssize(taps));
+    }
+  }
+  return windows;
+}
+
+// dy goes to the voxel that won each window.
+Tensor pool_maxima(const char* op, const Tensor& x, const Windows& windows, const Attributes& attributes = {}) {
+  const Shape order = kernels::volume_order(x);
+  const auto [y, winners] = kernels::window_maxima(x, windows, order, is_grad_enabled() && x.requires_grad());
+  return record(op, {x}, y, {.saved = {winners}, .attributes = attributes}, [windows, order](Backward& back) {
+    back.give(0, kernels::window_maxima_grad(back.dy(), back.saved(0), windows, order));
+  });
+}
+
+Tensor pool_means(const char* op, const Tensor& x, const Windows& windows, const Attributes& attributes = {}) {
+  return blend(op, x, {windows.begin(), windows.end()}, attributes);
+}
+
+}  // namespace
+
+Tensor max_pool3d(const Tensor& x, Int3 kernel_size, const MaxPoolOptions& options) {
+  const Sliding sliding = {kernel_size, options.stride, options.padding, options.dilation, options.ceil_mode};
+  return pool_maxima("max_pool3d", x, sliding_windows("max_pool3d", x, sliding), sliding.attributes());
+}
+
+Tensor avg_pool3d(const Tensor& x, Int3 kernel_size, const AvgPoolOptions& options) {
+  const Sliding sliding = {kernel_size, options.stride,    options.padding,
+                           1,           options.ceil_mode, options.count_include_pad};
+  return pool_means("avg_pool3d", x, sliding_windows("avg_pool3d", x, sliding), sliding.attributes());
+}
+
+Tensor adaptive_avg_pool3d(const Tensor& x, Int3 output_size) {
+  const Windows windows = adaptive_windows("adaptive_avg_pool3d", x, output_size);
+  if (output_size == 1) return mean(x, {2, 3, 4}, /*keepdim=*/true);  // which threads can share, unlike one window
+  return pool_means("adaptive_avg_pool3d", x, windows);
+}
+
+Tensor adaptive_max_pool3d(const Tensor& x, Int3 output_size) {
+  return pool_maxima("adaptive_max_pool3d", x, adaptive_windows("adaptive_max_pool3d", x, output_size));
+}
+
+}  // namespace voxgrad
