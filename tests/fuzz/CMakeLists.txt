@@ -14,8 +14,10 @@ if(NOT (VOXGRAD_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang"))
 endif()
 
 # libFuzzer steers by the branches that these files take.
-set(parsers core/src/connection_table io/src/elements io/src/input_file io/src/nifti/read io/src/npy io/src/safetensors
-  io/src/checkpoint segment/src/json segment/src/plan segment/src/text)
+set(parsers core/src/connection_table
+  io/src/bytes/elements io/src/bytes/input_file io/src/checkpoints/checkpoint
+  io/src/formats/nifti/read io/src/formats/npy io/src/formats/safetensors
+  segment/src/plan/plan segment/src/text/json segment/src/text/text)
 list(TRANSFORM parsers REPLACE ".+" "${root}/\\0.cpp")
 set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_segment
   APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)

@@ -15,7 +15,7 @@
 #include <voxgrad/npy.hpp>
 
 #include "atomic_file.hpp"
-#include "plan.hpp"
+#include "plan/plan.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace {

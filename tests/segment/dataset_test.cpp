@@ -5,10 +5,10 @@
 #include <voxgrad/evaluation.hpp>
 #include <voxgrad/rearrange.hpp>
 
+#include "dataset/split.hpp"
 #include "limits.hpp"
-#include "planner.hpp"
+#include "plan/planner.hpp"
 #include "scratch_dataset.hpp"
-#include "split.hpp"
 
 using namespace vg::segment;
 using vg::DType;

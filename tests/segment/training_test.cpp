@@ -7,9 +7,9 @@
 #include <thread>
 #include <voxgrad/voxgrad.hpp>
 
-#include "schedule.hpp"
 #include "scratch_dataset.hpp"
 #include "support/machine.hpp"
+#include "train/schedule.hpp"
 
 using vg::DType;
 using vg::Tensor;

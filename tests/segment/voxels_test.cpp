@@ -5,15 +5,15 @@
 #include <voxgrad/rearrange.hpp>
 #include <voxgrad/reduce.hpp>
 
-#include "augmentation.hpp"
-#include "label_map.hpp"
-#include "normalization.hpp"
-#include "orientation.hpp"
-#include "resample.hpp"
-#include "sliding_window.hpp"
+#include "plan/normalization.hpp"
+#include "predict/sliding_window.hpp"
 #include "support/expect.hpp"
 #include "support/machine.hpp"
-#include "warp.hpp"
+#include "train/augmentation.hpp"
+#include "voxels/label_map.hpp"
+#include "voxels/orientation.hpp"
+#include "voxels/resample.hpp"
+#include "voxels/warp.hpp"
 
 using namespace vg::segment;
 using vg::DType;

@@ -1,0 +1,74 @@
+// All that decides what is trained: how scans are prepared, the network, and how it learns. plan.json holds it.
+#pragma once
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+#include <voxgrad/unet.hpp>
+
+#include "voxels/grid.hpp"
+
+namespace voxgrad::segment {
+
+class Json;
+
+/// Of a run folder, and of the plan in it.
+constexpr int format_version = 1;
+/// Throws unless the file's "format_version" is one that this release reads.
+void check_format_version(const Json& file);
+
+struct Range {
+  double low = 0;
+  double high = 0;
+};
+
+struct PlanChannel {
+  std::string name = {};
+  std::optional<Range> window = {};  ///< the same for every case, as for CT; none means that each is standardised
+  bool logarithmic = false;  ///< without a window: standardise the logarithm, for values that span orders of magnitude
+};
+
+struct PlanClass {
+  std::int32_t label = 0;
+  std::string name = {};
+  bool keep_largest = false;  ///< a prediction keeps only its largest connected piece
+};
+
+/// The most that a training patch is changed by.
+struct Augmentation {
+  double rotation = 15;    ///< degrees
+  double scale = 0.15;     ///< as a share of its size
+  double intensity = 0.2;  ///< gain, offset, contrast and noise, in normalised units
+  bool mirror = false;
+};
+
+struct Plan {
+  std::vector<PlanChannel> channels = {};
+  std::vector<PlanClass> classes = {};  ///< the background first
+  std::string axes = {};                ///< as `Orientation` takes them
+  Spacing spacing = {};
+  Int3 patch_size = 0;
+
+  std::vector<std::int64_t> widths = {};  ///< these three have one entry for each stage of the U-Net
+  std::vector<Int3> kernels = {};
+  std::vector<Int3> strides = {};
+
+  std::int64_t batch_size = 2;
+  double foreground_share = 0.5;  ///< of the patches, which are placed on a structure and not just anywhere
+  double learning_rate = 4e-3;
+  double weight_decay = 0.05;
+  Augmentation augmentation = {};
+
+  double overlap = 0.5;  ///< of neighbouring windows in a prediction
+
+  UNet3dOptions network() const;
+  /// The size of a scan at the plan's spacing. Throws, starting with `name`, if that is past the limit.
+  Int3 grid_size(Int3 size, const Spacing& scan_spacing, const std::string& name) const;
+};
+
+std::string to_json(const Plan& plan);
+/// Checks every value, and that they make a network.
+Plan read_plan(const std::filesystem::path& path);
+
+}  // namespace voxgrad::segment

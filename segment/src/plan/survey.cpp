@@ -1,0 +1,202 @@
+#include "plan/survey.hpp"
+
+#include <algorithm>
+#include <map>
+#include <voxgrad/parallel.hpp>
+
+#include "dataset/scan.hpp"
+#include "fail.hpp"
+#include "limits.hpp"
+#include "log.hpp"
+#include "plan/normalization.hpp"
+#include "plan/stopwatch.hpp"
+#include "text/text.hpp"
+#include "voxels/label_map.hpp"
+
+namespace voxgrad::segment {
+namespace {
+
+using Problems = std::vector<std::string>;
+
+/// Runs `work`. If it throws an Error, that becomes a problem, unless it is one already.
+bool attempt(Problems& problems, const std::function<void()>& work) {
+  try {
+    work();
+    return true;
+  } catch (const Error& error) {
+    if (std::find(problems.begin(), problems.end(), error.what()) == problems.end())
+      problems.emplace_back(error.what());
+    return false;
+  }
+}
+
+std::vector<Structure> measure_structures(const Scan& scan, const LabelMap& map) {
+  constexpr std::int64_t samples_per_structure = 4096;
+  const Int3 size = spatial_size(map.indices.shape());
+  const std::int16_t* index = map.indices.data<std::int16_t>();
+  const std::size_t count = map.regions.size();
+
+  // A line along an axis enters a structure wherever the voxel before has another label.
+  std::vector<Int3> entries(count);
+  std::vector<std::vector<std::int64_t>> sampled(count);
+  std::vector<std::int64_t> to_skip(count);
+  const Int3 step(size.h * size.w, size.w, 1);
+  for_each_voxel(size, [&](Int3 voxel, std::int64_t i) {
+    const std::int16_t own = index[i];
+    for (int axis = 0; axis < 3; ++axis) {
+      if (voxel[axis] == 0 || index[i - step[axis]] != own) ++entries[own][axis];
+    }
+    if (to_skip[own]-- > 0) return;
+    sampled[own].push_back(i);
+    to_skip[own] = map.regions[own].voxels / samples_per_structure;
+  });
+
+  std::vector<Structure> structures(count);
+  for (std::size_t k = 0; k < count; ++k) {
+    Structure& structure = structures[k];
+    structure = {.label = map.regions[k].label, .voxels = map.regions[k].voxels};
+    structure.cubic_mm = structure.voxels * scan.spacing[0] * scan.spacing[1] * scan.spacing[2];
+    for (int axis = 0; axis < 3; ++axis) {
+      structure.thickness[axis] = scan.spacing[axis] * structure.voxels / entries[k][axis];
+    }
+    for (std::int64_t c = 0; c < scan.data.size(0); ++c) {
+      const float* channel = scan.data.data<float>() + c * size.product();
+      std::vector<float> values;
+      for (const std::int64_t i : sampled[k]) values.push_back(channel[i]);
+      structure.ranges.push_back(usual_range(values));
+    }
+  }
+
+  std::vector<bool> wanted(count, true);
+  wanted[std::ranges::max_element(structures, {}, &Structure::voxels) - structures.begin()] = false;
+  for_each_piece(map.indices, wanted, [&](std::int16_t k, std::span<const std::int32_t> piece) {
+    structures[k].largest_piece = std::max<std::int64_t>(structures[k].largest_piece, std::ssize(piece));
+  });
+  return structures;
+}
+
+/// A summary without ranges stands for a case that could not be read.
+CaseSummary summarize(const Case& item, Problems& problems) {
+  const Stopwatch stopwatch;
+  Scan scan;
+  LabelMap map;
+  const bool has_scan = attempt(problems, [&] { scan = read_scan(item.images, standard_axes); });
+  // Masks are checked even where the image is broken, so that one run lists everything.
+  const bool has_labels = attempt(problems, [&] {
+    const ScanFile reference(has_scan ? item.images.front() : item.labels);
+    map = map_labels(read_labels(item.labels, reference, standard_axes), item.labels.string());
+  });
+  if (!has_scan || !has_labels) return {};
+  warn_of_replaced(scan, item.images);
+
+  CaseSummary summary = {.size = spatial_size(scan.data.shape()), .spacing = scan.spacing};
+  for (std::int64_t c = 0, voxels = summary.size.product(); c < scan.data.size(0); ++c) {
+    std::vector<float> sample = sample_of(std::span(scan.data.data<const float>() + c * voxels, voxels));
+    summary.ranges.push_back(usual_range(sample));
+    summary.tissues.push_back(tissue_range(sample));
+  }
+  summary.structures = measure_structures(scan, map);
+  summary.seconds = stopwatch.seconds();
+  return summary;
+}
+
+/// A case takes about 16 bytes a value while it is read, and a gigabyte is there on any machine.
+int count_workers(const Dataset& dataset) {
+  std::int64_t largest = 1;
+  Problems found_again_later;
+  for (const Case& item : dataset.cases) {
+    attempt(found_again_later, [&] {
+      const Shape shape = ScanFile(item.images.front()).header.shape;
+      largest = std::max(largest, std::ssize(item.images) * shape[0] * spatial_size(shape).product());
+    });
+  }
+  return std::clamp<std::int64_t>((std::int64_t{1} << 30) / (16 * largest), 1, get_num_threads());
+}
+
+void check_channels(const Dataset& dataset, const Survey& survey, Problems& problems) {
+  std::map<std::size_t, std::int64_t> cases_with;
+  for (const CaseSummary& summary : survey.cases) {
+    if (!summary.ranges.empty()) ++cases_with[summary.ranges.size()];
+  }
+  if (cases_with.empty()) return;
+  const auto commonest = std::ranges::max_element(cases_with, {}, [](const auto& entry) { return entry.second; });
+  const bool is_named = !dataset.channel_names.empty();
+  const std::size_t expected = is_named ? dataset.channel_names.size() : commonest->first;
+  for (std::size_t i = 0; i < survey.cases.size(); ++i) {
+    const std::size_t channels = survey.cases[i].ranges.size();
+    if (channels == 0 || channels == expected) continue;
+    problems.push_back(fmt::format("{}: this case has {} channels, but {} {}", dataset.cases[i].images[0].string(),
+                                   channels, is_named ? "dataset.json names" : "most have", expected));
+  }
+}
+
+struct LabelUse {
+  std::int64_t voxels = 0;
+  std::vector<std::size_t> cases = {};
+};
+
+/// An unnamed label in a few masks is a slip of the brush. In most of them, it is dataset.json that is out of date.
+void check_named(const Dataset& dataset, const std::map<std::int32_t, LabelUse>& uses, Problems& problems) {
+  for (const auto& [label, use] : uses) {
+    if (dataset.label_names.empty() || label == 0 || dataset.label_names.contains(label)) continue;
+    if (2 * use.cases.size() > dataset.cases.size()) {
+      log_warning(fmt::format("dataset.json does not name label {}, which most masks hold; it is trained too", label));
+      continue;
+    }
+    for (const std::size_t i : use.cases) {
+      problems.push_back(fmt::format("{}: holds label {}, which dataset.json does not name; name it or ignore it",
+                                     dataset.cases[i].labels.string(), label));
+    }
+  }
+}
+
+/// The label that is named so, or else 0, or else the commonest.
+std::int32_t find_background(const Dataset& dataset, const std::map<std::int32_t, LabelUse>& uses) {
+  for (const auto& [label, name] : dataset.label_names) {
+    if (lower_case(name) == "background" && uses.contains(label)) return label;
+  }
+  if (uses.contains(0)) return 0;
+  return std::ranges::max_element(uses, {}, [](const auto& entry) { return entry.second.voxels; })->first;
+}
+
+}  // namespace
+
+Survey survey_dataset(const Dataset& dataset, std::optional<std::int32_t> ignore_label,
+                      const std::function<void()>& may_stop) {
+  Survey survey = {.cases = std::vector<CaseSummary>(dataset.cases.size()), .workers = count_workers(dataset)};
+  std::vector<Problems> case_problems(dataset.cases.size());
+  parallel_for(std::ssize(dataset.cases), survey.workers, [&](std::int64_t i, int /*worker*/) {
+    may_stop();
+    survey.cases[i] = summarize(dataset.cases[i], case_problems[i]);
+  });
+
+  Problems problems = dataset.problems;
+  std::map<std::int32_t, LabelUse> uses;
+  for (std::size_t i = 0; i < survey.cases.size(); ++i) {
+    problems.insert(problems.end(), case_problems[i].begin(), case_problems[i].end());
+    for (const Structure& structure : survey.cases[i].structures) {
+      uses[structure.label].voxels += structure.voxels;
+      uses[structure.label].cases.push_back(i);
+    }
+  }
+  survey.partly_labeled = ignore_label && uses.erase(*ignore_label) > 0;
+  check_channels(dataset, survey, problems);
+  check_named(dataset, uses, problems);
+  if (!problems.empty()) {
+    std::transform(problems.begin(), problems.end(), problems.begin(), printable);
+    fail("{} has {} problem{}:\n  {}", dataset.folder.string(), problems.size(), problems.size() == 1 ? "" : "s",
+         join(problems, "\n  "));
+  }
+  if (uses.size() < 2 || std::ssize(uses) > max_classes) {
+    fail("{}: expected from 2 to {} different labels in its masks, background included, but they hold {}",
+         dataset.folder.string(), max_classes, uses.size());
+  }
+
+  survey.labels = {find_background(dataset, uses)};
+  for (const auto& [label, use] : uses) {
+    if (label != survey.labels[0]) survey.labels.push_back(label);
+  }
+  return survey;
+}
+
+}  // namespace voxgrad::segment

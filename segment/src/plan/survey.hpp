@@ -1,0 +1,46 @@
+// Reading every case once: to find all that is wrong before training starts, and to measure what the plan needs.
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dataset/dataset.hpp"
+#include "plan/plan.hpp"
+
+namespace voxgrad::segment {
+
+/// One label value in one case.
+struct Structure {
+  std::int32_t label = 0;
+  std::int64_t voxels = 0;
+  double cubic_mm = 0;
+  std::int64_t largest_piece = 0;  ///< in voxels; 0 for the case's commonest label, where it is not worth finding
+  Spacing thickness = {};          ///< the mean length of a line through it along each axis, in millimetres
+  std::vector<Range> ranges = {};  ///< of each channel's values inside it
+};
+
+/// Sizes and spacings are in the standard orientation.
+struct CaseSummary {
+  Int3 size = 0;
+  Spacing spacing = {};
+  std::vector<Range> ranges = {};   ///< of each channel
+  std::vector<Range> tissues = {};  ///< likewise, as `tissue_range` gives them
+  std::vector<Structure> structures = {};
+  double seconds = 0;  ///< that it took to read and measure
+};
+
+struct Survey {
+  std::vector<CaseSummary> cases = {};  ///< as in the dataset
+  std::vector<std::int32_t> labels =
+      {};                       ///< all that occur but the ignored one: the background, then the rest in order
+  bool partly_labeled = false;  ///< whether the ignored label occurs
+  int workers = 1;              ///< how many cases may be in memory at once
+};
+
+/// Throws one error that lists every problem by file name. `may_stop` is called before each case, and may throw.
+Survey survey_dataset(const Dataset& dataset, std::optional<std::int32_t> ignore_label,
+                      const std::function<void()>& may_stop);
+
+}  // namespace voxgrad::segment

@@ -1,0 +1,138 @@
+#include "train/report.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fail.hpp"
+#include "text/text.hpp"
+
+namespace voxgrad::segment {
+namespace {
+
+constexpr std::string_view style = R"(
+:root { color-scheme: light dark; }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid #8886; }
+.lead { font-size: 1.25rem; }
+.pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 1rem; }
+.wide, pre { overflow-x: auto; }
+figure { margin: 0; }
+img { max-width: 100%; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: 0.15rem 0.8rem; text-align: right; border-bottom: 1px solid #8883; min-width: 4.5rem; }
+th:first-child, td:first-child { text-align: left; }
+.score { background: linear-gradient(to right, #0072b240 var(--dice), transparent 0); }
+footer { margin-top: 2.5rem; opacity: 0.75; }
+)";
+
+std::string base64(std::string_view bytes) {
+  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  for (std::size_t i = 0; i < bytes.size(); i += 3) {
+    const std::string_view group = bytes.substr(i, 3);
+    std::uint32_t bits = 0;
+    for (std::size_t k = 0; k < group.size(); ++k) bits |= static_cast<unsigned char>(group[k]) << (16 - 8 * k);
+    for (std::size_t k = 0; k < 4; ++k) text += k <= group.size() ? digits[bits >> (18 - 6 * k) & 63] : '=';
+  }
+  return text;
+}
+
+std::string figure(const Figure& picture, const std::string& caption) {
+  return fmt::format(R"(<figure><figcaption>{0}</figcaption><img alt="{0}" src="data:image/png;base64,{1}"></figure>)",
+                     html_text(caption), base64(picture.png()));
+}
+
+std::string score_cell(double dice) {
+  if (std::isnan(dice)) return "<td>absent</td>";
+  return fmt::format(R"(<td class="score" style="--dice: {:.0f}%">{:.3f}</td>)", 100 * dice, dice);
+}
+
+std::string summary(const Plan& plan, const Split& split, const LogRow& last, const Validation& validation) {
+  const std::size_t scored = validation.cases.size();
+  const std::string result = scored > 0 ? fmt::format("Mean Dice <b>{}</b> on {} held-out cases.",
+                                                      fixed(validation.mean_dice(plan), 3, "unknown"), scored)
+                                        : "No held-out case was scored, so the model's accuracy is unknown.";
+  const std::string cut_short =
+      scored < split.validation.size()
+          ? fmt::format(" The time ran out before {} held-out cases were scored.", split.validation.size() - scored)
+          : "";
+  return fmt::format("<p class=\"lead\">{}</p>\n<p>Trained on {} cases for {} steps, in {:.1f} minutes.{}</p>\n",
+                     result, split.training.size(), last.step, last.seconds / 60, cut_short);
+}
+
+std::string curves(const std::vector<LogRow>& log) {
+  const auto curve = [&](double LogRow::*column, const std::string& name, Limits limits) {
+    Series series;
+    for (const LogRow& row : log) {
+      series.x.push_back(row.step);
+      series.y.push_back(row.*column);
+    }
+    return plot_lines({series}, {.x_label = "step", .y_label = name, .y_limits = limits, .width = 488, .height = 300});
+  };
+  return fmt::format("<h2>Training</h2>\n<div class=\"pair\">{}{}</div>\n",
+                     figure(curve(&LogRow::loss, "loss", {}), "Cross-entropy plus Dice loss"),
+                     figure(curve(&LogRow::dice, "Dice", {{0, 1}}), "Dice on the augmented training patches"));
+}
+
+std::string class_table(const Plan& plan, const Validation& validation) {
+  std::string html = "<h2>Dice by class</h2>\n<table><tr><th>class</th><th>label</th><th>Dice</th></tr>\n";
+  for (const ClassDice& mean : validation.class_means(plan)) {
+    html += fmt::format("<tr><td>{}</td><td>{}</td>{}</tr>\n", html_text(mean.name), mean.label, score_cell(mean.dice));
+  }
+  return html + "</table>\n";
+}
+
+std::string overlays(const Plan& plan, const Example& best, const Example& worst) {
+  PanelOptions options;
+  for (const PlanClass& item : plan.classes) options.class_names.push_back(printable(item.name));
+  const auto show = [&](const char* which, const Example& example) {
+    return figure(plot_panels(example.panels, options),
+                  fmt::format("{}: {}, Dice {:.3f}", which, example.score.name, example.score.mean));
+  };
+  return fmt::format("<h2>Best and worst</h2>\n<div class=\"pair\">{}{}</div>\n", show("Best", best),
+                     show("Worst", worst));
+}
+
+std::string case_table(const Plan& plan, std::vector<CaseScore> cases) {
+  std::ranges::stable_sort(cases, {}, [](const CaseScore& score) { return std::isnan(score.mean) ? 2 : score.mean; });
+  std::string html = "<h2>Dice by case</h2>\n<div class=\"wide\"><table><tr><th>case, worst first</th><th>mean</th>";
+  for (std::size_t c = 1; c < plan.classes.size(); ++c)
+    html += fmt::format("<th>{}</th>", html_text(plan.classes[c].name));
+  html += "</tr>\n";
+  for (const CaseScore& score : cases) {
+    html += fmt::format("<tr><td>{}</td>{}", html_text(score.name), score_cell(score.mean));
+    for (const double dice : score.dice) html += score_cell(dice);
+    html += "</tr>\n";
+  }
+  return html + "</table></div>\n";
+}
+
+}  // namespace
+
+std::string make_report(const std::string& title, const Plan& plan, const Split& split, const std::vector<LogRow>& log,
+                        const Validation& validation) {
+  std::string body = summary(plan, split, log.empty() ? LogRow() : log.back(), validation);
+  if (!validation.cases.empty()) body += class_table(plan, validation);
+  if (validation.best && validation.worst) body += overlays(plan, *validation.best, *validation.worst);
+  if (!log.empty()) body += curves(log);
+  if (!validation.cases.empty()) body += case_table(plan, validation.cases);
+  return fmt::format(R"html(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>voxseg: {0}</title>
+<style>{1}</style>
+</head>
+<body>
+<h1>{0}</h1>
+{2}<h2>Plan</h2>
+<pre>{3}</pre>
+<footer>Made by voxseg, which is a research tool and not a medical device.</footer>
+</body>
+</html>
+)html",
+                     html_text(title), style, body, html_text(to_json(plan)));
+}
+
+}  // namespace voxgrad::segment

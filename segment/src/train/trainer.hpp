@@ -1,0 +1,57 @@
+#pragma once
+#include <cstdint>
+#include <vector>
+#include <voxgrad/optimizers.hpp>
+#include <voxgrad/segmenter_training.hpp>
+
+#include "plan/run_folder.hpp"
+#include "predict/model.hpp"
+#include "train/patches.hpp"
+
+namespace voxgrad::segment {
+
+/// One line of log.csv: means over the steps since the line before.
+struct LogRow {
+  std::int64_t step = 0;
+  double seconds = 0;  ///< of training so far
+  double learning_rate = 0;
+  double loss = 0;
+  double dice = 0;
+};
+
+/// A model on its way: its optimizer, how far it has come, and the log of that. A checkpoint holds all of them.
+class Trainer {
+ public:
+  /// Goes on from the folder's checkpoint, if it has one.
+  Trainer(RunFolder folder, const Plan& plan, std::vector<Path> cached_cases, std::uint64_t seed, TrainingRanks ranks);
+
+  /// One update, at the learning rate for `fraction()`.
+  void step();
+  /// Writes the checkpoint, the weights and the log.
+  void save() const;
+
+  std::int64_t steps() const { return steps_; }
+  /// How much of the schedule has passed, from 0 to 1.
+  double fraction() const { return fraction_; }
+  void set_fraction(double fraction) { fraction_ = fraction; }
+
+  /// The last row may cover fewer steps than the others.
+  const std::vector<LogRow>& log() const { return log_; }
+  Model& model() { return model_; }
+
+ private:
+  void start_from_class_shares();
+  void load();
+  void note(const LogRow& row);
+
+  RunFolder folder_;
+  TrainingRanks ranks_;
+  Model model_;
+  AdamW optimizer_;
+  PatchSampler sampler_;
+  std::int64_t steps_ = 0;
+  double fraction_ = 0;
+  std::vector<LogRow> log_;
+};
+
+}  // namespace voxgrad::segment

@@ -1,0 +1,112 @@
+#include "train/validation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <voxgrad/metrics.hpp>
+#include <voxgrad/rearrange.hpp>
+
+#include "fail.hpp"
+#include "text/text.hpp"
+#include "train/case_cache.hpp"
+#include "voxels/statistics.hpp"
+
+namespace voxgrad::segment {
+namespace {
+
+/// Along each axis, the slice that shows the most of the true structures or, if there are none, of the predicted.
+Int3 fullest_slices(const Tensor& truth, const Tensor& prediction) {
+  const Int3 size = spatial_size(truth.shape());
+  std::array<std::vector<double>, 3> amounts;
+  for (int axis = 0; axis < 3; ++axis) amounts[axis].resize(size[axis]);
+  const std::int16_t* wanted = truth.data<std::int16_t>();
+  const std::int16_t* found = prediction.data<std::int16_t>();
+  for_each_voxel(size, [&](Int3 voxel, std::int64_t i) {
+    if (wanted[i] <= 0 && found[i] == 0) return;
+    for (int axis = 0; axis < 3; ++axis) amounts[axis][voxel[axis]] += wanted[i] > 0 ? 1 : 1e-6;
+  });
+  Int3 slices;
+  for (int axis = 0; axis < 3; ++axis) slices[axis] = std::ranges::max_element(amounts[axis]) - amounts[axis].begin();
+  return slices;
+}
+
+/// A row of truth over a row of prediction, in three planes. The head or the front is up, and the patient's right is
+/// on the left, as radiologists look at scans.
+std::vector<std::vector<Panel>> draw_panels(const Scan& scan, const Tensor& truth, const Tensor& prediction,
+                                            const std::string& axes) {
+  struct Plane {
+    const char* name;
+    char across, up, left;
+  };
+  const Int3 slices = fullest_slices(truth, prediction);
+  std::vector<std::vector<Panel>> rows(2);
+  for (const Plane& plane : {Plane{"axial", 'S', 'A', 'R'}, {"coronal", 'A', 'S', 'R'}, {"sagittal", 'R', 'S', 'A'}}) {
+    const auto axis = [&](char direction) { return axis_towards(axes, direction); };
+    const auto cut = [&](const Tensor& volume) {
+      const Tensor turned = volume.permute({axis(plane.across), axis(plane.up), axis(plane.left)});
+      return flip(turned.select(0, slices[axis(plane.across)]), {0, 1}).contiguous();
+    };
+    for (int row = 0; row < 2; ++row) {
+      Tensor classes = cut(row == 0 ? truth : prediction);
+      std::ranges::replace(std::span(classes.data<std::int16_t>(), classes.numel()), ignored_class, 0);
+      rows[row].push_back({.image = cut(scan.data.select(0, 0)),
+                           .labels = classes,
+                           .caption = fmt::format("{}, {}", row == 0 ? "truth" : "prediction", plane.name),
+                           .aspect = scan.spacing[axis(plane.up)] / scan.spacing[axis(plane.left)]});
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+void Validation::add(Model& model, const Case& item, std::optional<std::int32_t> ignore_label,
+                     const std::function<void()>& may_stop) {
+  may_stop();
+  Scan scan = read_scan(item.images, model.plan.axes);
+  const Tensor prediction = model.classify(scan, item.images[0].string(), may_stop);
+  const Tensor truth = read_classes(item, model.plan, ignore_label);
+  CaseScore score = {
+      .name = item.name,
+      .dice = dice_scores(prediction, truth, std::ssize(model.plan.classes), {.ignore_index = ignored_class})};
+  score.dice.erase(score.dice.begin());
+  score.mean = nan_mean(score.dice);
+  cases.push_back(score);
+
+  if (std::isnan(score.mean)) return;
+  const bool is_best = !best || score.mean > best->score.mean;
+  const bool is_worst = !worst || score.mean <= worst->score.mean;
+  if (!is_best && !is_worst) return;
+  const Example example = {.score = score, .panels = draw_panels(scan, truth, prediction, model.plan.axes)};
+  if (is_best) best = example;
+  if (is_worst) worst = example;
+}
+
+std::vector<ClassDice> Validation::class_means(const Plan& plan) const {
+  std::vector<ClassDice> means;
+  for (std::size_t c = 1; c < plan.classes.size(); ++c) {
+    std::vector<double> scores(cases.size());
+    std::transform(cases.begin(), cases.end(), scores.begin(),
+                   [&](const CaseScore& score) { return score.dice[c - 1]; });
+    means.push_back({.label = plan.classes[c].label, .name = plan.classes[c].name, .dice = nan_mean(scores)});
+  }
+  return means;
+}
+
+double Validation::mean_dice(const Plan& plan) const {
+  std::vector<double> means;
+  for (const ClassDice& mean : class_means(plan)) means.push_back(mean.dice);
+  return nan_mean(means);
+}
+
+std::string Validation::to_csv(const Plan& plan) const {
+  std::string csv = "case,label,name,dice\n";
+  for (const CaseScore& score : cases) {
+    for (std::size_t c = 1; c < plan.classes.size(); ++c) {
+      csv += fmt::format("{},{},{},{}\n", csv_text(score.name), plan.classes[c].label, csv_text(plan.classes[c].name),
+                         fixed(score.dice[c - 1], 6));
+    }
+  }
+  return csv;
+}
+
+}  // namespace voxgrad::segment

@@ -1,0 +1,43 @@
+// Scoring the held-out cases as a user's scans will be predicted: from their files, on their own grids.
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+#include <voxgrad/figure.hpp>
+#include <voxgrad/segmenter_training.hpp>
+
+#include "dataset/dataset.hpp"
+#include "predict/model.hpp"
+
+namespace voxgrad::segment {
+
+struct CaseScore {
+  std::string name = {};
+  std::vector<double> dice = {};  ///< for each class but the background; NaN for one that is in neither mask
+  double mean = 0;
+};
+
+/// A case that the report shows.
+struct Example {
+  CaseScore score;
+  std::vector<std::vector<Panel>> panels;
+};
+
+struct Validation {
+  /// Predicts one more case. `may_stop` is called now and then; if it throws, nothing is added.
+  void add(Model& model, const Case& item, std::optional<std::int32_t> ignore_label,
+           const std::function<void()>& may_stop);
+
+  std::vector<ClassDice> class_means(const Plan& plan) const;
+  /// The mean of those.
+  double mean_dice(const Plan& plan) const;
+  std::string to_csv(const Plan& plan) const;
+
+  std::vector<CaseScore> cases;
+  std::optional<Example> best;
+  std::optional<Example> worst;
+};
+
+}  // namespace voxgrad::segment

@@ -1,0 +1,45 @@
+// Labels may be any whole numbers. Counting and training are easier on 0, 1, 2, ...
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "voxels/grid.hpp"
+
+namespace voxgrad::segment {
+
+/// One label value in one volume.
+struct Region {
+  std::int32_t label = 0;
+  std::int64_t voxels = 0;
+  Box bounds = {};
+};
+
+struct LabelMap {
+  std::vector<Region> regions;  ///< in the order in which they are first met
+  Tensor indices;               ///< Int16, (D, H, W): each voxel's place in `regions`
+};
+
+/// From contiguous Int32 (D, H, W). Throws, starting with `name`, if there are more values than there can be classes.
+LabelMap map_labels(const Tensor& labels, const std::string& name);
+
+/// table[indices], in the table's dtype. `indices` is Int16 and contiguous.
+template <class T>
+Tensor look_up(const Tensor& indices, const std::vector<T>& table) {
+  Tensor result = empty(indices.shape(), dtype_of<T>());
+  T* next = result.data<T>();
+  for (const std::int16_t index : std::span(indices.data<std::int16_t>(), indices.numel())) *next++ = table[index];
+  return result;
+}
+
+/// Calls `visit(index, offsets)` for each connected piece of each index that is `wanted`. Voxels that share a corner
+/// are connected. `indices` is Int16, (D, H, W) and contiguous.
+void for_each_piece(const Tensor& indices, const std::vector<bool>& wanted,
+                    const std::function<void(std::int16_t, std::span<const std::int32_t>)>& visit);
+
+/// Sets all but the largest piece of each wanted index to 0.
+void keep_largest_pieces(Tensor& indices, const std::vector<bool>& wanted);
+
+}  // namespace voxgrad::segment
