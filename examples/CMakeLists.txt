@@ -1,6 +1,3 @@
-if(VOXGRAD_BUILD_EXAMPLES OR VOXGRAD_INSTALL)
-  add_subdirectory(voxseg)
-endif()
 if(NOT VOXGRAD_BUILD_EXAMPLES)
   return()
 endif()

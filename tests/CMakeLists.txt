@@ -35,12 +35,12 @@ if(TARGET docs_tests)
 endif()
 
 if(TARGET voxgrad::mpi)
-  add_subdirectory(mpi)
+  add_subdirectory(bridges/mpi)
 endif()
 
 target_include_directories(segment_tests PRIVATE ${PROJECT_SOURCE_DIR}/segment/src)
 if(TARGET voxseg)
-  add_test(NAME segment.voxseg COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/segment/voxseg.sh $<TARGET_FILE:voxseg>)
+  add_test(NAME tools.voxseg COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/voxseg.sh $<TARGET_FILE:voxseg>)
 endif()
 
 if(VOXGRAD_INSTALL AND NOT VOXGRAD_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
