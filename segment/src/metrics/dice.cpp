@@ -1,8 +1,8 @@
 #include <cmath>
+#include <numeric>
 #include <voxgrad/metrics.hpp>
 
 #include "checks.hpp"
-#include "voxels/statistics.hpp"
 
 namespace voxgrad {
 
@@ -41,8 +41,10 @@ std::vector<double> dice_scores(const Tensor& prediction, const Tensor& truth, s
 }
 
 double mean_dice(const Tensor& prediction, const Tensor& truth, std::int64_t classes, const DiceOptions& options) {
-  const std::vector<double> scores = dice_scores(prediction, truth, classes, options);
-  return segment::nan_mean(std::span(scores).subspan(1));
+  std::vector<double> scores = dice_scores(prediction, truth, classes, options);
+  scores.erase(scores.begin());  // the background
+  std::erase_if(scores, [](double score) { return std::isnan(score); });
+  return scores.empty() ? NAN : std::accumulate(scores.begin(), scores.end(), 0.0) / std::ssize(scores);
 }
 
 }  // namespace voxgrad
