@@ -1,7 +1,7 @@
 // The four ways to do a Job, from the plainest to the fastest. Each does all three passes.
 #pragma once
-#include "kernels/conv/job.hpp"
-#include "kernels/conv/workspace.hpp"
+#include "kernels/conv/problem/problem.hpp"
+#include "kernels/conv/problem/workspace.hpp"
 
 namespace voxgrad::kernels {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "kernels/conv/blocking.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
 
 namespace voxgrad::kernels {
 namespace {

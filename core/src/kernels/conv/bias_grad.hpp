@@ -1,5 +1,5 @@
 #pragma once
-#include "kernels/conv/job.hpp"
+#include "kernels/conv/problem/problem.hpp"
 
 namespace voxgrad::kernels {
 

@@ -2,9 +2,9 @@
 #pragma once
 #include <string>
 
-#include "kernels/conv/job.hpp"
-#include "kernels/conv/winograd_plan.hpp"
-#include "kernels/conv/workspace.hpp"
+#include "kernels/conv/problem/problem.hpp"
+#include "kernels/conv/problem/workspace.hpp"
+#include "kernels/conv/winograd/plan.hpp"
 
 namespace voxgrad::kernels {
 

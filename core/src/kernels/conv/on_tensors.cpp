@@ -2,7 +2,7 @@
 #include <voxgrad/kernels.hpp>
 
 #include "kernels/conv.hpp"
-#include "kernels/conv/resolved.hpp"
+#include "kernels/conv/problem/resolved.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
 

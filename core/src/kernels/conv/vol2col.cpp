@@ -8,8 +8,8 @@
 #include <Eigen/Core>
 
 #include "kernels/conv/algorithms.hpp"
-#include "kernels/conv/blocking.hpp"
-#include "kernels/conv/sweep.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/problem/correlation.hpp"
 
 namespace voxgrad::kernels {
 namespace {

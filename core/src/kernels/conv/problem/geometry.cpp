@@ -4,7 +4,7 @@
 #include <voxgrad/conv_geometry.hpp>
 
 #include "fail.hpp"
-#include "kernels/conv/resolved.hpp"
+#include "kernels/conv/problem/resolved.hpp"
 #include "layout.hpp"
 
 namespace voxgrad {

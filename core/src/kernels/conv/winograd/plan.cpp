@@ -1,9 +1,9 @@
 // Large tiles save the most multiplications, but they hang over the edges of small volumes, and they blow the weights
 // up eightfold. So every combination of schemes is estimated, in cycles of one core, and the cheapest is taken.
-#include "kernels/conv/winograd_plan.hpp"
+#include "kernels/conv/winograd/plan.hpp"
 
-#include "kernels/conv/microkernel.hpp"
-#include "kernels/conv/winograd_schemes.hpp"
+#include "kernels/conv/gemm/microkernel.hpp"
+#include "kernels/conv/winograd/schemes.hpp"
 
 namespace voxgrad::kernels {
 namespace {

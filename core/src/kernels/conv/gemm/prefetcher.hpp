@@ -6,8 +6,8 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/conv/blocking.hpp"
-#include "kernels/conv/boxes.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/gemm/packed_voxels.hpp"
 
 namespace voxgrad::kernels {
 

@@ -10,8 +10,8 @@
 #pragma once
 #include <cstdint>
 
-#include "kernels/conv/blocking.hpp"
-#include "kernels/conv/winograd_transforms.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/winograd/transforms.hpp"
 
 namespace voxgrad::kernels {
 

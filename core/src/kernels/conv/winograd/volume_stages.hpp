@@ -15,9 +15,9 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/conv/blocking.hpp"
-#include "kernels/conv/boxes.hpp"
-#include "kernels/conv/winograd_transforms.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/gemm/packed_voxels.hpp"
+#include "kernels/conv/winograd/transforms.hpp"
 
 namespace voxgrad::kernels {
 

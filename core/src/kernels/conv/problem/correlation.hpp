@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/conv/job.hpp"
+#include "kernels/conv/problem/problem.hpp"
 
 namespace voxgrad::kernels {
 

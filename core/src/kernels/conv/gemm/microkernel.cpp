@@ -1,14 +1,14 @@
 // Highway compiles this file once for each SIMD target, and picks one when the program runs.
-#include "kernels/conv/microkernel.hpp"
+#include "kernels/conv/gemm/microkernel.hpp"
 
 #include <array>
 #include <utility>
 
-#include "kernels/conv/blocking.hpp"
-#include "kernels/conv/lookahead.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/gemm/prefetcher.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/conv/microkernel.cpp"
+#define HWY_TARGET_INCLUDE "kernels/conv/gemm/microkernel.cpp"
 #include <hwy/foreach_target.h>  // must come before highway.h
 
 #include <hwy/highway.h>

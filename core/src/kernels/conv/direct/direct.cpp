@@ -10,8 +10,8 @@
 #include <numeric>
 
 #include "kernels/conv/algorithms.hpp"
-#include "kernels/conv/grid.hpp"
-#include "kernels/conv/packing.hpp"
+#include "kernels/conv/gemm/packed_weights.hpp"
+#include "kernels/conv/problem/grid.hpp"
 
 namespace voxgrad::kernels {
 namespace {

@@ -9,11 +9,11 @@
 #include <span>
 
 #include "kernels/conv/algorithms.hpp"
-#include "kernels/conv/lookahead.hpp"
-#include "kernels/conv/packing.hpp"
-#include "kernels/conv/winograd_bricks.hpp"
-#include "kernels/conv/winograd_pyramid.hpp"
-#include "kernels/conv/winograd_weights.hpp"
+#include "kernels/conv/gemm/packed_weights.hpp"
+#include "kernels/conv/gemm/prefetcher.hpp"
+#include "kernels/conv/winograd/tile_block.hpp"
+#include "kernels/conv/winograd/volume_stages.hpp"
+#include "kernels/conv/winograd/weight_stages.hpp"
 
 namespace voxgrad::kernels {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 #include <cstdint>
 
-#include "kernels/conv/grid.hpp"
-#include "kernels/conv/winograd_plan.hpp"
+#include "kernels/conv/problem/grid.hpp"
+#include "kernels/conv/winograd/plan.hpp"
 
 namespace voxgrad::kernels {
 

@@ -9,7 +9,7 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/conv/grid.hpp"
+#include "kernels/conv/problem/grid.hpp"
 
 namespace voxgrad::kernels {
 

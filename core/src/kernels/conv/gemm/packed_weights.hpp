@@ -7,11 +7,11 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/conv/blocking.hpp"
-#include "kernels/conv/boxes.hpp"
-#include "kernels/conv/microkernel.hpp"
-#include "kernels/conv/sweep.hpp"
-#include "kernels/conv/workspace.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/gemm/microkernel.hpp"
+#include "kernels/conv/gemm/packed_voxels.hpp"
+#include "kernels/conv/problem/correlation.hpp"
+#include "kernels/conv/problem/workspace.hpp"
 
 namespace voxgrad::kernels {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <voxgrad/kernels.hpp>
 
-#include "kernels/conv/resolved.hpp"
+#include "kernels/conv/problem/resolved.hpp"
 
 namespace voxgrad::kernels {
 

@@ -1,12 +1,12 @@
-#include "kernels/conv/boxes.hpp"
+#include "kernels/conv/gemm/packed_voxels.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "kernels/conv/blocking.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/conv/boxes.cpp"
+#define HWY_TARGET_INCLUDE "kernels/conv/gemm/packed_voxels.cpp"
 #include <hwy/foreach_target.h>  // must come before highway.h
 
 #include <hwy/highway.h>

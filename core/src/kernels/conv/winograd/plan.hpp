@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "kernels/conv/blocking.hpp"
-#include "kernels/conv/job.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/problem/problem.hpp"
 
 namespace voxgrad::kernels {
 

@@ -1,11 +1,11 @@
-#include "kernels/conv/winograd_transforms.hpp"
+#include "kernels/conv/winograd/transforms.hpp"
 
 #include <utility>
 
-#include "kernels/conv/winograd_schemes.hpp"
+#include "kernels/conv/winograd/schemes.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/conv/winograd_transforms.cpp"
+#define HWY_TARGET_INCLUDE "kernels/conv/winograd/transforms.cpp"
 #include <hwy/foreach_target.h>  // must come before highway.h
 
 #include <hwy/highway.h>

@@ -1,4 +1,4 @@
-#include "kernels/conv/packing.hpp"
+#include "kernels/conv/gemm/packed_weights.hpp"
 
 #include <algorithm>
 

@@ -1,12 +1,12 @@
-#include "kernels/conv/wiring.hpp"
+#include "kernels/conv/gemm/channel_blocks.hpp"
 
 #include <algorithm>
 #include <limits>
 #include <numeric>
 #include <utility>
 
-#include "kernels/conv/blocking.hpp"
-#include "kernels/conv/resolved.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/problem/resolved.hpp"
 
 namespace voxgrad::kernels {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "kernels/conv/blocking.hpp"
-#include "kernels/conv/job.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/problem/problem.hpp"
 
 namespace voxgrad::kernels {
 

@@ -12,9 +12,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "kernels/conv/blocking.hpp"
-#include "kernels/conv/boxes.hpp"
-#include "kernels/conv/sweep.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/gemm/packed_voxels.hpp"
+#include "kernels/conv/problem/correlation.hpp"
 
 namespace voxgrad::kernels {
 

@@ -4,7 +4,7 @@
 #include <vector>
 #include <voxgrad/conv_geometry.hpp>
 
-#include "kernels/conv/wiring.hpp"
+#include "kernels/conv/gemm/channel_blocks.hpp"
 
 namespace voxgrad {
 
