@@ -18,6 +18,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/BuildTime.cmake)
 include(cmake/Targets.cmake)
 
 set(voxgrad_folders core ops layers optim io segment)

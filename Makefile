@@ -74,12 +74,14 @@ fuzz:  ## run each file parser under libFuzzer for ten minutes
 	@$(MAKE) configure $(sanitized)
 	@cmake --build $(BUILD)-sanitized --parallel $(JOBS) --target fuzz
 
-lint: configure  ## run clang-format, clang-tidy, ruff and mypy
+# clang-tidy cannot read g++'s precompiled headers, and without them it also finds an include that is missing.
+lint:  ## run clang-format, clang-tidy, ruff and mypy
 	@scripts/install-packages .ci/packages.txt
-	@scripts/lint $(BUILD)
+	@$(MAKE) configure BUILD=$(BUILD)-lint CMAKE_FLAGS="-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON $(CMAKE_FLAGS)"
+	@scripts/lint $(BUILD)-lint
 
 format:  ## apply clang-format
 	@git ls-files '*.cpp' '*.hpp' | xargs clang-format -i
 
 clean:  ## remove the build folders
-	@rm -rf $(BUILD) $(BUILD)-sanitized $(BUILD)-neon $(BUILD)-fresh
+	@rm -rf $(BUILD) $(addprefix $(BUILD)-,sanitized threads lint neon fresh)

@@ -6,6 +6,12 @@ if(VOXGRAD_SANITIZE)
   include(cmake/Sanitize.cmake)
 endif()
 
+# voxgrad_optimise_loops(sources...): marks such files in a library whose other files have no such loops.
+function(voxgrad_optimise_loops)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS ${voxgrad_optimise})
+  set_property(SOURCE ${ARGN} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+
 function(voxgrad_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${VOXGRAD_WERROR}>:-Werror>)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
@@ -17,12 +23,12 @@ function(voxgrad_use_internals target)
   target_link_libraries(${target} PRIVATE fmt::fmt)
 endfunction()
 
-# Lets a target include Highway. Every file that does must agree on the list of SIMD targets. SVE is out because it
-# forbids arrays of vectors; the others add build time and no speed.
+# Lets a target include Highway. Every file that does must agree on the list of SIMD targets. The wanted ones are named,
+# so that a newer Highway adds none: SVE forbids arrays of vectors, and the others add build time and no speed.
 function(voxgrad_use_highway target)
   target_link_libraries(${target} PRIVATE hwy::hwy)
   target_compile_definitions(${target} PRIVATE
-    "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+    "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
   if(VOXGRAD_SANITIZE)  # the fallback with one lane, as under g++ 12: four emulated ones take minutes to compile
     target_compile_definitions(${target} PRIVATE HWY_BROKEN_EMU128=1)
   endif()
@@ -43,10 +49,14 @@ function(voxgrad_library name)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME ${name}
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} INSTALL_RPATH "$ORIGIN")
-  # A parent project that sets no build type still gets a fast library.
-  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)
+  # Outside the loops over elements, more than -O1 doubles the time to compile and saves next to none. A parent project
+  # that sets no build type gets the same.
+  target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:>,$<CONFIG:Release>>:-O1>)
   voxgrad_use_internals(${target})
   voxgrad_warnings(${target})
+  if(NOT name STREQUAL core)  # which is compiled for OpenMP
+    voxgrad_precompile(${target} library)
+  endif()
   if(VOXGRAD_INSTALL)
     install(TARGETS ${target} EXPORT voxgrad)
     install(DIRECTORY include/ TYPE INCLUDE)

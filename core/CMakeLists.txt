@@ -9,8 +9,14 @@ if(OpenMP_CXX_FOUND)
   target_link_libraries(voxgrad_core PRIVATE OpenMP::OpenMP_CXX)
 endif()
 
-# Unoptimised SIMD is a hundred times slower, so the kernels are optimised in debug builds too.
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cpp)
-set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS "${voxgrad_optimise}")
-# A square root that has to set errno cannot be vectorised.
-set_property(SOURCE src/kernels/optimizer.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-math-errno)
+voxgrad_precompile(voxgrad_core core)
+
+# Unoptimised SIMD is a hundred times slower, so the kernels are optimised in debug builds too. A square root that has
+# to set errno cannot be vectorised.
+voxgrad_split_off(voxgrad_core voxgrad_kernels "/core/src/kernels/")
+target_link_libraries(voxgrad_kernels PRIVATE Eigen3::Eigen hwy::hwy)  # so that their warnings stay hidden
+target_compile_options(voxgrad_kernels PRIVATE ${voxgrad_optimise} -fno-math-errno)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(intrinsics <immintrin.h>)  # Highway includes it, and it takes longer to parse than all the rest
+endif()
+voxgrad_precompile(voxgrad_kernels kernels ${intrinsics})

@@ -2,10 +2,15 @@ voxgrad_library(io USES core)
 target_include_directories(voxgrad_io PRIVATE internal)
 target_link_libraries(voxgrad_io PRIVATE
   voxgrad::nifti_clib PNG::PNG ZLIB::ZLIB $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-target_include_directories(voxgrad_io SYSTEM PRIVATE ${VOXGRAD_STB_INCLUDE_DIR})
+voxgrad_optimise_loops(src/bytes/elements.cpp)
 
 # The font goes into the library, so that figures look the same on a machine with no fonts.
 add_custom_command(OUTPUT font_file.cpp
   COMMAND ${CMAKE_COMMAND} -D FONT=${VOXGRAD_FONT} -D OUTPUT=font_file.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/EmbedFont.cmake
   DEPENDS ${VOXGRAD_FONT} EmbedFont.cmake VERBATIM)
 target_sources(voxgrad_io PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/font_file.cpp)
+
+# All that the demo needs of this library.
+voxgrad_split_off(voxgrad_io voxgrad_figures "src/figures/|/(png|atomic_file|font_file)\\.cpp$")
+target_include_directories(voxgrad_figures SYSTEM PRIVATE ${VOXGRAD_STB_INCLUDE_DIR})
+voxgrad_precompile(voxgrad_figures library)

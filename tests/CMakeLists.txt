@@ -27,6 +27,7 @@ foreach(folder IN LISTS folders)
   target_compile_options(${folder}_tests PRIVATE -O0)
   voxgrad_use_internals(${folder}_tests)
   voxgrad_warnings(${folder}_tests)
+  voxgrad_precompile(${folder}_tests tests <gtest/gtest.h>)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX ${folder}. ${${folder}_properties})
 endforeach()
 

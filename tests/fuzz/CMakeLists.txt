@@ -21,6 +21,8 @@ set(parsers core/src/connection_table
 list(TRANSFORM parsers REPLACE ".+" "${root}/\\0.cpp")
 set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_segment
   APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_segment
+  PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 
 add_custom_target(fuzz)
 foreach(parser safetensors npy nifti table plan)
