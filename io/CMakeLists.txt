@@ -11,6 +11,6 @@ add_custom_command(OUTPUT font_file.cpp
 target_sources(voxgrad_io PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/font_file.cpp)
 
 # All that the demo needs of this library.
-voxgrad_split_off(voxgrad_io voxgrad_figures "src/figures/|/(png|atomic_file|font_file)\\.cpp$")
+voxgrad_split_off(voxgrad_io voxgrad_figures "src/figures/|/(png|atomic_file|file_lock|font_file)\\.cpp$")
 target_include_directories(voxgrad_figures SYSTEM PRIVATE ${VOXGRAD_STB_INCLUDE_DIR})
 voxgrad_precompile(voxgrad_figures library)

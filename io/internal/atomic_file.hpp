@@ -1,35 +1,44 @@
 // Saving so that no kill, crash or full disk leaves half a file.
 #pragma once
 #include <filesystem>
+#include <string>
 #include <string_view>
 
 namespace voxgrad {
 
-/// Bytes go to a hidden file beside `path`, which takes its place in one step on `commit`. Until then `path` is as it
-/// was. Errors start with `op`, and name the file and the cause.
+/// A file that is written under a hidden temporary name beside `path`, and is renamed to `path` by `commit`. Until then
+/// `path` stays as it was. Errors start with `op`, and name the file and the cause.
 class AtomicFile {
  public:
+  /// Also removes the temporary file that a killed process left when it was saving to the same path.
   AtomicFile(std::string_view op, std::filesystem::path path);
-  /// Removes the hidden file, unless it was committed.
+  /// Removes the temporary file, unless it was committed.
   ~AtomicFile();
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
 
   void write(std::string_view bytes);
-  /// Flushes to the disk, then renames.
+  /// Flushes the bytes to the disk, and then renames the file.
   void commit();
 
  private:
+  void create_temporary();
   [[noreturn]] void fail_with_errno() const;
 
   std::string op_;
   std::filesystem::path path_;
   std::filesystem::path target_;  // `path_`, or the file that it links to
-  std::filesystem::path draft_;
+  std::filesystem::path temporary_;
   int descriptor_ = -1;
 };
 
-/// A whole file at once.
+/// Writes a whole file through an `AtomicFile`.
 void write_atomically(std::string_view op, const std::filesystem::path& path, std::string_view bytes);
+
+/// Removes every temporary file in `folder` whose writer has been killed.
+void remove_abandoned_files(const std::filesystem::path& folder);
+
+/// Makes a folder, and any that are missing above it.
+void make_folder(const std::filesystem::path& folder);
 
 }  // namespace voxgrad

@@ -282,6 +282,33 @@ TEST_F(Nifti, RefusesAFileCutAnywhereOrDamaged) {
   EXPECT_TRUE(throws([&] { vg::read_nifti(folder.write("bad.nii.gz", zipped)); }, {"bad.nii.gz", "damaged"}));
 }
 
+TEST_F(Nifti, ReadsAGzipStreamToItsEnd) {
+  // zlib decompresses a large read straight into its destination, and then has not yet looked at what follows.
+  const Header header = {.sizes = {100, 100, 30}};
+  for (const int after_the_voxels : {0, 20'000}) {
+    write_gzip("whole.nii.gz", header.encode() + std::string(300'000 + after_the_voxels, '\1'), "wb0");
+    std::string zipped = folder.read("whole.nii.gz");
+    for (const int missing : {1, 4, 8}) {
+      const auto path = folder.write("cut.nii.gz", zipped.substr(0, zipped.size() - missing));
+      EXPECT_TRUE(throws([&] { vg::read_nifti(path, DType::UInt8); }, {"cut.nii.gz", "truncated"})) << missing;
+    }
+    zipped[1000] ^= 1;
+    EXPECT_TRUE(throws([&] { vg::read_nifti(folder.write("bad.nii.gz", zipped)); }, {"bad.nii.gz", "damaged"}));
+  }
+  write_gzip("pair.img.gz", six_voxels);
+  const auto cut_header = write_gzip("pair.hdr.gz", Header{.is_pair = true}.encode());
+  std::filesystem::resize_file(cut_header, std::filesystem::file_size(cut_header) - 4);
+  EXPECT_TRUE(throws([&] { vg::read_nifti(cut_header); }, {"pair.hdr.gz", "truncated"}));
+}
+
+TEST_F(Nifti, WritesAsManyAxesAsItRead) {
+  for (const vg::Shape& sizes : {vg::Shape{3, 2}, vg::Shape{3, 2, 1}, vg::Shape{3, 2, 1, 1}}) {
+    const vg::Volume volume = read({.sizes = sizes});
+    vg::write_nifti(folder / "copy.nii", volume.data, volume.geometry);
+    EXPECT_EQ(folder.read("copy.nii")[40], std::ssize(sizes));
+  }
+}
+
 TEST_F(Nifti, RefusesAHugeClaimWithoutAllocating) {
   vg::reset_peak_memory();
   const int64_t peak = vg::memory_stats().peak;

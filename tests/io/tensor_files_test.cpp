@@ -237,6 +237,7 @@ TEST_F(SavingDeathTest, AKillHalfWayLeavesTheOldFile) {
     saver.second(path, large);
     EXPECT_GT(fs::file_size(path), room);
   }
+  EXPECT_EQ(folder.names().size(), savers.size()) << "the next save removes what the killed one left";
 }
 
 TEST_F(SavingDeathTest, AReadOnlyFolderIsAnError) {

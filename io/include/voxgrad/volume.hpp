@@ -26,6 +26,9 @@ struct VolumeGeometry {
   LengthUnit unit = LengthUnit::Millimeter;
   double time_step = 0;   ///< seconds from one channel to the next in a time series; otherwise 0
   int nifti_version = 1;  ///< 2 stores all of this in double precision
+  /// How many axes a file of one channel has: 2 for a single plane, or 4 for a series of one time point. It is kept so
+  /// that a mask can be written in its scan's shape.
+  int nifti_axes = 3;
 
   /// The geometry whose sform is `affine`, in millimetres, and whose qform is as near to it as a qform can be.
   static VolumeGeometry from_affine(const Affine& affine);

@@ -14,7 +14,7 @@
 namespace voxgrad {
 namespace {
 
-// Deflate's best case is 258 bytes from two bits.
+// Deflate encodes at most 258 bytes in two bits, so no gzip file holds more than this many times its own size.
 constexpr std::int64_t best_deflate_ratio = 1032;
 
 std::string last_system_error() { return std::generic_category().message(errno); }
@@ -106,11 +106,15 @@ void InputFile::skip_to(std::int64_t position, std::string_view what) {
 
 void InputFile::check_end() {
   if (stream_ == nullptr) return;
-  char extra = 0;
-  read_some(&extra, 1);
+  std::array<char, 4096> rest;
+  while (read_some(rest.data(), rest.size()) > 0) continue;
+  // If the file ran out just as the last data were delivered, zlib has not yet noticed that the trailer is cut short.
+  // It looks again once its end-of-file flag is cleared.
+  gzclearerr(stream_);
+  read_some(rest.data(), 1);
   int code = Z_OK;
   gzerror(stream_, &code);
-  if (code == Z_BUF_ERROR) refuse("the file is truncated: its gzip checksum is missing");
+  if (code == Z_BUF_ERROR) refuse("the file is truncated: its gzip stream ends early");
 }
 
 }  // namespace voxgrad

@@ -31,7 +31,8 @@ class InputFile {
   std::string read_text(std::int64_t bytes, std::string_view what);
   /// Moves forward to `position`, counted in uncompressed bytes.
   void skip_to(std::int64_t position, std::string_view what);
-  /// Has zlib test its checksum, which follows the last byte of data.
+  /// Reads a compressed file to its end, where gzip keeps the checksum and the length, and refuses it if they are
+  /// wrong or missing.
   void check_end();
 
   template <class... Args>

@@ -61,18 +61,18 @@ void Canvas::paint(std::int64_t x, std::int64_t y, Colour colour, double opacity
   pixel[2] = std::lround(mixed.blue);
 }
 
-void Canvas::fill(const Box& box, Colour colour) {
+void Canvas::fill(const Rect& box, Colour colour) {
   for (std::int64_t y = box.top; y < box.bottom(); ++y) {
     for (std::int64_t x = box.left; x < box.right(); ++x) paint(x, y, colour);
   }
 }
 
-void Canvas::outline(const Box& box, Colour colour) {
+void Canvas::outline(const Rect& box, Colour colour) {
   for (const std::int64_t y : {box.top - 1, box.bottom()}) fill({box.left - 1, y, box.width + 2, 1}, colour);
   for (const std::int64_t x : {box.left - 1, box.right()}) fill({x, box.top, 1, box.height}, colour);
 }
 
-void Canvas::stroke(std::span<const Point> points, double thickness, Colour colour, const Box& clip) {
+void Canvas::stroke(std::span<const Point> points, double thickness, Colour colour, const Rect& clip) {
   // Segments overlap at their ends, so their coverage is gathered first, and each pixel is painted once.
   std::vector<double> covered(clip.width * clip.height);
   const double reach = thickness / 2 + 0.5;

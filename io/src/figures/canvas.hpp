@@ -14,7 +14,7 @@ struct Point {
   double y = 0;
 };
 
-struct Box {
+struct Rect {
   std::int64_t left = 0;
   std::int64_t top = 0;
   std::int64_t width = 0;
@@ -35,11 +35,11 @@ class Canvas {
   std::int64_t height() const { return height_; }
 
   void paint(std::int64_t x, std::int64_t y, Colour colour, double opacity = 1);
-  void fill(const Box& box, Colour colour);
+  void fill(const Rect& box, Colour colour);
   /// A line of one pixel just outside the box.
-  void outline(const Box& box, Colour colour);
+  void outline(const Rect& box, Colour colour);
   /// A smooth line through the points, within `clip`. A point that is not finite breaks it.
-  void stroke(std::span<const Point> points, double thickness, Colour colour, const Box& clip);
+  void stroke(std::span<const Point> points, double thickness, Colour colour, const Rect& clip);
   /// The n-th of: disc, square, triangle, diamond, cross, plus, inverted triangle.
   void marker(std::int64_t n, Point centre, Colour colour);
 

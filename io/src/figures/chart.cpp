@@ -63,7 +63,7 @@ class Axis {
 struct Plot {
   Axis x;
   Axis y;
-  Box box = {};
+  Rect box = {};
 
   Point place(double x_value, double y_value) const {
     return {box.left + x.share(x_value) * box.width, box.bottom() - y.share(y_value) * box.height};
@@ -84,7 +84,7 @@ void check_options(std::string_view op, const ChartOptions& options) {
 }
 
 // Bands of grey, darker for lower values: their edges are contour lines, and coloured lines stand out on them.
-void draw_background(Canvas& canvas, const Box& box, const Plane& plane) {
+void draw_background(Canvas& canvas, const Rect& box, const Plane& plane) {
   constexpr double bands = 12;
   const auto [low, high] = finite_range(plane.values);
   const auto at = [&](std::int64_t row, std::int64_t column) {
@@ -106,7 +106,7 @@ void draw_background(Canvas& canvas, const Box& box, const Plane& plane) {
 
 void draw_axes(Canvas& canvas, const Plot& plot, const std::vector<Tick>& x_ticks, const std::vector<Tick>& y_ticks,
                const ChartOptions& options) {
-  const Box& box = plot.box;
+  const Rect& box = plot.box;
   const bool with_grid = !options.background.defined();
   for (const Tick& tick : x_ticks) {
     const std::int64_t x = box.left + std::lround(plot.x.share(tick.value) * box.width - 0.5);
@@ -133,7 +133,7 @@ void draw_line(Canvas& canvas, const Plot& plot, const Line& line) {
 
   // Each line starts its markers at another place, so that they do not hide one another.
   const std::size_t step = points.size() <= few_points ? 1 : points.size() / spaced_markers;
-  const Box& box = plot.box;
+  const Rect& box = plot.box;
   for (std::size_t i = step * (2 * *line.marker % 7) / 7; i < points.size(); i += step) {
     const auto [x, y] = points[i];
     if (x >= box.left && x <= box.right() && y >= box.top && y <= box.bottom()) {
@@ -158,7 +158,7 @@ Figure draw_chart(std::string_view op, const std::vector<Line>& lines, const Cha
   }
 
   Plot plot = {Axis(xs, options.x_limits, false, 0.02), Axis(ys, options.y_limits, options.log_y, 0.05)};
-  Box& box = plot.box;
+  Rect& box = plot.box;
   box.top = heading.height(options.width) + 4;
   const std::int64_t below = margin + line_height * (options.x_label.empty() ? 1 : 2);
   box.height = std::max(options.height - box.top - below, least_plot_height);

@@ -28,7 +28,7 @@ class ColourBar {
   std::int64_t height() const { return height_; }
 
   void draw(Canvas& canvas, std::int64_t left, std::int64_t top) const {
-    const Box box = {left + gap, top, strip, height_};
+    const Rect box = {left + gap, top, strip, height_};
     for (std::int64_t y = 0; y < height_; ++y) {
       canvas.fill({box.left, top + y, strip, 1}, scale_(std::lerp(scale_.high, scale_.low, (y + 0.5) / height_)));
     }
@@ -68,11 +68,11 @@ Figure draw_tiles(std::string_view op, const std::vector<Tile>& tiles, std::int6
   }
   const ColourScale scale = ColourScale::for_numbers(values, options.limits);
 
-  const Box plane_box = tiles[0].planes[0].fit(plane_size);
+  const Rect plane_box = tiles[0].planes[0].fit(plane_size);
   const std::int64_t planes_width = std::ssize(tiles[0].planes) * (plane_box.width + plane_gap) - plane_gap;
   const std::int64_t step_x = std::max(planes_width, text_width(tiles.back().caption)) + tile_gap;
   const std::int64_t step_y = line_height + plane_box.height + 4;
-  const std::int64_t body_width = std::min(columns, std::ssize(tiles)) * step_x - tile_gap;
+  const std::int64_t body_width = std::min<std::int64_t>(columns, std::ssize(tiles)) * step_x - tile_gap;
   const std::int64_t body_height = (std::ssize(tiles) + columns - 1) / columns * step_y - line_height - 4;
 
   const ColourBar bar(scale, body_height);
@@ -83,7 +83,7 @@ Figure draw_tiles(std::string_view op, const std::vector<Tile>& tiles, std::int6
   heading.draw(canvas);
   bar.draw(canvas, margin + body_width, top);
   for (std::int64_t i = 0; i < std::ssize(tiles); ++i) {
-    Box box = {margin + i % columns * step_x, top + i / columns * step_y, plane_box.width, plane_box.height};
+    Rect box = {margin + i % columns * step_x, top + i / columns * step_y, plane_box.width, plane_box.height};
     draw_text(canvas, tiles[i].caption, {1.0 * box.left, box.top - line_height / 2.0}, {.align = Align::Left});
     for (const Plane& plane : tiles[i].planes) {
       plane.draw(canvas, box, scale);
@@ -101,10 +101,10 @@ bool values_fit(const Plane& plane, std::int64_t cell) {
                                    [&](double value) { return text_width(cell_label(value)) + 4 <= cell; });
 }
 
-void draw_values(Canvas& canvas, const Plane& plane, const Box& box, const ColourScale& scale) {
+void draw_values(Canvas& canvas, const Plane& plane, const Rect& box, const ColourScale& scale) {
   const std::int64_t cell = box.width / plane.columns;
   for (std::int64_t i = 0; i < std::ssize(plane.values); ++i) {
-    const Box place = {box.left + i % plane.columns * cell, box.top + i / plane.columns * cell, cell, cell};
+    const Rect place = {box.left + i % plane.columns * cell, box.top + i / plane.columns * cell, cell, cell};
     canvas.fill({place.left, place.top, cell, 1}, paper);
     canvas.fill({place.left, place.top, 1, cell}, paper);
     draw_text(canvas, cell_label(plane.values[i]), place.centre(), {.colour = legible_on(scale(plane.values[i]))});
@@ -165,7 +165,7 @@ Figure plot_heatmap(const Tensor& matrix, const HeatmapOptions& options) {
 
   // Cells are whole pixels, all alike, unless there are too many for that.
   const std::int64_t cell = options.size / std::max(plane.rows, plane.columns);
-  Box box = cell >= 4 ? Box{0, 0, cell * plane.columns, cell * plane.rows} : plane.fit(options.size);
+  Rect box = cell >= 4 ? Rect{0, 0, cell * plane.columns, cell * plane.rows} : plane.fit(options.size);
   const bool with_values = options.show_values && values_fit(plane, cell);
   const std::vector<Tick> rows = plane.rows > 1 ? index_ticks(plane.rows, box.height, 20) : std::vector<Tick>();
   const std::vector<Tick> columns =

@@ -22,7 +22,7 @@ struct PlacedPanel {
   Plane image;
   Plane labels;
   std::string caption;
-  Box box;
+  Rect box;
 };
 using Row = std::vector<PlacedPanel>;
 using LabelColours = std::map<double, Colour>;
@@ -61,7 +61,7 @@ LabelColours colour_labels(const std::vector<Row>& rows, std::int64_t named) {
 }
 
 // Puts the panels in columns, from (0, 0), and returns the box around them. Captions go above.
-Box arrange(std::vector<Row>& rows, std::int64_t size) {
+Rect arrange(std::vector<Row>& rows, std::int64_t size) {
   Shape widths;
   for (const Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
@@ -69,7 +69,7 @@ Box arrange(std::vector<Row>& rows, std::int64_t size) {
       widths[i] = std::max({widths[i], row[i].box.width, std::min(text_width(row[i].caption), size)});
     }
   }
-  Box all;
+  Rect all;
   for (Row& row : rows) {
     const bool captioned =
         std::any_of(row.begin(), row.end(), [](const auto& panel) { return !panel.caption.empty(); });
@@ -86,7 +86,7 @@ Box arrange(std::vector<Row>& rows, std::int64_t size) {
 }
 
 void draw_labels(Canvas& canvas, const PlacedPanel& panel, const LabelColours& colours) {
-  const Box& box = panel.box;
+  const Rect& box = panel.box;
   for (std::int64_t y = box.top; y < box.bottom(); ++y) {
     for (std::int64_t x = box.left; x < box.right(); ++x) {
       const double label = panel.labels.under(box, x, y);
@@ -120,7 +120,7 @@ Figure draw_panels(std::string_view op, const std::vector<std::vector<Panel>>& p
   for (std::size_t i = 0; i < panels.size(); ++i) {
     for (const Panel& panel : panels[i]) rows[i].push_back(load(op, panel, options.size));
   }
-  const Box body = arrange(rows, options.size);
+  const Rect body = arrange(rows, options.size);
   if (body.width == 0) fail("{}: expected at least one panel, got none", op);
 
   const LabelColours colours = colour_labels(rows, std::ssize(options.class_names));

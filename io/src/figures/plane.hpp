@@ -20,10 +20,10 @@ struct Plane {
   explicit Plane(const Tensor& matrix);
 
   /// The largest box of its proportions whose longer side is `size`. `aspect` is a cell's height over its width.
-  Box fit(std::int64_t size, double aspect = 1) const;
+  Rect fit(std::int64_t size, double aspect = 1) const;
   /// The number under pixel (x, y), or under the box's pixel nearest to it.
-  double under(const Box& box, std::int64_t x, std::int64_t y) const;
-  void draw(Canvas& canvas, const Box& box, const ColourScale& scale) const;
+  double under(const Rect& box, std::int64_t x, std::int64_t y) const;
+  void draw(Canvas& canvas, const Rect& box, const ColourScale& scale) const;
 
   std::int64_t rows = 0;
   std::int64_t columns = 0;

@@ -21,7 +21,7 @@ struct Contents {
   std::int64_t offset = 0;  // of the voxels in their file
 };
 
-// dim is (axes, x, y, z, time, components, ...).
+// The header's `dim` holds the number of axes, and then the sizes along x, y, z, time and vector components.
 template <class Header>
 Shape parse_shape(const InputFile& file, const Header& header) {
   constexpr int first_cifti_intent = 3000;
@@ -110,10 +110,11 @@ Contents read_rest_of_header(InputFile& file, bool big_endian, bool is_pair) {
 
   const auto offset = static_cast<double>(header.vox_offset);
   if (!(std::abs(offset) < 1e15)) file.refuse("expected the voxels' offset to lie in the file, got {}", offset);
-  // The standard reads a smaller offset as this one: the header, and four bytes that announce extensions.
+  // In a .nii file the voxels come after the header and four more bytes. The standard reads a smaller offset as that.
   const std::int64_t least_offset = is_pair ? 0 : sizeof header + 4;
   VolumeGeometry geometry = parse_geometry(file, header);
   geometry.nifti_version = version;
+  if (voxels.shape[0] == 1) geometry.nifti_axes = header.dim[0];
   return {voxels, geometry, std::max(static_cast<std::int64_t>(offset), least_offset)};
 }
 
@@ -146,7 +147,8 @@ OpenNifti open_nifti(std::string_view op, const std::filesystem::path& path) {
                                           Gzip::IfItIs);
   const Contents contents = read_header(*file, name.is_pair());
   if (name.is_pair()) {
-    // Bare voxels can start with gzip's two bytes by chance, so here the name decides.
+    file->check_end();
+    // An .img file has no header, so its voxels can start with gzip's magic number by chance. The name decides.
     const std::filesystem::path voxels = given_voxels ? path : name.find_partner();
     file = std::make_unique<InputFile>(given_voxels ? op : partner_op, voxels,
                                        NiftiName(voxels).gzip.empty() ? Gzip::Never : Gzip::IfItIs);

@@ -40,7 +40,7 @@ void check_geometry(const std::string& name, const VolumeGeometry& geometry) {
   }
   if (geometry.qform_code == 0) return;
 
-  // Near half a turn, three numbers pin a rotation down to less than a thousandth, and no better.
+  // NIfTI stores three of a quaternion's four numbers. Near a half turn they fix the rotation only to about 0.001.
   const Affine stored = to_affine(to_quaternion(geometry.qform), geometry.spacing);
   for (int row = 0; row < 3; ++row) {
     for (int axis = 0; axis < 3; ++axis) {
@@ -51,6 +51,13 @@ void check_geometry(const std::string& name, const VolumeGeometry& geometry) {
           op, name, geometry.spacing[0], geometry.spacing[1], geometry.spacing[2]);
     }
   }
+}
+
+// An axis can be left out of the file only if it has size 1.
+int count_axes(const Tensor& volume, const VolumeGeometry& geometry) {
+  if (volume.size(0) > 1) return 4;
+  const int needed = volume.size(1) > 1 ? 3 : volume.size(2) > 1 ? 2 : 1;
+  return std::clamp(geometry.nifti_axes, needed, 7);
 }
 
 // The header, and the four zero bytes that say no extension follows.
@@ -66,7 +73,7 @@ std::string encode_header(const Tensor& volume, const VolumeGeometry& geometry, 
   header.datatype = type.in_nifti;
   header.bitpix = 8 * type.bytes;
   header.scl_slope = 1;
-  header.dim[0] = volume.size(0) > 1 ? 4 : 3;
+  header.dim[0] = count_axes(volume, geometry);
   for (int axis = 1; axis < 8; ++axis) {
     header.dim[axis] = axis <= 4 ? volume.size(-axis) : 1;
     header.pixdim[axis] = axis <= 3 ? geometry.spacing[axis - 1] : 1;

@@ -1,0 +1,17 @@
+// Locks that keep two processes from working on one file. The system lifts a lock when its file is closed, so a
+// process that is killed never leaves one behind.
+#pragma once
+#include <filesystem>
+
+namespace voxgrad {
+
+enum class LockResult {
+  Locked,
+  Busy,         ///< another process holds the lock, or has just removed or renamed the file
+  Unsupported,  ///< the file system has no locks
+};
+
+/// Locks the file at `path` without waiting. `descriptor` must be open for writing, since NFS locks nothing else.
+LockResult try_lock(int descriptor, const std::filesystem::path& path);
+
+}  // namespace voxgrad
