@@ -27,6 +27,18 @@ voxgrad_mpi_test(a_failing_rank_ends_the_job 2 $<TARGET_FILE:mpi_failing_rank>)
 set_tests_properties(mpi.a_failing_rank_ends_the_job PROPERTIES PASS_REGULAR_EXPRESSION
   "a bad scan.*because rank 1 has ended;because rank 1 has ended.*a bad scan")
 
+# A launcher's variables that do not fit the world: one that says "alone", and one that belongs to another MPI.
+add_test(NAME mpi.a_launcher_of_one_rank COMMAND mpi_tests)
+set_tests_properties(mpi.a_launcher_of_one_rank PROPERTIES ENVIRONMENT "PMI_SIZE=1;OMPI_MCA_ess=no_such_component")
+add_test(NAME mpi.a_foreign_launcher COMMAND mpi_failing_rank)
+set_tests_properties(mpi.a_foreign_launcher PROPERTIES TIMEOUT 300 PASS_REGULAR_EXPRESSION "PMI_SIZE=4, but.* 1 rank"
+  ENVIRONMENT "${environment};PMI_SIZE=4;OMPI_MCA_ess_singleton_isolated=1")
+
+voxgrad_program(mpi_own_init own_init.cpp)
+target_link_libraries(mpi_own_init PRIVATE voxgrad::mpi MPI::MPI_C)
+target_compile_definitions(mpi_own_init PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+voxgrad_mpi_test(threads 2 $<TARGET_FILE:mpi_own_init>)
+
 if(TARGET data_parallel)
   voxgrad_mpi_test(example 2 $<TARGET_FILE:data_parallel> 30)
   set_tests_properties(mpi.example PROPERTIES PASS_REGULAR_EXPRESSION "last loss 0\\.[01]")
