@@ -14,7 +14,7 @@ set(core_properties PROPERTIES ENVIRONMENT ASAN_OPTIONS=allocator_may_return_nul
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC voxgrad::voxgrad GTest::gtest)
+target_link_libraries(test_support PUBLIC voxgrad::voxgrad GTest::gtest PRIVATE spdlog::spdlog)
 target_compile_definitions(test_support PUBLIC VOXGRAD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 voxgrad_use_highway(test_support)
 voxgrad_warnings(test_support)

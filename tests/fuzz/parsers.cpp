@@ -109,7 +109,7 @@ void try_plan(const std::string& text) {
 }
 
 void seed_plan(const Path& corpus) {
-  const vg::segment::Plan plan = {.channels = {{"MRI"}, {"CT", {{-100, 300}}}},
+  const vg::segment::Plan plan = {.channels = {{"MRI"}, {"CT", vg::segment::Normalization::Window, {-100, 300}}},
                                   .classes = {{0, "background"}, {5, "spleen", true}},
                                   .axes = "SAR",
                                   .spacing = {2, 1, 1},

@@ -1,33 +1,21 @@
-// From files to a plan: layouts, problems, splits and the planner's rules. And masks against masks.
+// From a folder to its cases: layouts, dataset.json, masks that lie on their scans, problems and splits.
 #include <cmath>
-#include <sstream>
 #include <voxgrad/arithmetic.hpp>
-#include <voxgrad/evaluation.hpp>
 #include <voxgrad/rearrange.hpp>
 
+#include "dataset/scan.hpp"
 #include "dataset/split.hpp"
 #include "limits.hpp"
-#include "plan/planner.hpp"
 #include "scratch_dataset.hpp"
+#include "support/log_capture.hpp"
 
 using namespace vg::segment;
 using vg::DType;
-using vg::Int3;
 using Places = std::vector<std::size_t>;
 
 namespace {
 
-class Datasets : public DatasetTest {
- protected:
-  Plan plan() {
-    std::filesystem::remove_all(run);
-    vg::plan_segmenter(data, run);
-    return read_plan(run / "plan.json");
-  }
-  testing::AssertionResult is_refused(const std::vector<std::string>& parts) {
-    return throws([&] { plan(); }, parts);
-  }
-};
+using Datasets = DatasetTest;
 
 TEST_F(Datasets, OtherFilesAmongTheScansAreSkipped) {
   add_phantoms(2);
@@ -49,8 +37,8 @@ TEST_F(Datasets, TheDecathlonsListPairsFilesOfAnyNames) {
     "training": [{"image": "./imagesTr/scan.nii.gz", "label": "labelsTr\\mask.nii"}]})");
   const Plan made = plan();
   ASSERT_EQ(made.channels.size(), 2);
-  EXPECT_FALSE(made.channels[0].window);
-  EXPECT_TRUE(made.channels[1].window);
+  EXPECT_FALSE(made.channels[0].is_absolute());
+  EXPECT_EQ(made.channels[1].normalization, Normalization::Window);
   ASSERT_EQ(made.classes.size(), 3);
   EXPECT_EQ(made.classes[2].name, "tube");
 }
@@ -128,29 +116,6 @@ TEST_F(Datasets, WhatIsNoDatasetIsRefused) {
   }
 }
 
-TEST_F(Datasets, AnEditedPlanIsCheckedAndNeverLost) {
-  add_phantoms(2);
-  const std::string text = vg::plan_segmenter(data, run);
-  EXPECT_EQ(to_json(read_plan(run / "plan.json")), text);
-  const auto edit = [&](const std::string& from, const std::string& to) {
-    return folder.write("run/plan.json", std::string(text).replace(text.find(from), from.size(), to));
-  };
-  const std::array<std::string, 3> mistakes[] = {{"\"widths\"", "\"width\"", "\"width\" is not a setting"},
-                                                 {"[12, 14, 16]", "[12, 15, 16]", "patch_size: expected multiples"},
-                                                 {"[16, 32", "[16, 0", "widths[1]: expected a whole number"},
-                                                 {"[[3, 3, 3]", "[[3, 4, 3]", "kernels[0]: expected odd"},
-                                                 {"\"label\": 2", "\"label\": 5", "no class for label 2"},
-                                                 {"version\": 1", "version\": 2", "newer"}};
-  for (const auto& [from, to, cause] : mistakes) {
-    const Path path = edit(from, to);
-    EXPECT_TRUE(throws([&] { vg::plan_segmenter(data, run, {.plan = path}); }, {"plan.json", cause}));
-  }
-  edit("[16, 32", "[8, 24");
-  EXPECT_TRUE(throws([&] { vg::train_segmenter(data, run, {.steps = 1}); }, {"plan.json", "differs"}));
-  vg::train_segmenter(data, run, {.steps = 1, .plan = run / "plan.json"});
-  EXPECT_TRUE(contains(folder.read("run/plan.json"), "[8, 24"));
-}
-
 TEST(Splits, FoldsAreEvenAndShareNoCase) {
   EXPECT_EQ(split_evenly(11, 0.2, 0).validation, (Places{0, 5, 10}));
   EXPECT_EQ(split_evenly(11, 0.2, 4).validation, (Places{4, 9}));
@@ -164,7 +129,7 @@ TEST(Splits, FoldsAreEvenAndShareNoCase) {
 TEST_F(Datasets, ASplitFileNamesTheHeldOutCases) {
   add_phantoms(3);
   const auto split = [&](const std::string& json, int fold = 0) {
-    return read_split(folder.write("split.json", json), find_cases(data), fold);
+    return read_split(folder.write("split.json", json), find_cases(data).cases, fold);
   };
   EXPECT_EQ(split(R"(["c1"])"), (Split{{0, 2}, {1}}));
   EXPECT_EQ(split(R"({"val": ["c2.nii.gz"]})"), (Split{{0, 1}, {2}}));
@@ -174,80 +139,92 @@ TEST_F(Datasets, ASplitFileNamesTheHeldOutCases) {
   EXPECT_TRUE(throws([&] { split(R"(["c0", "c1", "c2"])"); }, {"no case to train on"}));
 }
 
-/// The plan for ten cases that are all alike, with one structure so many millimetres thick.
-Plan plan_for(Int3 size, const Spacing& spacing, double thickness, Range values = {0, 500}) {
-  const Structure structure = {1,          1000, 4 * std::pow(thickness, 3), 1000, {thickness, thickness, thickness},
-                               {{40, 160}}};
-  const CaseSummary summary = {size, spacing, {values}, {{values.low, 300}}, {structure}};
-  return make_plan({}, {.cases = std::vector(10, summary), .labels = {0, 1}});
+TEST_F(Datasets, NoKeyOfASplitFileIsPassedOver) {
+  add_phantoms(4);
+  const auto split = [&](const std::string& json) {
+    return read_split(folder.write("split.json", json), find_cases(data).cases, 0);
+  };
+  EXPECT_EQ(split(R"({"val": ["c0"], "test": ["c1"]})"), (Split{{2, 3}, {0}, {1}}));
+  EXPECT_EQ(split(R"({"Train": ["c2"], "Validation": ["c0"]})"), (Split{{2}, {0}}));
+  EXPECT_EQ(split(R"({"training": ["c2"], "val": [], "test": ["elsewhere"]})"), (Split{{2}, {}}));
+  EXPECT_TRUE(throws([&] { split(R"({"val": ["c0"], "holdout": ["c1"]})"); }, {"holdout", "not understood"}));
+  EXPECT_TRUE(throws([&] { split(R"({"val": ["c0"], "test": ["c11"]})"); }, {"\"c11\""}));
+  EXPECT_TRUE(throws([&] { split(R"({"val": [], "train": ["c1"], "Train": ["c2"]})"); }, {"Train", "the same"}));
+  EXPECT_TRUE(throws([&] { split(R"({"val": [], "train": ["c1"], "test": ["c1"]})"); }, {"both", "\"test\""}));
+  const LogCapture log;
+  split(R"({"val": ["c0"], "fold": 3})");
+  EXPECT_TRUE(contains(log.text(), "fold: this key is not understood"));
 }
 
-TEST(Planner, SmallStructuresGetSmallerPatchesAndSkewedValuesALogarithm) {
-  const Plan plan = plan_for({80, 90, 100}, {1, 1, 1}, 4, {0, 2000});
-  EXPECT_EQ(plan.patch_size, Int3(32));
-  EXPECT_EQ(plan.batch_size, 4);
-  EXPECT_TRUE(plan.channels[0].logarithmic);
-  EXPECT_FALSE(plan_for({80, 90, 100}, {1, 1, 1}, 4).channels[0].logarithmic);
+TEST_F(Datasets, DatasetJsonIsUnderstoodOrItsKeyIsNamed) {
+  const auto read = [&](const std::string& json) { return read_dataset_json(folder.write("dataset.json", json)); };
+  EXPECT_EQ(read(R"({"labels": {"Ignore": 2}})").ignore_label, 2);
+  EXPECT_EQ(read(R"({"labels": {"2": "ignore"}})").ignore_label, 2);
+  EXPECT_EQ(read(R"({"Labels": {"3": "Background "}})").background_label, 3);
+  EXPECT_EQ(read(R"({"Channel Names": ["T1"]})").channel_names, std::vector<std::string>{"T1"});
+  EXPECT_TRUE(contains(read(R"({"lables": {}})").warnings.at(0), "lables"));
+  EXPECT_TRUE(contains(read(R"({"labels": {"liver": 1, "cyst": 1}})").warnings.at(0), R"("cyst" and "liver")"));
+  EXPECT_TRUE(throws([&] { read(R"({"labels": {"cyst": 2, "ignore": 2}})"); }, {"cyst", "ignore", "label 2"}));
+  EXPECT_TRUE(throws([&] { read(R"({"labels": {"background": 0, "cyst": 0}})"); }, {"cyst", "label 0"}));
+  EXPECT_TRUE(throws([&] { read(R"({"labels": {}, "Labels": {}})"); }, {"\"Labels\" and \"labels\""}));
+  EXPECT_TRUE(throws([&] { read(R"({"modality": {"0": "T1", "00": "T2"}})"); }, {"modality"}));
 }
 
-TEST(Planner, ASmallScanIsOnePatch) {
-  const Plan plan = plan_for({36, 50, 35}, {1, 1, 1}, 8);
-  EXPECT_EQ(plan.patch_size, Int3(40, 56, 40));
-  EXPECT_EQ(plan.widths, (vg::Shape{16, 32, 64, 128}));
-  EXPECT_EQ(plan.spacing, (Spacing{1, 1, 1}));
-  EXPECT_FALSE(plan.channels[0].window);
-  EXPECT_TRUE(plan.classes[1].keep_largest);
-  EXPECT_FALSE(plan.augmentation.mirror);
+TEST_F(Datasets, NnUNetsDatasetKeyListsTheCases) {
+  add_phantoms(5);
+  vg::write_nifti(folder / "outside.nii", phantom(0).images, spaced(1, 1, 1));
+  folder.write("data/dataset.json", R"({"dataset": {
+    "x": {"images": ["imagesTr/c0.nii", "../outside.nii"], "label": "labelsTr/c0.nii"},
+    "y": {"images": ["imagesTr/c3.nii", "../outside.nii"], "label": "labelsTr/c3.nii"}}})");
+  const Dataset dataset = find_cases(data);
+  ASSERT_EQ(dataset.cases.size(), 2);
+  EXPECT_EQ(dataset.cases[1].name, "y");
+  EXPECT_EQ(dataset.cases[1].images.at(1), folder / "outside.nii");
+  EXPECT_EQ(dataset.warnings.size(), 3);
+  EXPECT_EQ(plan().channels.size(), 2);
 }
 
-TEST(Planner, ThickSlicesAreLeftAloneAtFirst) {
-  const Plan plan = plan_for({200, 200, 20}, {0.6, 0.6, 4}, 3);
-  EXPECT_EQ(plan.axes, "RAS");
-  EXPECT_EQ(plan.spacing, (Spacing{4, 0.6, 0.6}));
-  EXPECT_EQ(plan.kernels[0], Int3(1, 3, 3));
-  EXPECT_EQ(plan.strides[1], Int3(1, 2, 2));
-  EXPECT_EQ(plan.kernels.back(), Int3(3));
+TEST_F(Datasets, NamesThatAreNotUtf8StayApart) {
+  add("M\xFCller.nii", phantom(0));
+  add("M\xF6ller.nii", phantom(1));
+  const Dataset dataset = find_cases(data);
+  ASSERT_EQ(dataset.cases.size(), 2);
+  EXPECT_EQ(dataset.cases[1].name, "M\\xFCller");
+  // Release 0.1.0 wrote such a name into run.json with a replacement character.
+  EXPECT_EQ(read_split(folder.write("split.json", R"(["M\ufffdller"])"), dataset.cases, 0).validation, Places{0});
 }
 
-TEST(Planner, ALargeScanIsCoarsenedAsFarAsItsStructuresAllow) {
-  const Plan organ = plan_for({300, 512, 512}, {1, 0.8, 0.8}, 40, {-1024, 900});
-  EXPECT_NEAR(organ.spacing[1], 3.4, 0.2);
-  EXPECT_EQ(organ.spacing[0], organ.spacing[1]);
-  EXPECT_NEAR(organ.channels[0].window.value_or(Range()).low, 40 - 1924 / 20.0, 0.1);
-  EXPECT_EQ(plan_for({300, 512, 512}, {1, 0.8, 0.8}, 3).spacing, (Spacing{1, 0.8, 0.8}));
-}
+TEST_F(Datasets, AMaskMayKeepOnlyAPartOfItsScansHeader) {
+  const vg::LabeledBatch item = phantom(0);
+  const auto read_over = [&](const vg::VolumeGeometry& scan, const vg::VolumeGeometry& mask, bool flipped = false) {
+    vg::write_nifti(folder / "scan.nii", item.images, scan);
+    vg::write_nifti(folder / "mask.nii", flipped ? vg::flip(item.labels, 3) : item.labels, mask);
+    return is_identical(read_stored_labels(folder / "mask.nii", ScanFile(folder / "scan.nii")), item.labels.squeeze(0));
+  };
+  // ITK and Slicer write the transform that they have read, here the qform, as both forms.
+  vg::VolumeGeometry aligned = spaced(1, 2, 3);
+  aligned.sform[1][3] = 6;
+  aligned.sform[0][1] = 0.3;
+  aligned.sform_code = 2;
+  EXPECT_TRUE(read_over(aligned, spaced(1, 2, 3)));
+  vg::Affine reversed = spaced(-1, 2, 3).affine();
+  reversed[0][3] = 15;
+  EXPECT_TRUE(read_over(aligned, vg::VolumeGeometry::from_affine(reversed), /*flipped=*/true));
 
-TEST(Planner, EveryShapeGetsAPlanThatCanBeReadBack) {
-  const ScratchFolder folder;
-  vg::Generator generator(8);
-  for (int trial = 0; trial < 200; ++trial) {
-    const auto length = [&] { return std::llround(std::pow(600, generator.uniform())); };
-    const auto spacing = [&] { return std::pow(4, generator.uniform(-1, 1)); };
-    const Plan plan = plan_for({length(), length(), length()}, {spacing(), spacing(), spacing()}, 10 * spacing());
-    EXPECT_EQ(to_json(read_plan(folder.write("plan.json", to_json(plan)))), to_json(plan));
-    EXPECT_LT(plan.patch_size.product(), 250'000) << to_json(plan);
-  }
-}
+  vg::VolumeGeometry microns = spaced(5, 5, 20);
+  vg::VolumeGeometry other_unit = microns;
+  microns.unit = vg::LengthUnit::Micron;
+  EXPECT_TRUE(read_over(microns, spaced(0.005, 0.005, 0.02)));
+  EXPECT_TRUE(throws([&] { read_over(microns, other_unit); }, {"mask.nii", "millimetres and not microns"}));
+  other_unit.unit = vg::LengthUnit::Unknown;
+  EXPECT_TRUE(read_over(microns, other_unit));
 
-TEST_F(Datasets, MasksAreScoredByCaseAndLabel) {
-  // Voxels of 2 x 5 x 10 mm are 0.1 ml. The first prediction is stored from right to left.
-  const auto row = [](std::initializer_list<double> values) { return vg::tensor(values, {1, 1, 6}, DType::Int16); };
-  vg::VolumeGeometry reversed = spaced(-2, 5, 10);
-  reversed.sform[0][3] = reversed.qform[0][3] = 10;
-  vg::write_nifti(data / "labelsTr/=a,\"b\".nii.gz", row({420, 420, 420, 0, 7, 9}), spaced(2, 5, 10));
-  vg::write_nifti(data / "imagesTr/=a,\"b\".nii", row({420, 0, 0, 0, 0, 420}), reversed);
-  vg::write_nifti(data / "imagesTr/stray.nii", row({0, 0, 0, 0, 0, 0}));
-  const vg::MaskEvaluation evaluation = vg::evaluate_masks(data / "imagesTr", data / "labelsTr", {.ignore_label = 9});
-  const std::string csv = R"(case,label,dice,predicted_ml,true_ml,hausdorff95_mm
-"'=a,""b""",7,0,0,0.1,
-"'=a,""b""",420,0.5,0.1,0.3,3.8
-)";
-  EXPECT_EQ(evaluation.to_csv(), csv);
-  std::ostringstream table;
-  table << evaluation;
-  EXPECT_TRUE(contains(table.str(), "mean Dice 0.2500"));
-  ASSERT_EQ(evaluation.problems.size(), 1);
-  EXPECT_TRUE(contains(evaluation.problems[0], "stray.nii"));
+  EXPECT_TRUE(read_over(spaced(-1, 2, 3), {}));
+  EXPECT_TRUE(read_over({.spacing = {1, 2, 3}}, spaced(-1, -2, 3)));
+
+  EXPECT_TRUE(throws([&] { read_over(aligned, spaced(1, 1, 1)); }, {"spacing is"}));
+  EXPECT_TRUE(throws([&] { read_over(spaced(1, 2, 3), spaced(-1, 2, 3)); }, {"orientation"}));
+  EXPECT_TRUE(throws([&] { read_over(spaced(-1, 2, 3), vg::VolumeGeometry::from_affine(reversed)); }, {"origin"}));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <voxgrad/phantoms.hpp>
 #include <voxgrad/segmenter_training.hpp>
 
+#include "plan/plan.hpp"
 #include "support/expect.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -35,6 +36,17 @@ class DatasetTest : public testing::Test {
   /// c0.nii, c1.nii, ...
   void add_phantoms(int count) {
     for (int i = 0; i < count; ++i) add("c" + std::to_string(i) + ".nii", phantom(i));
+  }
+
+  /// The plan for the dataset as it is now.
+  vg::segment::Plan plan() {
+    std::filesystem::remove_all(run);
+    vg::plan_segmenter(data, run);
+    return vg::segment::read_plan(run / "plan.json");
+  }
+
+  testing::AssertionResult is_refused(const std::vector<std::string>& parts) {
+    return throws([&] { plan(); }, parts);
   }
 
   ScratchFolder folder;

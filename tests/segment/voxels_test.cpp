@@ -1,6 +1,5 @@
-// The parts that work on voxels in memory: phantoms, metrics, orientation, resampling and the sliding window.
+// The parts that work on voxels in memory: phantoms, orientation, resampling and the sliding window.
 #include <cmath>
-#include <voxgrad/metrics.hpp>
 #include <voxgrad/phantoms.hpp>
 #include <voxgrad/rearrange.hpp>
 #include <voxgrad/reduce.hpp>
@@ -21,8 +20,6 @@ using vg::Int3;
 using vg::Tensor;
 
 namespace {
-
-Tensor whole(std::initializer_list<double> values) { return vg::tensor(values, DType::Int32); }
 
 TEST(Phantoms, AtLeastATenthIsForegroundAtAnySize) {
   vg::Generator generator(1);
@@ -50,59 +47,6 @@ TEST(Phantoms, BallsAndTubesAreEquallyBright) {
   EXPECT_NEAR(sums[0] / counts[0], 0, 0.02);
   EXPECT_NEAR(sums[1] / counts[1], 1, 0.02);
   EXPECT_NEAR(sums[2] / counts[2], 1, 0.02);
-}
-
-TEST(Dice, ByHandWithAnAbsentClassLeftOut) {
-  const Tensor prediction = whole({0, 1, 1, 1, 3, 0});
-  const Tensor truth = whole({0, 1, 1, 0, 3, 3});
-  EXPECT_TRUE(is_close(vg::tensor(vg::dice_scores(prediction, truth, 4)),
-                       vg::tensor({0.5, 0.8, NAN, 2.0 / 3}, DType::Float64)));
-  EXPECT_DOUBLE_EQ(vg::mean_dice(prediction, truth, 4), (0.8 + 2.0 / 3) / 2);
-  EXPECT_EQ(vg::mean_dice(whole({1, 1}), whole({1, 9}), 2, {.ignore_index = 9}), 1);
-  EXPECT_TRUE(throws([&] { vg::dice_scores(prediction, truth, 3); }, {"[0, 3)", "found 3"}));
-  EXPECT_TRUE(throws([&] { vg::dice_scores(vg::zeros({6}), truth, 4); }, {"float32", "argmax"}));
-}
-
-TEST(Hausdorff, ByHand) {
-  // From a's 11 voxels to b's one, the distances are 0, 2, ..., 20.
-  const Tensor a = vg::ones({1, 1, 11}, DType::UInt8);
-  const Tensor b = vg::zeros({1, 1, 11}, DType::UInt8);
-  EXPECT_TRUE(std::isnan(vg::hausdorff_distance(a, b)));
-  b.slice(2, 0, 1).fill_(1);
-  EXPECT_DOUBLE_EQ(vg::hausdorff_distance(a, b, {.voxel_size = {2, 7, 7}}), 20);
-  EXPECT_NEAR(vg::hausdorff_distance(b, a, {.percentile = 95, .voxel_size = {2, 7, 7}}), 19, 1e-9);
-
-  // Only surfaces count: a cube's corner is sqrt(3) from the corner of the cube one voxel inside it.
-  const Tensor inner = vg::pad(vg::ones({5, 5, 5}), {1, 1, 1, 1, 1, 1});
-  EXPECT_NEAR(vg::hausdorff_distance(vg::ones({7, 7, 7}), inner), std::sqrt(3), 1e-6);
-  EXPECT_NEAR(vg::hausdorff_distance(vg::ones({7, 7, 7}), inner, {.percentile = 50}), 1, 1e-6);
-}
-
-TEST(Hausdorff, AgreesWithTryingEveryPair) {
-  vg::Generator generator(3);
-  const Int3 size(5, 9, 13);
-  for (int trial = 0; trial < 20; ++trial) {
-    std::array<std::vector<Int3>, 2> points;
-    std::array<Tensor, 2> masks;
-    for (int k = 0; k < 2; ++k) {
-      masks[k] = vg::zeros({size.d, size.h, size.w});
-      for (int i = 0; i < 6; ++i) {
-        points[k].push_back(voxel_at(generator.below(size.product()), size));
-        masks[k].data<float>()[offset_of(points[k].back(), size)] = 1;
-      }
-    }
-    double farthest = 0;
-    for (int k = 0; k < 2; ++k) {
-      for (const Int3 p : points[k]) {
-        double nearest = INFINITY;
-        for (const Int3 q : points[1 - k]) {
-          nearest = std::min(nearest, std::hypot(3.0 * (p.d - q.d), 0.7 * (p.h - q.h), 1.1 * (p.w - q.w)));
-        }
-        farthest = std::max(farthest, nearest);
-      }
-    }
-    EXPECT_NEAR(vg::hausdorff_distance(masks[0], masks[1], {.voxel_size = {1.1, 0.7, 3}}), farthest, 1e-5);
-  }
 }
 
 TEST(Orientation, TurnsASagittalScanUprightAndBack) {
@@ -173,7 +117,7 @@ TEST(Normalization, OutliersNeitherSpoilTheRestNorVanish) {
   EXPECT_LT(spiked.at({0, 0, 0, 0}), 30);
 
   Tensor two = vg::tensor({-1000, 50, 3000, 7, 7, 7}, {2, 1, 1, 3});
-  normalize(two, {{.window = Range{-50, 150}}, PlanChannel()});
+  normalize(two, {{.normalization = Normalization::Window, .window = {-50, 150}}, PlanChannel()});
   EXPECT_TRUE(is_close(two.reshape({-1}), vg::tensor({0, 2, 4, 0, 0, 0})));
 }
 
@@ -181,7 +125,7 @@ TEST(Normalization, TheLogarithmMakesEqualRatiosEqualSteps) {
   Tensor values = vg::full({1, 10, 10, 10}, 100);
   values.slice(1, 0, 5).fill_(0);
   for (int i = 0; i < 3; ++i) values.data<float>()[i] = 100 << i;
-  normalize(values, {{.logarithmic = true}});
+  normalize(values, {{.normalization = Normalization::PerCaseLog}});
   const float* first = values.data<float>();
   EXPECT_NEAR((first[2] - first[1]) / (first[1] - first[0]), 1, 0.02);
 }

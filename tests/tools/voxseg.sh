@@ -21,11 +21,19 @@ exits() {
 after_a_step() {
   local status=0
   : >output
-  "$voxseg" "${@:3}" >output 2>&1 &
+  "${launcher[@]}" "$voxseg" "${@:3}" >output 2>&1 &
   until grep -q ' left' output; do kill -0 $! || fail "it ended by itself"; sleep 0.05; done
   kill "-$1" $!
   wait $! || status=$?
-  [[ $status == "$2" ]] || fail "expected status $2, but got $status"
+  [[ $2 == any || $status == "$2" ]] || fail "expected status $2, but got $status"
+}
+
+# full_output ARGUMENTS...: standard output is a full disk.
+full_output() {
+  local status=0
+  "$voxseg" "$@" >/dev/full 2>output || status=$?
+  [[ $status == 1 ]] || fail "expected status 1, but got $status"
+  says 'cannot write to standard output'
 }
 
 one_process() {
@@ -39,10 +47,25 @@ one_process() {
 
   # No file may grow past 100 KB, as on a full disk: the checkpoint that was there stays, and the cache goes.
   cp run/checkpoint.safetensors saved
-  (trap '' XFSZ && ulimit -f 100 && exits 1 train data --out run --steps 13 --resume)
+  (ulimit -f 100 && exits 1 train data --out run --steps 13 --resume)
   says 'cannot write run/checkpoint.safetensors'
   cmp saved run/checkpoint.safetensors
   [[ ! -e run/voxseg-cache ]] || fail "the cache was left behind"
+
+  # Numbers are decimal, and an empty argument is no default.
+  exits 0 train data --out padded --steps 010 --seed 010
+  says 'trained for 10 steps'
+  says '"seed": 10' padded/run.json
+  for option in --split --plan --steps --minutes; do exits 2 train data --out empty "$option" ''; done
+  exits 2 predict run data/imagesTs --out ''
+  exits 2 phantoms negative --seed -1
+
+  full_output --version
+  full_output phantoms more --cases 1 --size 4 4 4
+  full_output train data --out run --resume --plan-only
+  full_output train data --out run --resume --steps 12
+  full_output predict run data/imagesTs --out masks
+  full_output evaluate masks data/labelsTs
 
   touch data/imagesTs/bad.nii
   exits 1 predict run data/imagesTs --out masks
@@ -78,6 +101,13 @@ two_ranks() {
   # Only rank 0's clock counts, so the ranks end at the same step.
   exits 0 train data --out timed --minutes 0.1
   says 'trained for'
+
+  # mpirun passes SIGUSR1 on, and waits. After Ctrl-C it sends SIGTERM, and kills the ranks a second later.
+  after_a_step USR1 any train data --out long
+  says 'stopped; add --resume'
+  [[ -e long/checkpoint.safetensors && ! -e long/voxseg-cache ]] || fail "expected a clean stop"
+  after_a_step INT any train data --out interrupted
+  [[ -e interrupted/checkpoint.safetensors ]] || fail "expected Ctrl-C to save"
 }
 
 "$voxseg" phantoms data --cases 3 --size 16 14 12

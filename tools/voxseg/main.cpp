@@ -1,10 +1,12 @@
 // voxseg: from a folder of labelled scans to masks. This file is its command line; segment/ does the work.
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <iostream>
 #include <voxgrad/evaluation.hpp>
 #include <voxgrad/phantoms.hpp>
 #include <voxgrad/segmenter.hpp>
 
+#include "console.hpp"
 #include "train.hpp"
 
 namespace vg = voxgrad;
@@ -14,7 +16,31 @@ namespace {
 constexpr int failed = 1;
 constexpr int misused = 2;
 
-void complain(const std::string& problem) { std::cerr << "voxseg: " + problem + '\n'; }
+/// CLI11 would read 010 as octal, and a number that is too large as the largest. This rewrites a whole number plainly.
+template <class Number>
+CLI::Validator decimal() {
+  const auto rewrite = [](std::string& text) -> std::string {
+    const char* const end = text.data() + text.size();
+    Number value = 0;
+    const auto [last, error] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, value);
+    if (error != std::errc() || last != end) {
+      return std::string("expected a whole decimal number") + (std::is_unsigned_v<Number> ? " from 0 up" : "") +
+             (error == std::errc::result_out_of_range ? " that is not so large" : "") + ", but got \"" + text + '"';
+    }
+    text = std::to_string(value);
+    return {};
+  };
+  return {rewrite, ""};
+}
+
+/// An empty argument is nearly always a shell variable that was not set, and must not pass for the default.
+void refuse_empty_arguments(CLI::App& command) {
+  for (CLI::Option* option : command.get_options()) {
+    if (option->get_expected_min() == 0) continue;  // a flag
+    option->check(
+        [](const std::string& text) { return std::string(text.empty() ? "expected a value, but it is empty" : ""); });
+  }
+}
 
 struct Arguments {
   std::string first;
@@ -38,6 +64,7 @@ void declare_train(CLI::App& command, Arguments& arguments) {
   minutes->type_name("M");
   command.add_option("--steps", options.steps, "Train for N steps instead: the same result on any number of cores")
       ->type_name("N")
+      ->transform(decimal<std::int64_t>())
       ->excludes(minutes);
   CLI::Option* validation = command.add_option("--validation", options.validation,
                                                "Share of cases to hold out; 0 trains on all (default 0.2)");
@@ -47,11 +74,15 @@ void declare_train(CLI::App& command, Arguments& arguments) {
       ->type_name("FILE")
       ->excludes(validation);
   command.add_option("--fold", options.fold, "Which share, or which split of the file, to hold out (default 0)")
-      ->type_name("K");
+      ->type_name("K")
+      ->transform(decimal<std::int64_t>());
   command.add_option("--ignore-label", options.ignore_label, "The label of voxels that have not been labelled")
-      ->type_name("V");
+      ->type_name("V")
+      ->transform(decimal<std::int32_t>());
   command.add_flag("--mirror", options.mirror, "Also train on mirror images; only if no label tells left from right");
-  command.add_option("--seed", options.seed, "Seeds the first weights and the patches (default 0)")->type_name("S");
+  command.add_option("--seed", options.seed, "Seeds the first weights and the patches (default 0)")
+      ->type_name("S")
+      ->transform(decimal<std::uint64_t>());
   command.add_flag("--plan-only", arguments.plan_only,
                    "Check the dataset, print the plan, write RUN/plan.json, and stop");
   command.add_option("--plan", options.plan, "Use this plan, and not one made from the data")->type_name("FILE");
@@ -71,15 +102,15 @@ void declare_predict(CLI::App& command, Arguments& arguments) {
 
 int predict(const Arguments& arguments) {
   int failures = 0;
-  const auto files =
-      vg::Segmenter(arguments.first).predict_files(arguments.second, arguments.out, [&](const auto& file) {
-        if (file.problem.empty()) {
-          std::cout << file.mask.string() << std::endl;
-        } else {
-          complain(file.problem);
-          ++failures;
-        }
-      });
+  const vg::Segmenter segmenter(arguments.first, {.on_task_progress = show_task_progress()});
+  const auto files = segmenter.predict_files(arguments.second, arguments.out, [&](const auto& file) {
+    if (file.problem.empty()) {
+      std::cout << file.mask.string() << std::endl;
+    } else {
+      complain(file.problem);
+      ++failures;
+    }
+  });
   if (failures > 0) complain(std::to_string(failures) + " of " + std::to_string(files.size()) + " scans got no mask");
   return failures > 0 ? failed : 0;
 }
@@ -89,12 +120,15 @@ void declare_evaluate(CLI::App& command, Arguments& arguments) {
   command.add_option("LABELS", arguments.second, "The true masks, under the same names")->required()->type_name("");
   command.add_option("--csv", arguments.out, "Also write the scores to this file")->type_name("FILE");
   command.add_option("--ignore-label", arguments.evaluation.ignore_label, "Leave out voxels with this true label")
-      ->type_name("V");
+      ->type_name("V")
+      ->transform(decimal<std::int32_t>());
   command.add_option("--background", arguments.evaluation.background, "The label that is not scored (default 0)")
-      ->type_name("V");
+      ->type_name("V")
+      ->transform(decimal<std::int32_t>());
 }
 
-int evaluate(const Arguments& arguments) {
+int evaluate(Arguments arguments) {
+  arguments.evaluation.on_task_progress = show_task_progress();
   const vg::MaskEvaluation evaluation = vg::evaluate_masks(arguments.first, arguments.second, arguments.evaluation);
   std::cout << evaluation;
   for (const std::string& problem : evaluation.problems) complain(problem);
@@ -104,12 +138,16 @@ int evaluate(const Arguments& arguments) {
 
 void declare_phantoms(CLI::App& command, Arguments& arguments) {
   command.add_option("FOLDER", arguments.out, "A new or empty folder")->required()->type_name("");
-  command.add_option("--cases", arguments.phantoms.cases, "Cases to train on (default 20)")->type_name("N");
+  command.add_option("--cases", arguments.phantoms.cases, "Cases to train on (default 20)")
+      ->type_name("N")
+      ->transform(decimal<std::int64_t>());
   command.add_option("--size", arguments.size, "Voxels along x, y and z (default 32 32 32)")
       ->expected(3)
-      ->type_name("N");
+      ->type_name("N")
+      ->transform(decimal<std::int64_t>());
   command.add_option("--seed", arguments.phantoms.seed, "Another seed gives other phantoms (default 0)")
-      ->type_name("S");
+      ->type_name("S")
+      ->transform(decimal<std::uint64_t>());
 }
 
 int phantoms(Arguments arguments) {
@@ -120,9 +158,7 @@ int phantoms(Arguments arguments) {
   return 0;
 }
 
-}  // namespace
-
-int main(int argc, char** argv) try {
+int run_command(int argc, char** argv) {
   CLI::App app(
       "Learns to segment NIfTI scans on a CPU, and sets itself up from the data.\n"
       "A research tool, not a medical device.",
@@ -137,6 +173,7 @@ int main(int argc, char** argv) try {
   const auto add = [&](const char* name, const char* summary, void (*declare)(CLI::App&, Arguments&)) {
     CLI::App* command = app.add_subcommand(name, summary)->footer("");
     declare(*command, arguments);
+    refuse_empty_arguments(*command);
     return command;
   };
   const CLI::App* training = add("train", "Learn from a folder of labelled scans", declare_train);
@@ -155,6 +192,15 @@ int main(int argc, char** argv) try {
   if (training->parsed()) return train(arguments.first, arguments.out, arguments.training, arguments.plan_only);
   if (predicting->parsed()) return predict(arguments);
   return evaluating->parsed() ? evaluate(arguments) : phantoms(arguments);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  make_writes_fail_cleanly();
+  const int status = run_command(argc, argv);
+  finish_output();
+  return status;
 } catch (const std::bad_alloc&) {
   complain("out of memory");
   return failed;

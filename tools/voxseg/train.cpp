@@ -1,5 +1,6 @@
 #include "train.hpp"
 
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <csignal>
@@ -8,13 +9,22 @@
 #include <voxgrad/mpi.hpp>
 #endif
 
-#include "progress_display.hpp"
+#include "console.hpp"
+#include "progress_bar.hpp"
 
 namespace vg = voxgrad;
 
 namespace {
 
 std::atomic<int> caught_signal = 0;
+
+/// Ctrl-C, a terminal that closes, and the signals with which mpirun and batch systems announce the end of a job.
+void catch_stop_signals() {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGXCPU, SIGUSR1, SIGUSR2}) {
+    const auto before = std::signal(number, [](int caught) { caught_signal = caught; });
+    if (number == SIGHUP && before == SIG_IGN) std::signal(number, SIG_IGN);  // nohup has asked to go on
+  }
+}
 
 vg::TrainingRanks find_ranks() {
 #ifdef VOXSEG_WITH_MPI
@@ -29,11 +39,15 @@ vg::TrainingRanks find_ranks() {
 
 vg::SegmenterTrainingResult train_in_view(const std::string& dataset, const std::string& run,
                                           vg::SegmenterTrainingOptions options) {
-  // Ctrl-C, and what a batch system sends before it kills.
-  for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int caught) { caught_signal = caught; });
+  catch_stop_signals();
   options.should_stop = [] { return caught_signal != 0; };
-  ProgressDisplay display;
-  options.on_progress = [&](const vg::TrainingProgress& progress) { display.show(progress); };
+  vg::ProgressBar bar(1);
+  options.on_progress = [&](const vg::TrainingProgress& progress) {
+    std::array<char, 80> note = {};
+    std::snprintf(note.data(), note.size(), "step %ld  loss %.3f  Dice %.3f", static_cast<long>(progress.step),
+                  progress.loss, progress.dice);
+    bar.update(progress.fraction, note.data());
+  };
   return vg::train_segmenter(dataset, run, options);
 }
 
@@ -41,6 +55,7 @@ vg::SegmenterTrainingResult train_in_view(const std::string& dataset, const std:
 
 int train(const std::string& dataset, const std::string& run, vg::SegmenterTrainingOptions options, bool plan_only) {
   options.ranks = find_ranks();
+  options.on_task_progress = show_task_progress();
   const bool speaks = options.ranks.rank == 0;
   if (plan_only) {
     if (speaks) std::fputs(vg::plan_segmenter(dataset, run, options).c_str(), stdout);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <voxgrad/task_progress.hpp>
 
 namespace voxgrad {
 
@@ -20,8 +21,9 @@ struct MaskScore {
 };
 
 struct MaskEvaluation {
-  std::vector<MaskScore> scores = {};      ///< by case, then by label
-  std::vector<std::string> problems = {};  ///< one for each prediction that could not be scored, with its name
+  std::vector<MaskScore> scores = {};         ///< by case, then by label
+  std::vector<std::string> problems = {};     ///< one for each prediction that could not be scored, with its name
+  std::vector<std::string> unpredicted = {};  ///< the names of the true masks that have no prediction
 
   /// Each label's mean over the cases, and then the mean of those. NaN if there are no scores.
   double mean_dice() const;
@@ -31,16 +33,17 @@ struct MaskEvaluation {
   void save_csv(const std::filesystem::path& path) const;
 };
 
-/// A table of the scores, with each label's means below.
+/// A table of the scores, with each label's means below. It says how many cases a mean leaves out.
 std::ostream& operator<<(std::ostream& out, const MaskEvaluation& evaluation);
 
 struct EvaluateMasksOptions {
   std::int32_t background = 0;                    ///< the label that is not scored
   std::optional<std::int32_t> ignore_label = {};  ///< voxels with this true label do not count
+  TaskProgress on_task_progress = {};
 };
 
-/// Scores two NIfTI files, or each file of a folder against the one of its name in another. True masks that have no
-/// prediction are left out, with a warning.
+/// Scores two files, or each file of a folder against the true mask of the same case in another. True masks that have
+/// no prediction are left out, with a warning.
 MaskEvaluation evaluate_masks(const std::filesystem::path& predictions, const std::filesystem::path& labels,
                               const EvaluateMasksOptions& options = {});
 

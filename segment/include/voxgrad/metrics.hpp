@@ -2,6 +2,7 @@
 #pragma once
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 #include <voxgrad/tensor.hpp>
 
@@ -22,6 +23,9 @@ double mean_dice(const Tensor& prediction, const Tensor& truth, std::int64_t cla
 struct HausdorffOptions {
   double percentile = 100;                       ///< 95 forgives a few stray voxels
   std::array<double, 3> voxel_size = {1, 1, 1};  ///< along x, y, z (W, H, D), as `VolumeGeometry` gives it
+  /// `VolumeGeometry::affine()`, to use instead of `voxel_size`. It is also right for a scan whose axes are not at
+  /// right angles, such as CT with a tilted gantry.
+  std::optional<std::array<std::array<double, 4>, 4>> affine = {};
 };
 
 /// How far apart the surfaces of two masks (D, H, W) are, in the unit of `voxel_size`. Each surface voxel of one mask

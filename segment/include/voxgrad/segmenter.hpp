@@ -11,6 +11,7 @@
 #include <memory>
 #include <string>
 #include <vector>
+#include <voxgrad/task_progress.hpp>
 #include <voxgrad/volume.hpp>
 
 namespace voxgrad {
@@ -26,6 +27,10 @@ struct PredictedFile {
   std::string problem = {};          ///< why it failed
 };
 
+struct SegmenterOptions {
+  TaskProgress on_task_progress = {};  ///< called for each window of a scan, by the thread that predicts it
+};
+
 /// A model that `voxseg train` or `train_segmenter` made. Copies share it, and threads may use it at once.
 ///
 /// A mask is (1, D, H, W) on the image's own grid, with the image's geometry. It holds the dataset's label values, as
@@ -33,7 +38,7 @@ struct PredictedFile {
 class Segmenter {
  public:
   /// Opens a run folder of this release or any earlier one.
-  explicit Segmenter(const std::filesystem::path& run);
+  explicit Segmenter(const std::filesystem::path& run, SegmenterOptions options = {});
 
   /// A NIfTI file. Where each channel has a file of its own, name the one that ends in _0000.
   Volume predict(const std::filesystem::path& image) const;
@@ -41,7 +46,8 @@ class Segmenter {
   Volume predict(const Tensor& image, const VolumeGeometry& geometry) const;
 
   /// Writes a mask into `folder` for one file, or for each scan of a folder, under the scan's own file name less a
-  /// final _0000. A scan that fails does not stop the others. `on_file` hears of each as soon as it is done.
+  /// final _0000. A scan that fails does not stop the others. `on_file` hears of each as soon as it is done. A
+  /// folder that holds the scans, or a dataset's own masks, is refused.
   std::vector<PredictedFile> predict_files(const std::filesystem::path& images, const std::filesystem::path& folder,
                                            const std::function<void(const PredictedFile&)>& on_file = {}) const;
 
@@ -52,6 +58,7 @@ class Segmenter {
 
  private:
   std::shared_ptr<segment::Model> model_;
+  SegmenterOptions options_;
 };
 
 }  // namespace voxgrad

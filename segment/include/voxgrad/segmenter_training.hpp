@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <voxgrad/task_progress.hpp>
 #include <voxgrad/tensor.hpp>
 
 namespace voxgrad {
@@ -48,6 +49,7 @@ struct SegmenterTrainingOptions {
   std::function<void(const TrainingProgress&)> on_progress = {};  ///< after each step, on rank 0
   std::function<bool()> should_stop = {};  ///< asked often, from any thread; true saves a checkpoint and returns
   TrainingRanks ranks = {};
+  TaskProgress on_task_progress = {};  ///< while cases are checked, prepared and scored, on rank 0
 };
 
 struct ClassDice {

@@ -1,77 +1,28 @@
 #include "dataset/dataset.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <limits>
 #include <set>
 
 #include "fail.hpp"
-#include "limits.hpp"
-#include "log.hpp"
-#include "text/json.hpp"
-#include "text/text.hpp"
 
 namespace voxgrad::segment {
 namespace {
 
-std::optional<std::int32_t> parse_whole_number(std::string_view text) {
-  std::int32_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
+namespace fs = std::filesystem;
 
-std::int32_t read_label(const Json& value) {
-  if (const auto quoted = value.is_text() ? parse_whole_number(value.text()) : std::nullopt) return *quoted;
-  return value.whole_number(std::numeric_limits<std::int32_t>::min(), std::numeric_limits<std::int32_t>::max());
-}
-
-/// The Decathlon writes {"1": "liver"}. nnU-Net writes {"liver": 1}, and {"whole": [1, 2]} for a union of labels.
-void read_label_names(const Json& labels, Dataset& dataset) {
-  std::vector<std::int32_t> in_unions;
-  for (const auto& [key, value] : labels.members()) {
-    if (const auto label = parse_whole_number(key); label && value.is_text()) {
-      dataset.label_names[*label] = value.text();
-    } else if (key == "ignore") {
-      dataset.ignore_label = read_label(value);
-    } else if (!value.is_array()) {
-      dataset.label_names[read_label(value)] = key;
-    } else if (const std::vector<Json> parts = value.items(); parts.size() == 1) {
-      dataset.label_names[read_label(parts[0])] = key;
-    } else {
-      for (const Json& part : parts) in_unions.push_back(read_label(part));
-    }
-  }
-  for (const std::int32_t label : in_unions) dataset.label_names.try_emplace(label, fmt::format("label {}", label));
-}
-
-/// {"0": "T1", "1": "T2"}, or a list.
-std::vector<std::string> read_channel_names(const Json& channels) {
-  if (channels.is_text()) return {channels.text()};
-  std::vector<std::string> names;
-  if (channels.is_array()) {
-    for (const Json& name : channels.items(0, max_channels)) names.push_back(name.text());
-    return names;
-  }
-  const std::vector<std::pair<std::string, Json>> members = channels.members();
-  names.resize(members.size());
-  for (const auto& [key, name] : members) {
-    const std::int32_t channel = parse_whole_number(key).value_or(-1);
-    if (channel < 0 || channel >= std::ssize(names)) channels.refuse("channels numbered from 0, without gaps");
-    names[channel] = name.text();
-  }
-  return names;
-}
-
-/// Looks files up by folder and stem, so that a name in dataset.json still holds when its file has been unzipped.
-class Finder {
+/// Looks scans up by folder and stem, so that a path in dataset.json still holds after its file has been unzipped. It
+/// remembers which files it has handed out.
+class ScanIndex {
  public:
-  explicit Finder(std::vector<std::string>& problems) : problems_(problems) {}
+  explicit ScanIndex(std::vector<std::string>& problems) : problems_(problems) {}
 
-  /// The file that `path` names, whatever its extension; empty if there is none.
+  /// The scan that has this stem, whatever its extension. The path is empty if there is none.
   Path take(const Path& folder, const std::string& stem) {
     auto [entry, is_new] = folders_.try_emplace(folder);
-    if (is_new && std::filesystem::exists(folder)) {
-      for (const Path& file : list_scans(folder)) entry->second[scan_stem(file)].push_back(file);
+    if (is_new && fs::is_directory(folder / ".")) {
+      for (const Path& file : list_folder(folder / ".").scans) {
+        entry->second[scan_stem(file)].push_back(folder / file.filename());
+      }
     }
     const auto found = entry->second.find(stem);
     if (found == entry->second.end()) return {};
@@ -83,12 +34,12 @@ class Finder {
     return files[0];
   }
 
-  /// One file, or else those of channels 0, 1, ...
-  std::vector<Path> take_image(const Path& folder, const std::string& stem) {
-    if (Path whole = take(folder, stem); !whole.empty()) return {whole};
+  /// The one file that `path` names or, failing that, the files of its channels 0, 1, ...
+  std::vector<Path> take_image(const Path& path) {
+    if (Path whole = take(path.parent_path(), scan_stem(path)); !whole.empty()) return {whole};
     std::vector<Path> files;
     while (true) {
-      Path channel = take(folder, fmt::format("{}_{:04}", stem, files.size()));
+      Path channel = take(path.parent_path(), fmt::format("{}_{:04}", scan_stem(path), files.size()));
       if (channel.empty()) return files;
       files.push_back(std::move(channel));
     }
@@ -102,80 +53,113 @@ class Finder {
   std::set<Path> taken_;
 };
 
-struct Pair {
-  Path image;
-  Path labels;
-};
+/// For each mask in `labels`, a case that expects an image of the same name.
+std::vector<Case> cases_named_by_masks(const Path& images, const Path& labels) {
+  std::vector<Case> cases;
+  std::set<std::string> stems;
+  for (const Path& file : list_folder(labels).scans) {
+    if (stems.insert(scan_stem(file)).second) cases.push_back({case_name(file), {images / file.filename()}, file});
+  }
+  return cases;
+}
 
-std::vector<Pair> read_pairs(const Json& training, const Path& folder) {
-  const auto path_in = [&](const Json& value) {
-    std::string text = value.text();
-    std::replace(text.begin(), text.end(), '\\', '/');  // as a script on Windows writes it
-    return (folder / text).lexically_normal();
-  };
-  std::vector<Pair> pairs;
-  for (const Json& entry : training.items()) pairs.push_back({path_in(entry.at("image")), path_in(entry.at("label"))});
-  return pairs;
+/// A NIfTI file without its partner stops the training. A file of another format is often just a preview or an export.
+void report_unpaired(Dataset& dataset, const Path& file, const std::string& what) {
+  const bool is_problem = scan_format(file) == "NIfTI" || !dataset.json.cases.empty();
+  (is_problem ? dataset.problems : dataset.warnings).push_back(fmt::format("{}: {}", file.string(), what));
+}
+
+/// Finds the files of the wanted cases, and adds those that are whole to the dataset.
+void add_cases(Dataset& dataset, std::vector<Case> wanted, ScanIndex& index) {
+  std::ranges::stable_sort(wanted, {}, [](const Case& item) { return item.images[0]; });
+  std::set<std::string> names;
+  for (const Case& item : wanted) {
+    Case found = {.name = item.name, .labels = index.take(item.labels.parent_path(), scan_stem(item.labels))};
+    Path missing;
+    for (const Path& image : item.images) {
+      const std::vector<Path> files = index.take_image(image);
+      if (files.empty()) missing = image;
+      found.images.insert(found.images.end(), files.begin(), files.end());
+    }
+    if (found.labels.empty()) {
+      dataset.problems.push_back(item.labels.string() + ": is listed in dataset.json, but missing");
+    } else if (!missing.empty()) {
+      report_unpaired(dataset, found.labels, "has no image " + missing.string());
+    } else if (!names.insert(found.name).second) {
+      dataset.problems.push_back(item.images[0].string() + ": another case has this name");
+    } else {
+      dataset.cases.push_back(std::move(found));
+    }
+  }
+}
+
+std::vector<Case> find_unlisted(const Path& images, const Path& labels, const ScanIndex& listed) {
+  Dataset all;
+  ScanIndex index(all.problems);
+  add_cases(all, cases_named_by_masks(images, labels), index);
+  std::erase_if(all.cases, [&](const Case& item) { return listed.is_taken(item.labels); });
+  return all.cases;
 }
 
 }  // namespace
 
 Dataset find_cases(const Path& folder) {
-  if (!std::filesystem::is_directory(folder)) fail("{}: there is no such folder", folder.string());
+  if (!fs::is_directory(folder)) fail("{}: there is no such folder", folder.string());
   const Path images = (folder / "imagesTr").lexically_normal();
   const Path labels = (folder / "labelsTr").lexically_normal();
+  const bool has_usual_folders = fs::is_directory(images) && fs::is_directory(labels);
 
   Dataset dataset = {.folder = folder};
-  std::vector<Pair> pairs;
-  if (std::filesystem::exists(folder / "dataset.json")) {
-    const Json json = Json::read(folder / "dataset.json");
-    if (json.has("labels")) read_label_names(json.at("labels"), dataset);
-    for (const char* key : {"modality", "channel_names"}) {
-      if (json.has(key)) dataset.channel_names = read_channel_names(json.at(key));
-    }
-    if (json.has("training")) pairs = read_pairs(json.at("training"), folder);
-  }
-  const bool is_listed = !pairs.empty();
-  if (!is_listed) {
-    if (!std::filesystem::is_directory(images) || !std::filesystem::is_directory(labels)) {
-      fail("{}: expected the scans in a folder imagesTr here, and their masks in labelsTr", folder.string());
-    }
-    std::set<std::string> stems;
-    for (const Path& file : list_scans(labels)) {
-      if (stems.insert(scan_stem(file)).second) pairs.push_back({images / file.filename(), file});
-    }
-  }
-  std::stable_sort(pairs.begin(), pairs.end(), [](const Pair& a, const Pair& b) { return a.image < b.image; });
-
-  Finder finder(dataset.problems);
-  std::set<std::string> names;
-  for (const Pair& pair : pairs) {
-    Case found = {.name = as_utf8(scan_stem(pair.image)),
-                  .images = finder.take_image(pair.image.parent_path(), scan_stem(pair.image)),
-                  .labels = finder.take(pair.labels.parent_path(), scan_stem(pair.labels))};
-    if (found.labels.empty()) {
-      dataset.problems.push_back(pair.labels.string() + ": is listed in dataset.json, but missing");
-    } else if (found.images.empty()) {
-      dataset.problems.push_back(fmt::format("{}: has no image {}", found.labels.string(), pair.image.string()));
-    } else if (!names.insert(found.name).second) {
-      dataset.problems.push_back(pair.image.string() + ": another case has this name");
-    } else {
-      dataset.cases.push_back(std::move(found));
-    }
+  if (fs::exists(folder / "dataset.json")) dataset.json = read_dataset_json(folder / "dataset.json");
+  dataset.warnings = dataset.json.warnings;
+  const bool is_listed = !dataset.json.cases.empty();
+  if (!is_listed && !has_usual_folders) {
+    fail("{}: expected the scans in a folder imagesTr here, and their masks in labelsTr", folder.string());
   }
 
-  for (const Path& file : std::filesystem::is_directory(images) ? list_scans(images) : std::vector<Path>()) {
-    if (finder.is_taken(file)) continue;
+  ScanIndex index(dataset.problems);
+  add_cases(dataset, is_listed ? dataset.json.cases : cases_named_by_masks(images, labels), index);
+  if (is_listed && has_usual_folders) dataset.unlisted = find_unlisted(images, labels, index);
+
+  const FolderListing listing = fs::is_directory(images) ? list_folder(images) : FolderListing();
+  if (const auto warning = listing.warning(); warning && !is_listed) dataset.warnings.push_back(*warning);
+  for (const Path& file : listing.scans) {
+    if (index.is_taken(file)) continue;
     if (is_listed) {
-      log_warning(file.string() + ": is not listed in dataset.json, and is left out");
+      dataset.warnings.push_back(file.string() + ": is not listed in dataset.json, and is left out");
     } else {
-      dataset.problems.push_back(fmt::format("{}: has no mask of its name in {}", file.string(), labels.string()));
+      report_unpaired(dataset, file, "has no mask of its name in " + labels.string());
     }
   }
   if (dataset.cases.empty() && dataset.problems.empty()) {
-    fail("{}: holds no scans; expected NIfTI files (.nii or .nii.gz)", images.string());
+    fail("{}: holds no scans that have a mask; expected files such as .nii or .nii.gz{}", images.string(),
+         dataset.warnings.empty() ? "" : "\n  " + dataset.warnings.back());
   }
   return dataset;
+}
+
+std::vector<Path> enclosing_folders(const Path& path) {
+  std::error_code unreadable;
+  std::set<Path> folders;
+  for (Path folder : {fs::absolute(path).lexically_normal(), fs::weakly_canonical(fs::absolute(path), unreadable)}) {
+    if (!folder.has_filename()) folder = folder.parent_path();
+    for (int level = 0; level <= 3; ++level, folder = folder.parent_path()) folders.insert(folder);
+  }
+  return {folders.begin(), folders.end()};
+}
+
+std::vector<Case> cases_around(const Path& path) {
+  std::vector<Case> cases;
+  for (const Path& folder : enclosing_folders(path)) {
+    if (std::error_code unreadable; !fs::exists(folder / "dataset.json", unreadable)) continue;
+    try {
+      const Dataset dataset = find_cases(folder);
+      cases.insert(cases.end(), dataset.cases.begin(), dataset.cases.end());
+    } catch (const std::exception&) {
+      continue;  // the user has not asked for this dataset, so its faults are no reason to fail
+    }
+  }
+  return cases;
 }
 
 }  // namespace voxgrad::segment

@@ -4,34 +4,31 @@
 //   nnU-Net     imagesTr/a_0000.nii.gz, a_0001.nii.gz    labelsTr/a.nii.gz   dataset.json
 //   bare        either of them, with no dataset.json
 #pragma once
-#include <cstdint>
-#include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "dataset/scan_files.hpp"
+#include "dataset/dataset_json.hpp"
 
 namespace voxgrad::segment {
 
-struct Case {
-  std::string name;
-  std::vector<Path> images;  ///< one file, or one for each channel
-  Path labels;
-};
-
 struct Dataset {
   Path folder = {};
+  DatasetJson json = {};                   ///< empty if the folder has no dataset.json
   std::vector<Case> cases = {};            ///< sorted by file name
-  std::vector<std::string> problems = {};  ///< about files that made no case; each starts with a file's name
-
-  // From dataset.json, if there is one.
-  std::vector<std::string> channel_names = {};
-  std::map<std::int32_t, std::string> label_names = {};
-  std::optional<std::int32_t> ignore_label = {};
+  std::vector<Case> unlisted = {};         ///< whole cases that dataset.json's list leaves out
+  std::vector<std::string> problems = {};  ///< why files made no case; each starts with a file's name
+  std::vector<std::string> warnings = {};  ///< what was left out or not understood
 };
 
-/// Opens no scan. Throws only if there is nothing to go on; other problems are collected, to be listed together.
+/// Opens no scan and logs nothing. It throws only if the folder is no dataset at all. Other problems are collected, so
+/// that the user can be shown all of them at once.
 Dataset find_cases(const Path& folder);
+
+/// `path` and the three folders above it, both as it is spelt and with its links followed. If `path` is a part of a
+/// dataset, the dataset's folder is one of them.
+std::vector<Path> enclosing_folders(const Path& path);
+
+/// The cases of every dataset among those folders that has a dataset.json.
+std::vector<Case> cases_around(const Path& path);
 
 }  // namespace voxgrad::segment

@@ -1,10 +1,11 @@
+#include <nlohmann/json.hpp>
 #include <voxgrad/nifti.hpp>
 #include <voxgrad/phantoms.hpp>
 
+#include "atomic_file.hpp"
 #include "fail.hpp"
 #include "limits.hpp"
-#include "plan/run_folder.hpp"
-#include "text/text.hpp"
+#include "text/json.hpp"
 
 namespace voxgrad {
 
@@ -22,36 +23,27 @@ void write_phantom_dataset(const std::filesystem::path& folder, const PhantomDat
 
   const VolumeGeometry geometry = VolumeGeometry::from_affine(identity_affine);
   Generator generator(options.seed);
-  std::vector<std::string> training;
-  std::vector<std::string> test;
+  using nlohmann::ordered_json;
+  ordered_json json = {{"name", "Phantoms"},
+                       {"modality", {{"0", "phantom"}}},
+                       {"labels", {{"0", "background"}, {"1", "ball"}, {"2", "tube"}}},
+                       {"training", ordered_json::array()},
+                       {"test", ordered_json::array()}};
   for (std::int64_t i = 0; i < options.cases + options.test_cases; ++i) {
     const bool is_test = i >= options.cases;
     const std::string image = fmt::format("images{}/phantom_{:03}.nii.gz", is_test ? "Ts" : "Tr", i);
     const std::string labels = fmt::format("labels{}/phantom_{:03}.nii.gz", is_test ? "Ts" : "Tr", i);
     const LabeledBatch phantom = make_phantoms(1, size, generator);
-    for (const std::string& file : {image, labels}) segment::make_folder((folder / file).parent_path());
+    for (const std::string& file : {image, labels}) make_folder((folder / file).parent_path());
     write_nifti(folder / image, phantom.images.squeeze(0), geometry);
     write_nifti(folder / labels, phantom.labels.to(DType::UInt8), geometry);
     if (is_test) {
-      test.push_back(fmt::format(R"("./{}")", image));
+      json["test"].push_back("./" + image);
     } else {
-      training.push_back(fmt::format(R"({{"image": "./{}", "label": "./{}"}})", image, labels));
+      json["training"].push_back({{"image", "./" + image}, {"label", "./" + labels}});
     }
   }
-  segment::save_text(folder / "dataset.json",
-                     fmt::format(R"({{
-  "name": "Phantoms",
-  "modality": {{"0": "phantom"}},
-  "labels": {{"0": "background", "1": "ball", "2": "tube"}},
-  "training": [
-    {}
-  ],
-  "test": [
-    {}
-  ]
-}}
-)",
-                                 segment::join(training, ",\n    "), segment::join(test, ",\n    ")));
+  write_atomically("write_phantom_dataset", folder / "dataset.json", segment::format_json(json));
 }
 
 }  // namespace voxgrad

@@ -12,26 +12,13 @@
 namespace voxgrad::segment {
 namespace {
 
-/// How far apart the matching corners of two grids of one oriented size lie, at most, in millimetres.
-double corner_distance(const Orientation& a, const Shape& shape_a, const Orientation& b, const Shape& shape_b) {
-  const Int3 size = a.size(shape_a);
-  double most = 0;
-  for_each_voxel(2, [&](Int3 side, std::int64_t) {
-    const Int3 corner(side.d * (size.d - 1), side.h * (size.h - 1), side.w * (size.w - 1));
-    const std::array<double, 3> p = a.position(corner, shape_a);
-    const std::array<double, 3> q = b.position(corner, shape_b);
-    most = std::max(most, std::hypot(p[0] - q[0], p[1] - q[1], p[2] - q[2]));
-  });
-  return most;
+Grid read_grid(const Path& file) {
+  if (const std::string_view format = scan_format(file); !format.empty() && format != "NIfTI") {
+    fail("{}: is in the {} format, which cannot be read; convert it to NIfTI", file.string(), format);
+  }
+  const NiftiHeader header = read_nifti_header(file);
+  return {header.shape, header.geometry};
 }
-
-Orientation by_qform(VolumeGeometry geometry) {
-  geometry.sform_code = 0;
-  return {geometry, standard_axes};
-}
-
-/// "512 x 512 x 300", in the order that viewers show.
-std::string describe_size(const Shape& shape) { return fmt::format("{} x {} x {}", shape[3], shape[2], shape[1]); }
 
 Scan finish_scan(Tensor data, const VolumeGeometry& geometry, const std::string& axes) {
   Scan scan = {.data = std::move(data), .spacing = Orientation(geometry, axes).spacing(), .geometry = geometry};
@@ -52,39 +39,14 @@ Scan finish_scan(Tensor data, const VolumeGeometry& geometry, const std::string&
 
 }  // namespace
 
-ScanFile::ScanFile(Path file) : path(std::move(file)), header(read_nifti_header(path)) {
-  check_volume(path.string(), header.shape, header.geometry);
+ScanFile::ScanFile(Path file) : path(std::move(file)), grid(read_grid(path)) {
+  check_volume(path.string(), grid.shape, grid.geometry);
 }
 
-VolumeGeometry ScanFile::geometry_over(const ScanFile& reference) const {
-  const VolumeGeometry& mine = header.geometry;
-  const VolumeGeometry& theirs = reference.header.geometry;
-  const Orientation a(mine, standard_axes);
-  const Orientation b(theirs, standard_axes);
-  const double tolerance = 0.25 * *std::min_element(b.spacing().begin(), b.spacing().end());
-  const auto distance = [&](const Orientation& of_mine, const Orientation& of_theirs) {
-    return corner_distance(of_mine, header.shape, of_theirs, reference.header.shape);
-  };
-
-  // Some editors save a mask with its image's qform alone, where the image also has another sform.
-  const bool qforms_decide =
-      mine.qform_code > 0 && theirs.qform_code > 0 && (mine.sform_code == 0 || theirs.sform_code == 0);
-  if (qforms_decide && spatial_size(header.shape) == spatial_size(reference.header.shape)) {
-    double most = 0;
-    for (int row = 0; row < 3; ++row) {
-      for (int i = 0; i < 3; ++i) most = std::max(most, std::abs(mine.qform[row][i] - theirs.qform[row][i]));
-    }
-    if (most <= tolerance && distance(by_qform(mine), by_qform(theirs)) <= tolerance) return theirs;
-  }
-  if (a.size(header.shape) != b.size(reference.header.shape)) {
-    fail("{}: has {} voxels, but {} has {}", path.string(), describe_size(header.shape), reference.path.string(),
-         describe_size(reference.header.shape));
-  }
-  if (distance(a, b) > tolerance) {
-    fail("{}: lies up to {:.3g} mm from {}: their spacing, origin or orientation differ", path.string(), distance(a, b),
-         reference.path.string());
-  }
-  return mine;
+Orientation ScanFile::reorder_to(const ScanFile& reference) const {
+  const std::optional<Orientation> reorder = match_grid(grid, reference.grid);
+  if (!reorder) fail("{}: {}", path.string(), describe_mismatch(grid, reference.grid, reference.path.string()));
+  return *reorder;
 }
 
 void check_volume(const std::string& name, const Shape& shape, const VolumeGeometry& geometry) {
@@ -106,22 +68,22 @@ void check_volume(const std::string& name, const Shape& shape, const VolumeGeome
 
 Scan read_scan(const std::vector<Path>& files, const std::string& axes) {
   const ScanFile first(files.front());
-  std::vector<VolumeGeometry> geometries;
-  Shape shape = first.header.shape;
+  std::vector<Orientation> reorders;
+  Shape shape = first.grid.shape;
   shape[0] = 0;
   for (const Path& path : files) {
     const ScanFile file(path);
-    geometries.push_back(file.geometry_over(first));
-    shape[0] += file.header.shape[0];
+    reorders.push_back(file.reorder_to(first));
+    shape[0] += file.grid.shape[0];
   }
-  check_volume(first.path.string(), shape, first.header.geometry);
+  check_volume(first.path.string(), shape, first.grid.geometry);
 
   std::vector<Tensor> parts;
   parts.reserve(files.size());
   for (std::size_t i = 0; i < files.size(); ++i) {
-    parts.push_back(Orientation(geometries[i], axes).apply(read_nifti(files[i]).data));
+    parts.push_back(Orientation(first.grid.geometry, axes).apply(reorders[i].apply(read_nifti(files[i]).data)));
   }
-  return finish_scan(parts.size() == 1 ? parts[0] : cat(parts, 0).contiguous(), first.header.geometry, axes);
+  return finish_scan(parts.size() == 1 ? parts[0] : cat(parts, 0).contiguous(), first.grid.geometry, axes);
 }
 
 Scan copy_scan(const Volume& volume, const std::string& axes) {
@@ -138,13 +100,17 @@ void warn_of_replaced(const Scan& scan, const std::vector<Path>& files) {
   }
 }
 
-Tensor read_labels(const Path& file, const ScanFile& reference, const std::string& axes) {
+Tensor read_stored_labels(const Path& file, const ScanFile& reference) {
   const ScanFile labels(file);
-  if (labels.header.shape[0] != 1) {
-    fail("{}: expected one label for each voxel, but it has {} channels", file.string(), labels.header.shape[0]);
+  if (labels.grid.shape[0] != 1) {
+    fail("{}: expected one label for each voxel, but it has {} channels", file.string(), labels.grid.shape[0]);
   }
-  const Orientation orientation(labels.geometry_over(reference), axes);
-  return orientation.apply(read_nifti(file, DType::Int32).data).squeeze(0);
+  const Orientation reorder = labels.reorder_to(reference);
+  return reorder.apply(read_nifti(file, DType::Int32).data).squeeze(0);
+}
+
+Tensor read_labels(const Path& file, const ScanFile& reference, const std::string& axes) {
+  return Orientation(reference.grid.geometry, axes).apply(read_stored_labels(file, reference).unsqueeze(0)).squeeze(0);
 }
 
 }  // namespace voxgrad::segment

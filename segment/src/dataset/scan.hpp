@@ -5,24 +5,25 @@
 #include <vector>
 #include <voxgrad/nifti.hpp>
 
+#include "dataset/grid_match.hpp"
 #include "dataset/scan_files.hpp"
 #include "voxels/orientation.hpp"
 
 namespace voxgrad::segment {
 
-/// A NIfTI file whose header has been read and found within the limits. Errors name the file.
+/// A file whose header has been read, and is within the limits. Errors name the file.
 struct ScanFile {
   explicit ScanFile(Path file);
 
-  /// The geometry to orient this file by, so that its voxels lie over those of `reference`. Throws unless the two are
-  /// on one grid, up to rounding and to the order and direction of the axes.
-  VolumeGeometry geometry_over(const ScanFile& reference) const;
+  /// Reorders this file's axes to match those of `reference` as it is stored. Throws unless the two are on one grid.
+  Orientation reorder_to(const ScanFile& reference) const;
 
   Path path;
-  NiftiHeader header;
+  Grid grid;
 };
 
-/// An image that has been oriented, and is ours to change.
+/// An image whose axes have been put in the order that the caller asked for. It owns its voxels, so they may be
+/// changed.
 struct Scan {
   Tensor data;  ///< Float32, (C, D, H, W), contiguous and finite
   Spacing spacing = {};
@@ -33,15 +34,17 @@ struct Scan {
 /// Throws unless a volume of this shape and geometry can be segmented. The message starts with `name`.
 void check_volume(const std::string& name, const Shape& shape, const VolumeGeometry& geometry);
 
-/// The channels of all the files, in order.
+/// Reads the files as the channels of one image. `axes` is as `Orientation` takes it.
 Scan read_scan(const std::vector<Path>& files, const std::string& axes);
-/// The same from memory. It leaves `volume` as it is.
+/// Makes a scan from a copy of an image in memory.
 Scan copy_scan(const Volume& volume, const std::string& axes);
 
 /// Logs a warning for each channel in which values were replaced. `files` are what the scan was read from.
 void warn_of_replaced(const Scan& scan, const std::vector<Path>& files);
 
-/// Label values as Int32 (D, H, W), oriented as `reference` would be.
+/// Reads a mask as Int32 (D, H, W), with its axes as `reference` stores its own.
+Tensor read_stored_labels(const Path& file, const ScanFile& reference);
+/// Reads a mask as Int32 (D, H, W), with its voxels where `read_scan` puts those of `reference`.
 Tensor read_labels(const Path& file, const ScanFile& reference, const std::string& axes);
 
 }  // namespace voxgrad::segment

@@ -1,161 +1,152 @@
-#include <algorithm>
-#include <cmath>
+// Pairs each predicted mask with its true one, and scores every label that either holds.
+#include <array>
 #include <map>
-#include <ostream>
+#include <set>
 #include <voxgrad/evaluation.hpp>
-#include <voxgrad/metrics.hpp>
 
+#include "dataset/dataset.hpp"
 #include "dataset/scan.hpp"
 #include "fail.hpp"
 #include "log.hpp"
-#include "plan/run_folder.hpp"
+#include "metrics/surface.hpp"
 #include "text/text.hpp"
+#include "voxels/affine.hpp"
 #include "voxels/label_map.hpp"
-#include "voxels/statistics.hpp"
 
 namespace voxgrad {
 namespace {
 
 using namespace segment;
 
-/// Which voxels of a box hold `label`.
-Tensor cut_mask(const Tensor& labels, const Box& box, std::int32_t label) {
-  Tensor part = labels;
-  for (int axis = 0; axis < 3; ++axis) part = part.slice(axis, box.begin[axis], box.end[axis]);
-  const Tensor values = part.contiguous();
-  Tensor mask = empty(values.shape(), DType::Bool);
-  std::transform(values.data<std::int32_t>(), values.data<std::int32_t>() + values.numel(), mask.data<bool>(),
-                 [&](std::int32_t value) { return value == label; });
-  return mask;
+/// What is known of one label in the predicted mask (entry 0) and in the true one (entry 1).
+struct LabelPair {
+  std::array<std::int64_t, 2> voxels = {};
+  std::array<Surface, 2> surfaces = {};
+  std::int64_t shared = 0;  ///< voxels that have the label in both
+};
+
+/// The file whose grid the two are compared on. It is the true mask, unless that has lost a part of its header, or was
+/// saved with just one of the two transforms that the prediction has from their scan.
+const ScanFile& choose_reference(const ScanFile& prediction, const ScanFile& truth) {
+  const VolumeGeometry& found = prediction.grid.geometry;
+  const VolumeGeometry& wanted = truth.grid.geometry;
+  const bool truth_says_less = (!has_placement(wanted) && has_placement(found)) ||
+                               (wanted.unit == LengthUnit::Unknown && found.unit != LengthUnit::Unknown);
+  const bool prefers_prediction = truth_says_less || !match_grid(prediction.grid, truth.grid);
+  return prefers_prediction && match_grid(truth.grid, prediction.grid) ? prediction : truth;
 }
 
 std::vector<MaskScore> score_case(const Path& prediction, const Path& labels, const EvaluateMasksOptions& options) {
-  const ScanFile reference(labels);
-  const Tensor truth = read_labels(labels, reference, standard_axes);
-  Tensor found = read_labels(prediction, reference, standard_axes);
-  if (options.ignore_label) {
-    std::int32_t* next = found.data<std::int32_t>();
-    for (const std::int32_t label : std::span(truth.data<std::int32_t>(), truth.numel())) {
-      *next = label == options.ignore_label ? label : *next;
-      ++next;
-    }
-  }
-  std::map<std::int32_t, std::array<Region, 2>> pairs;  // predicted, true
-  for (const Region& region : map_labels(found, prediction.string()).regions) pairs[region.label][0] = region;
-  for (const Region& region : map_labels(truth, labels.string()).regions) pairs[region.label][1] = region;
+  const std::array<ScanFile, 2> files = {ScanFile(prediction), ScanFile(labels)};
+  const ScanFile& reference = choose_reference(files[0], files[1]);
+  std::array<Tensor, 2> masks = {read_stored_labels(prediction, reference), read_stored_labels(labels, reference)};
+  const Int3 size = spatial_size(reference.grid.shape);
 
-  const Spacing spacing = Orientation(reference.header.geometry, standard_axes).spacing();
-  const double ml = spacing[0] * spacing[1] * spacing[2] / 1000;
+  std::int32_t* found = masks[0].data<std::int32_t>();
+  const std::int32_t* wanted = masks[1].data<std::int32_t>();
+  for (std::int64_t i = 0; options.ignore_label && i < size.product(); ++i) {
+    if (wanted[i] == *options.ignore_label) found[i] = wanted[i];
+  }
+
+  std::map<std::int32_t, LabelPair> pairs;
+  for (const int side : {0, 1}) {
+    for (const LabelCount& count : map_labels(masks[side], files[side].path.string()).counts) {
+      pairs[count.label].voxels[side] = count.voxels;
+    }
+    for_each_surface_voxel(masks[side].data<const std::int32_t>(), size, options.background,
+                           [&](std::int32_t label, std::int64_t i) { pairs[label].surfaces[side].push_back(i); });
+  }
+  // Labels come in long runs, so the map is looked up once for each run.
+  for (std::int64_t begin = 0, end = 0; begin < size.product(); begin = end) {
+    std::int64_t shared = 0;
+    for (; end < size.product() && wanted[end] == wanted[begin]; ++end) shared += found[end] == wanted[end] ? 1 : 0;
+    pairs[wanted[begin]].shared += shared;
+  }
+
+  const Affine affine = reference.grid.geometry.affine();
+  const double ml = voxel_volume(affine) / 1000;
   std::vector<MaskScore> scores;
   for (const auto& [label, pair] : pairs) {
     if (label == options.background || label == options.ignore_label) continue;
-    MaskScore& score = scores.emplace_back(MaskScore{.case_name = scan_stem(prediction),
-                                                     .label = label,
-                                                     .predicted_ml = pair[0].voxels * ml,
-                                                     .true_ml = pair[1].voxels * ml,
-                                                     .hausdorff95_mm = NAN});
-    if (pair[0].voxels == 0 || pair[1].voxels == 0) continue;
-    // Only the box around both counts, which keeps many small structures in a large scan quick.
-    Box box;
-    for (int axis = 0; axis < 3; ++axis) {
-      box.begin[axis] = std::min(pair[0].bounds.begin[axis], pair[1].bounds.begin[axis]);
-      box.end[axis] = std::max(pair[0].bounds.end[axis], pair[1].bounds.end[axis]);
-    }
-    const Tensor a = cut_mask(found, box, label);
-    const Tensor b = cut_mask(truth, box, label);
-    score.dice = dice_scores(a, b, 2)[1];
-    score.hausdorff95_mm =
-        hausdorff_distance(a, b, {.percentile = 95, .voxel_size = {spacing[2], spacing[1], spacing[0]}});
+    scores.push_back({.case_name = case_name(prediction),
+                      .label = label,
+                      .dice = 2.0 * pair.shared / (pair.voxels[0] + pair.voxels[1]),
+                      .predicted_ml = pair.voxels[0] * ml,
+                      .true_ml = pair.voxels[1] * ml,
+                      .hausdorff95_mm = surface_distance(pair.surfaces[0], pair.surfaces[1], size, affine, 95)});
   }
   return scores;
 }
 
-/// A row for each label, named "mean".
-std::vector<MaskScore> label_means(const std::vector<MaskScore>& scores) {
-  std::map<std::int32_t, std::vector<const MaskScore*>> by_label;
-  for (const MaskScore& score : scores) by_label[score.label].push_back(&score);
-  std::vector<MaskScore> means;
-  for (const auto& [label, rows] : by_label) {
-    MaskScore& mean = means.emplace_back(MaskScore{.case_name = "mean", .label = label});
-    for (const auto column :
-         {&MaskScore::dice, &MaskScore::predicted_ml, &MaskScore::true_ml, &MaskScore::hausdorff95_mm}) {
-      std::vector<double> values;
-      for (const MaskScore* row : rows) values.push_back(row->*column);
-      mean.*column = nan_mean(values);
+/// The true masks, to be handed out once each.
+class TrueMasks {
+ public:
+  explicit TrueMasks(const Path& labels) : place_(labels) {
+    std::map<Path, Path> by_target;
+    std::error_code missing;
+    for (const Path& file : list_scans(labels).scans) {
+      left_.insert(file);
+      by_name_[0].emplace(scan_stem(file), file);
+      by_name_[1].emplace(without_first_channel(scan_stem(file)), file);
+      by_target.emplace(std::filesystem::canonical(file, missing), file);
+    }
+    for (const Case& item : cases_around(labels)) {
+      const auto file = by_target.find(std::filesystem::canonical(item.labels, missing));
+      if (file == by_target.end()) continue;
+      by_name_[2].emplace(without_first_channel(scan_stem(item.images[0])), file->second);
     }
   }
-  return means;
-}
 
-std::vector<Path> masks_in(const Path& place) {
-  if (!std::filesystem::exists(place)) fail("{}: there is no such file or folder", place.string());
-  std::vector<Path> files = std::filesystem::is_directory(place) ? list_scans(place) : std::vector{place};
-  if (files.empty()) fail("{}: holds no masks; expected NIfTI files (.nii or .nii.gz)", place.string());
-  return files;
-}
+  /// The mask that has the prediction's name. Failing that, it is the one whose name differs by a final "_0000", which
+  /// `predict` drops, or the one that a dataset.json gives to the scan of that name.
+  Path take(const Path& prediction) {
+    const std::string stem = scan_stem(prediction);
+    std::set<Path> candidates;
+    for (std::size_t rule = 0; rule < by_name_.size() && candidates.empty(); ++rule) {
+      auto [entry, end] = by_name_[rule].equal_range(rule == 0 ? stem : without_first_channel(stem));
+      for (; entry != end; ++entry) candidates.insert(entry->second);
+    }
+    std::erase_if(candidates, [&](const Path& file) { return !left_.contains(file); });
+    if (candidates.size() != 1) {
+      fail("{}: expected one mask of its name in {} that no other prediction has, but found {}", prediction.string(),
+           place_.string(), candidates.size());
+    }
+    return left_.extract(*candidates.begin()).value();
+  }
+
+  const std::set<Path>& left() const { return left_; }
+
+ private:
+  Path place_;
+  std::set<Path> left_;
+  std::array<std::multimap<std::string, Path>, 3> by_name_;  // for each of the three rules of `take`
+};
 
 }  // namespace
 
-double MaskEvaluation::mean_dice() const {
-  std::vector<double> means;
-  for (const MaskScore& mean : label_means(scores)) means.push_back(mean.dice);
-  return nan_mean(means);
-}
-
-std::string MaskEvaluation::to_csv() const {
-  std::string csv = "case,label,dice,predicted_ml,true_ml,hausdorff95_mm\n";
-  const auto number = [](double value) { return std::isnan(value) ? "" : fmt::format("{:.7g}", value); };
-  for (const MaskScore& score : scores) {
-    csv += fmt::format("{},{},{},{},{},{}\n", csv_text(score.case_name), score.label, number(score.dice),
-                       number(score.predicted_ml), number(score.true_ml), number(score.hausdorff95_mm));
-  }
-  return csv;
-}
-
-void MaskEvaluation::save_csv(const std::filesystem::path& path) const { save_text(path, to_csv()); }
-
-std::ostream& operator<<(std::ostream& out, const MaskEvaluation& evaluation) {
-  std::size_t width = 4;
-  for (const MaskScore& score : evaluation.scores) width = std::max(width, score.case_name.size());
-  const auto print = [&](const std::vector<MaskScore>& rows) {
-    for (const MaskScore& row : rows) {
-      out << fmt::format("{:<{}}  {:>6}  {:>6.4f}  {:>12.3f}  {:>10.3f}  {:>8}\n", printable(row.case_name), width,
-                         row.label, row.dice, row.predicted_ml, row.true_ml, fixed(row.hausdorff95_mm, 2, "-"));
-    }
-    out << '\n';
-  };
-  out << fmt::format("{:<{}}   label    Dice  predicted ml     true ml   HD95 mm\n", "case", width);
-  print(evaluation.scores);
-  print(label_means(evaluation.scores));
-  return out << "mean Dice " << fixed(evaluation.mean_dice(), 4, "-") << '\n';
-}
-
 MaskEvaluation evaluate_masks(const std::filesystem::path& predictions, const std::filesystem::path& labels,
                               const EvaluateMasksOptions& options) {
-  const std::vector<Path> predicted = masks_in(predictions);
-  const bool two_files = !std::filesystem::is_directory(predictions) && !std::filesystem::is_directory(labels);
-  std::multimap<std::string, Path> unscored;
-  for (const Path& file : masks_in(labels)) unscored.emplace(scan_stem(two_files ? predictions : file), file);
+  const FolderListing predicted = list_scans(predictions);
+  if (const auto warning = predicted.warning()) log_warning(*warning);
+  const bool is_folder = std::filesystem::is_directory(predictions);
+  const bool two_files = !is_folder && !std::filesystem::is_directory(labels);
+  TrueMasks truths(labels);
 
   MaskEvaluation evaluation;
-  for (const Path& file : predicted) {
+  double done = 0;
+  for (const Path& file : predicted.scans) {
     try {
-      if (const std::size_t count = unscored.count(scan_stem(file)); count != 1) {
-        fail("{}: expected one mask of its name in {} that no other prediction has, but found {}", file.string(),
-             labels.string(), count);
-      }
-      const std::vector<MaskScore> scores = score_case(file, unscored.extract(scan_stem(file)).mapped(), options);
+      const std::vector<MaskScore> scores = score_case(file, two_files ? labels : truths.take(file), options);
       evaluation.scores.insert(evaluation.scores.end(), scores.begin(), scores.end());
     } catch (const Error& error) {
       evaluation.problems.emplace_back(error.what());
     }
+    if (options.on_task_progress) options.on_task_progress("scoring", ++done / std::ssize(predicted.scans));
   }
-  if (!unscored.empty() && std::filesystem::is_directory(predictions)) {
-    std::vector<std::string> names;
-    for (const auto& [name, file] : unscored) names.push_back(printable(file.filename().string()));
-    names.resize(std::min<std::size_t>(names.size(), 10));
-    log_warning(fmt::format("{} masks in {} have no prediction, and are left out: {}{}", unscored.size(),
-                            labels.string(), join(names, ", "), unscored.size() > names.size() ? ", ..." : ""));
+  if (is_folder && !truths.left().empty()) {
+    for (const Path& file : truths.left()) evaluation.unpredicted.push_back(case_name(file) + scan_extension(file));
+    log_warning(fmt::format("{} masks in {} have no prediction, and are left out: {}", truths.left().size(),
+                            labels.string(), short_list(evaluation.unpredicted)));
   }
   return evaluation;
 }

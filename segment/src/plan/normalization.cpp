@@ -9,13 +9,18 @@
 namespace voxgrad::segment {
 namespace {
 
-/// For absolute units. The window's low end becomes 0, so that padding looks like air and not like an organ.
+/// The window's low end becomes 0, so that padding looks like air and not like an organ.
 void apply_window(std::span<float> values, Range window) {
   const double scale = 4 / (window.high - window.low);
   for (float& value : values) value = (std::clamp<double>(value, window.low, window.high) - window.low) * scale;
 }
 
-/// Makes equal ratios equal steps. asinh is a logarithm that turns straight near 0, where there is only noise.
+void map_to_unit(std::span<float> values, Range range) {
+  const double scale = range.high > range.low ? 1 / (range.high - range.low) : 1;
+  for (float& value : values) value = (value - range.low) * scale;
+}
+
+/// Turns equal ratios into equal steps. asinh grows like a logarithm, but is linear near 0, where there is only noise.
 void take_logarithm(std::span<float> values) {
   std::vector<float> sample = sample_of(values);
   const Range tissue = tissue_range(sample);
@@ -24,8 +29,8 @@ void take_logarithm(std::span<float> values) {
   for (float& value : values) value = std::asinh((value - tissue.low) * scale);
 }
 
-/// A z-score that outliers cannot spoil. The far tails are then squeezed, not clipped: a small bright lesion is an
-/// outlier too.
+/// A z-score whose mean and deviation are taken without the outliers. Values past 3 deviations are then compressed and
+/// not clipped, because a small bright lesion is an outlier too.
 void standardize(std::span<float> values) {
   std::vector<float> sample = sample_of(values);
   const Range usual = usual_range(sample);
@@ -58,10 +63,16 @@ Range tissue_range(std::span<float> sample) {
   return {usual.low, percentile(sample, 50 + 50.0 * below / std::ssize(sample))};
 }
 
+bool looks_like_ct(Range usual) {
+  // In Hounsfield units air is -1000, scanners pad with values down to -3024, and little is brighter than bone.
+  return usual.low > -3100 && usual.low < -700 && usual.high > -200 && usual.high < 4000;
+}
+
 std::vector<float> sample_of(std::span<const float> values) {
   constexpr std::size_t enough = 1 << 17;
   if (values.size() <= enough) return {values.begin(), values.end()};
-  // One from each stretch, at a place that wanders, since a fixed step could fall in with the length of a row.
+  // One value is taken from each of so many equal stretches. Its place in the stretch varies, because a fixed step that
+  // is a multiple of the row length would sample a single column.
   std::vector<float> sample(enough);
   const std::size_t stretch = values.size() / enough;
   for (std::size_t i = 0; i < enough; ++i) sample[i] = values[i * values.size() / enough + i * 7919 % stretch];
@@ -73,11 +84,13 @@ void normalize(Tensor& image, const std::vector<PlanChannel>& channels) {
   float* first = image.data<float>();
   for (const PlanChannel& channel : channels) {
     const std::span values(std::exchange(first, first + voxels), voxels);
-    if (channel.window) {
-      apply_window(values, *channel.window);
-    } else {
-      if (channel.logarithmic) take_logarithm(values);
-      standardize(values);
+    switch (channel.normalization) {
+      case Normalization::PerCaseLog: take_logarithm(values); [[fallthrough]];
+      case Normalization::PerCase: standardize(values); break;
+      case Normalization::Window: apply_window(values, channel.window); break;
+      case Normalization::MinMax: map_to_unit(values, {std::ranges::min(values), std::ranges::max(values)}); break;
+      case Normalization::Rgb: map_to_unit(values, {0, 255}); break;
+      case Normalization::None: break;
     }
   }
 }

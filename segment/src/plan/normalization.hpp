@@ -15,10 +15,13 @@ Range usual_range(std::span<float> sample);
 /// the air nor a few hot spots move much.
 Range tissue_range(std::span<float> sample);
 
-/// All of the values, or an even spread of them that is enough for percentiles.
+/// Whether a scan with this `usual_range` seems to be in Hounsfield units.
+bool looks_like_ct(Range usual);
+
+/// All of the values or, if there are many, an evenly spread sample that is large enough to take percentiles of.
 std::vector<float> sample_of(std::span<const float> values);
 
-/// In place, on contiguous (C, D, H, W).
+/// Normalises a contiguous image (C, D, H, W) in place.
 void normalize(Tensor& image, const std::vector<PlanChannel>& channels);
 
 }  // namespace voxgrad::segment

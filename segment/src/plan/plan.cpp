@@ -1,14 +1,17 @@
 #include "plan/plan.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "fail.hpp"
 #include "limits.hpp"
+#include "log.hpp"
 #include "text/json.hpp"
-#include "text/text.hpp"
 
 namespace voxgrad::segment {
 namespace {
@@ -22,24 +25,19 @@ std::string triple(const Triple& value) {
   return fmt::format("[{}, {}, {}]", value[0], value[1], value[2]);
 }
 
-template <class T, class Write>
-std::string list(const std::vector<T>& values, std::string_view separator, const Write& write) {
-  std::vector<std::string> parts(values.size());
-  std::transform(values.begin(), values.end(), parts.begin(), write);
-  return join(parts, separator);
-}
+/// What plan.json calls each `Normalization`, in the enum's order.
+constexpr std::array<std::string_view, 6> normalization_names = {"per_case", "per_case_log", "window",
+                                                                 "min_max",  "rgb",          "none"};
 
-std::string write_channel(const PlanChannel& channel) {
-  const std::string how =
-      channel.window        ? fmt::format(R"("window", "window": [{}, {}])", channel.window->low, channel.window->high)
-      : channel.logarithmic ? R"("per_case_log")"
-                            : R"("per_case")";
-  return fmt::format(R"({{"name": {}, "normalization": {}}})", json_text(channel.name), how);
-}
+using nlohmann::ordered_json;
 
-std::string write_class(const PlanClass& item) {
-  return fmt::format(R"({{"label": {}, "name": {}, "keep_largest": {}}})", item.label, json_text(item.name),
-                     item.keep_largest);
+ordered_json write_triple(Int3 value) { return {value.d, value.h, value.w}; }
+
+ordered_json write_channel(const PlanChannel& channel) {
+  ordered_json json = {{"name", channel.name},
+                       {"normalization", normalization_names.at(static_cast<int>(channel.normalization))}};
+  if (channel.normalization == Normalization::Window) json["window"] = {channel.window.low, channel.window.high};
+  return json;
 }
 
 Int3 read_triple(const Json& json, std::int64_t most) {
@@ -51,13 +49,17 @@ PlanChannel read_channel(const Json& json) {
   json.allow_only({"name", "normalization", "window"});
   PlanChannel channel = {.name = json.at("name").text()};
   const Json how = json.at("normalization");
-  channel.logarithmic = how.text() == "per_case_log";
-  if (how.text() == "per_case" || channel.logarithmic) return channel;
-  if (how.text() != "window") how.refuse(R"("per_case", "per_case_log" or "window")");
+  const auto found = std::ranges::find(normalization_names, how.text());
+  if (found == normalization_names.end()) how.refuse(fmt::format("one of {}", fmt::join(normalization_names, ", ")));
+  channel.normalization = static_cast<Normalization>(found - normalization_names.begin());
+  if (channel.normalization != Normalization::Window) {
+    if (json.has("window")) log_warning(json.at("window").where() + ": has no effect under this normalization");
+    return channel;
+  }
   constexpr double most = std::numeric_limits<float>::max();
   const std::vector<Json> ends = json.at("window").items(2, 2);
   channel.window = {ends[0].number(-most, most), ends[1].number(-most, most)};
-  if (channel.window->low >= channel.window->high) json.at("window").refuse("the low end, then a higher one");
+  if (channel.window.low >= channel.window.high) json.at("window").refuse("the low end, then a higher one");
   return channel;
 }
 
@@ -133,7 +135,7 @@ UNet3dOptions Plan::network() const {
 Int3 Plan::grid_size(Int3 size, const Spacing& scan_spacing, const std::string& name) const {
   std::array<double, 3> sizes = {};
   for (int axis = 0; axis < 3; ++axis) {
-    // Resampling blurs, which is not worth it for the last 2%.
+    // Resampling blurs the image, so an axis that is within 2% of the plan's spacing is left as it is.
     const double ratio = scan_spacing[axis] / spacing[axis];
     sizes[axis] = std::abs(ratio - 1) < 0.02 ? size[axis] : std::max(1.0, std::round(size[axis] * ratio));
   }
@@ -145,35 +147,27 @@ Int3 Plan::grid_size(Int3 size, const Spacing& scan_spacing, const std::string& 
 }
 
 std::string to_json(const Plan& plan) {
-  return fmt::format(
-      R"({{
-  "format_version": {},
-  "channels": [
-    {}
-  ],
-  "classes": [
-    {}
-  ],
-  "axes": "{}",
-  "spacing": {},
-  "patch_size": {},
-  "widths": [{}],
-  "kernels": [{}],
-  "strides": [{}],
-  "batch_size": {},
-  "foreground_share": {},
-  "learning_rate": {},
-  "weight_decay": {},
-  "augmentation": {{"rotation": {}, "scale": {}, "intensity": {}, "mirror": {}}},
-  "overlap": {}
-}}
-)",
-      format_version, list(plan.channels, ",\n    ", write_channel), list(plan.classes, ",\n    ", write_class),
-      plan.axes, triple(plan.spacing), triple(plan.patch_size),
-      list(plan.widths, ", ", [](std::int64_t width) { return std::to_string(width); }),
-      list(plan.kernels, ", ", triple<Int3>), list(plan.strides, ", ", triple<Int3>), plan.batch_size,
-      plan.foreground_share, plan.learning_rate, plan.weight_decay, plan.augmentation.rotation, plan.augmentation.scale,
-      plan.augmentation.intensity, plan.augmentation.mirror, plan.overlap);
+  ordered_json json = {{"format_version", format_version}};
+  for (const PlanChannel& channel : plan.channels) json["channels"].push_back(write_channel(channel));
+  for (const PlanClass& item : plan.classes) {
+    json["classes"].push_back({{"label", item.label}, {"name", item.name}, {"keep_largest", item.keep_largest}});
+  }
+  json["axes"] = plan.axes;
+  json["spacing"] = plan.spacing;
+  json["patch_size"] = write_triple(plan.patch_size);
+  json["widths"] = plan.widths;
+  for (const Int3 kernel : plan.kernels) json["kernels"].push_back(write_triple(kernel));
+  for (const Int3 stride : plan.strides) json["strides"].push_back(write_triple(stride));
+  json["batch_size"] = plan.batch_size;
+  json["foreground_share"] = plan.foreground_share;
+  json["learning_rate"] = plan.learning_rate;
+  json["weight_decay"] = plan.weight_decay;
+  json["augmentation"] = {{"rotation", plan.augmentation.rotation},
+                          {"scale", plan.augmentation.scale},
+                          {"intensity", plan.augmentation.intensity},
+                          {"mirror", plan.augmentation.mirror}};
+  json["overlap"] = plan.overlap;
+  return format_json(json);
 }
 
 Plan read_plan(const std::filesystem::path& path) {

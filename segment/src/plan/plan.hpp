@@ -1,4 +1,5 @@
-// All that decides what is trained: how scans are prepared, the network, and how it learns. plan.json holds it.
+// The plan is everything that decides what is trained: how scans are prepared, the network, and how it learns. It is
+// stored as plan.json.
 #pragma once
 #include <cstdint>
 #include <filesystem>
@@ -13,7 +14,7 @@ namespace voxgrad::segment {
 
 class Json;
 
-/// Of a run folder, and of the plan in it.
+/// The version of a run folder's format, and of the plan in it.
 constexpr int format_version = 1;
 /// Throws unless the file's "format_version" is one that this release reads.
 void check_format_version(const Json& file);
@@ -23,10 +24,26 @@ struct Range {
   double high = 0;
 };
 
+/// How a channel's values are brought to a range that a network trains well on. docs/voxseg.md has the formulas.
+enum class Normalization {
+  PerCase,     ///< a z-score of each scan, which outliers do not spoil
+  PerCaseLog,  ///< the same of the logarithm, for values that span orders of magnitude
+  Window,      ///< one fixed range for every scan, for absolute units such as CT's
+  MinMax,      ///< each scan's lowest value becomes 0, and its highest 1
+  Rgb,         ///< divided by 255
+  None,
+};
+
 struct PlanChannel {
   std::string name = {};
-  std::optional<Range> window = {};  ///< the same for every case, as for CT; none means that each is standardised
-  bool logarithmic = false;  ///< without a window: standardise the logarithm, for values that span orders of magnitude
+  Normalization normalization = Normalization::PerCase;
+  Range window = {};  ///< for `Normalization::Window`
+
+  /// Whether a value means the same in every scan, so that an offset or a gain changes what the network sees.
+  bool is_absolute() const {
+    return normalization == Normalization::Window || normalization == Normalization::Rgb ||
+           normalization == Normalization::None;
+  }
 };
 
 struct PlanClass {
@@ -35,7 +52,7 @@ struct PlanClass {
   bool keep_largest = false;  ///< a prediction keeps only its largest connected piece
 };
 
-/// The most that a training patch is changed by.
+/// The largest random changes that are made to a training patch.
 struct Augmentation {
   double rotation = 15;    ///< degrees
   double scale = 0.15;     ///< as a share of its size
@@ -55,7 +72,7 @@ struct Plan {
   std::vector<Int3> strides = {};
 
   std::int64_t batch_size = 2;
-  double foreground_share = 0.5;  ///< of the patches, which are placed on a structure and not just anywhere
+  double foreground_share = 0.5;  ///< the share of the patches that are placed on a structure
   double learning_rate = 4e-3;
   double weight_decay = 0.05;
   Augmentation augmentation = {};
@@ -68,7 +85,7 @@ struct Plan {
 };
 
 std::string to_json(const Plan& plan);
-/// Checks every value, and that they make a network.
+/// Checks every value, and that together they describe a network that can be built.
 Plan read_plan(const std::filesystem::path& path);
 
 }  // namespace voxgrad::segment

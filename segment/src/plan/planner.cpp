@@ -2,27 +2,23 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "fail.hpp"
-#include "text/text.hpp"
+#include "plan/channels_and_classes.hpp"
 #include "voxels/orientation.hpp"
-#include "voxels/statistics.hpp"
 
 namespace voxgrad::segment {
 namespace {
 
-/// Small enough for some thousands of steps in ten minutes on two cores.
+/// The most voxels in a patch. It allows some thousands of steps in ten minutes on two cores.
 constexpr double patch_voxels = 48 * 48 * 48;
-/// Around small structures most of that would be spent on background. So a patch is at most so many times the largest
-/// structure, within reason, and a batch has more of them.
+/// Around small structures such a patch would be nearly all background. So a patch has at most this many times the
+/// voxels of the largest structure, but no fewer than `small_patch_voxels`, and a batch then holds more patches.
 constexpr double patch_over_structure = 64;
 constexpr double small_patch_voxels = 32 * 32 * 32;
-/// Intensities are skewed if the brightest are so many times as bright as ordinary tissue.
-constexpr double skewed = 3;
-/// Large scans are made coarser until they are about so many patches, so that a patch shows where in the body it is,
+/// A large scan is made coarser until it is about this many patches, so that a patch shows where in the body it is.
 constexpr double patches_per_scan = 12;
-/// but never so coarse that a line through a structure crosses fewer voxels than this, on average.
+/// It is never made so coarse that a line through a structure crosses fewer voxels than this, on average.
 constexpr double voxels_across = 6;
 /// An axis is halved from one stage to the next only while it has at least this many voxels.
 constexpr double smallest_to_halve = 8;
@@ -30,73 +26,13 @@ constexpr std::size_t most_stages = 5;
 constexpr std::int64_t first_width = 16;
 constexpr std::int64_t largest_width = 128;
 
-/// For each label but the background, its structure in each case that has it.
-using Structures = std::map<std::int32_t, std::vector<Structure>>;
-
-template <class T, class Measure>
-double median_of(const std::vector<T>& items, const Measure& measure) {
-  std::vector<double> values(items.size());
-  std::transform(items.begin(), items.end(), values.begin(), measure);
-  return median(std::move(values));
-}
-
-/// To four digits: easy to read, and the same however a file has rounded.
-double tidy(double value) {
-  if (value == 0) return 0;
-  const double exponent = 3 - std::floor(std::log10(std::abs(value)));
-  const double power = std::pow(10, std::abs(exponent));
-  return exponent >= 0 ? std::round(value * power) / power : std::round(value / power) * power;
-}
-
 double smallest(const Spacing& spacing) { return std::min({spacing[0], spacing[1], spacing[2]}); }
-
-PlanChannel plan_channel(std::size_t c, const Dataset& dataset, const Survey& survey, const Structures& structures) {
-  const Range scans = {median_of(survey.cases, [&](const CaseSummary& item) { return item.ranges[c].low; }),
-                       median_of(survey.cases, [&](const CaseSummary& item) { return item.ranges[c].high; })};
-  const bool is_named = !dataset.channel_names.empty();
-  // In Hounsfield units air is -1000, scanners pad with down to -3024, and little is brighter than bone.
-  const bool looks_like_ct = scans.low > -3100 && scans.low < -700 && scans.high > -200 && scans.high < 4000;
-  PlanChannel channel = {.name = is_named ? dataset.channel_names[c] : looks_like_ct ? "CT" : fmt::format("{}", c)};
-  std::string word = lower_case(channel.name);
-  std::erase_if(word, [](char letter) { return letter == ' ' || letter == '.'; });
-  if (word != "ct") {
-    channel.logarithmic = median_of(survey.cases, [&](const CaseSummary& item) {
-                            const double tissue = item.tissues[c].high - item.tissues[c].low;
-                            return tissue > 0 ? (item.ranges[c].high - item.ranges[c].low) / tissue : 0;
-                          }) > skewed;
-    return channel;
-  }
-
-  Range inside = {INFINITY, -INFINITY};
-  for (const auto& [label, found] : structures) {
-    inside.low = std::min(inside.low, median_of(found, [&](const Structure& item) { return item.ranges[c].low; }));
-    inside.high = std::max(inside.high, median_of(found, [&](const Structure& item) { return item.ranges[c].high; }));
-  }
-  // A margin keeps the structures apart from what lies around them.
-  const double margin = std::max((inside.high - inside.low) / 2, (scans.high - scans.low) / 20);
-  const Range window = {tidy(inside.low - margin), tidy(inside.high + margin)};
-  if (window.low < window.high) channel.window = window;
-  return channel;
-}
-
-PlanClass plan_class(std::int32_t label, const Dataset& dataset, const Survey& survey, const Structures& structures) {
-  const bool is_background = label == survey.labels[0];
-  PlanClass item = {.label = label, .name = is_background ? "background" : fmt::format("label {}", label)};
-  if (dataset.label_names.contains(label)) item.name = dataset.label_names.at(label);
-  if (is_background || survey.partly_labeled) return item;
-  // An organ is one piece in every case, and lesions are not. A few cases cannot tell the two apart.
-  const std::vector<Structure>& found = structures.at(label);
-  item.keep_largest = found.size() >= 8 && std::ranges::all_of(found, [](const Structure& structure) {
-                        return structure.largest_piece >= 0.9 * structure.voxels;
-                      });
-  return item;
-}
 
 /// Coarsens the finest axes first, so that voxels become more like cubes.
 Spacing plan_spacing(const Spacing& native, const Spacing& extent, const Spacing& thinnest) {
   Spacing spacing = native;
   const auto voxels = [&] { return extent[0] / spacing[0] * extent[1] / spacing[1] * extent[2] / spacing[2]; };
-  // The first step is a long one, since a small gain would not make up for the blur.
+  // The spacing grows by at least a quarter or not at all, since a smaller saving would not make up for the blur.
   for (double level = 1.25 * smallest(native); voxels() > patches_per_scan * patch_voxels; level *= 1.05) {
     Spacing next = spacing;
     for (int axis = 0; axis < 3; ++axis) {
@@ -140,7 +76,7 @@ void plan_network(Plan& plan, const Spacing& wished) {
     for (int axis = 0; axis < 3; ++axis) {
       stride[axis] = can_halve(axis) && spacing[axis] < 2 * finest ? 2 : 1;
     }
-    // A stage that only one axis has room for adds little.
+    // Past the third stage, another is added only if it halves at least two axes.
     if (stride.product() < (plan.widths.size() < 3 ? 2 : 4)) break;
   }
   for (int axis = 0; axis < 3; ++axis) {
@@ -152,12 +88,12 @@ void plan_network(Plan& plan, const Spacing& wished) {
 }  // namespace
 
 Plan make_plan(const Dataset& dataset, const Survey& survey) {
+  const std::int32_t background = find_background(dataset, survey);
   Structures structures;
   for (const CaseSummary& summary : survey.cases) {
     for (const Structure& structure : summary.structures) {
-      if (std::find(survey.labels.begin() + 1, survey.labels.end(), structure.label) != survey.labels.end()) {
-        structures[structure.label].push_back(structure);
-      }
+      const bool is_class = structure.label != background && structure.label != survey.ignore_label;
+      if (is_class) structures[structure.label].push_back(structure);
     }
   }
 
@@ -165,7 +101,7 @@ Plan make_plan(const Dataset& dataset, const Survey& survey) {
   for (std::size_t c = 0; c < survey.cases[0].ranges.size(); ++c) {
     plan.channels.push_back(plan_channel(c, dataset, survey, structures));
   }
-  for (const std::int32_t label : survey.labels) plan.classes.push_back(plan_class(label, dataset, survey, structures));
+  plan.classes = plan_classes(background, dataset, survey, structures);
 
   Spacing native = {};
   Spacing extent = {};  // of a scan, in millimetres
@@ -212,7 +148,7 @@ void check_plan_fits(const Plan& plan, const std::string& name, const Survey& su
   if (plan.channels.size() != channels) {
     fail("{}: is for {} channels, but the dataset has {}", name, plan.channels.size(), channels);
   }
-  for (const std::int32_t label : survey.labels) {
+  for (const auto& [label, voxels] : survey.voxels) {
     if (std::ranges::find(plan.classes, label, &PlanClass::label) == plan.classes.end()) {
       fail("{}: has no class for label {}, which the dataset's masks hold", name, label);
     }

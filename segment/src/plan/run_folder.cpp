@@ -1,17 +1,18 @@
 #include "plan/run_folder.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <limits>
+#include <nlohmann/json.hpp>
 
 #include "atomic_file.hpp"
 #include "fail.hpp"
+#include "file_lock.hpp"
 #include "limits.hpp"
+#include "log.hpp"
 #include "plan/plan.hpp"
 #include "text/json.hpp"
-#include "text/text.hpp"
 
 namespace voxgrad::segment {
 
@@ -25,6 +26,14 @@ void RunFolder::check_is_free() const {
   for (const Path& file : {weights, checkpoint, log, validation, report}) {
     if (std::filesystem::exists(file)) fail("{}: would be replaced; choose another folder", file.string());
   }
+}
+
+void RunFolder::check_can_resume() const {
+  if (std::filesystem::exists(checkpoint) || !std::filesystem::exists(weights)) return;
+  fail(
+      "{}: has trained weights but no {}, so it cannot be resumed, and a new start would replace them; put the "
+      "checkpoint back, or choose another folder",
+      root.string(), checkpoint.filename().string());
 }
 
 RunSettings RunFolder::read_settings() const {
@@ -41,49 +50,64 @@ RunSettings RunFolder::read_settings() const {
   return chosen;
 }
 
-void RunFolder::write_settings(const RunSettings& chosen, const Dataset& dataset, const Split& split) const {
-  const auto or_null = [](const auto& value) { return value ? fmt::format("{}", *value) : "null"; };
-  const auto names = [&](const std::vector<std::size_t>& places) {
-    std::vector<std::string> lines;
-    lines.reserve(places.size());
-    for (const std::size_t place : places) lines.push_back("\n    " + json_text(dataset.cases[place].name));
-    return join(lines, ",") + (lines.empty() ? "" : "\n  ");
+TrainingScans RunFolder::read_training_scans(const Plan& its_plan) const {
+  const Json json = Json::read(settings);
+  return json.has("training_scans") ? read_scans(json.at("training_scans")) : guess_scans(its_plan);
+}
+
+void RunFolder::write_settings(const RunSettings& chosen, const Dataset& dataset, const Split& split,
+                               const TrainingScans& scans) const {
+  using nlohmann::ordered_json;
+  const auto or_null = [](const auto& value) { return value ? ordered_json(*value) : ordered_json(); };
+  const auto names = [&](const std::vector<std::size_t>& indices) {
+    ordered_json list = ordered_json::array();
+    for (const std::size_t index : indices) list.push_back(dataset.cases[index].name);
+    return list;
   };
-  save_text(settings, fmt::format(R"({{
-  "format_version": {},
-  "seed": {},
-  "steps": {},
-  "minutes": {},
-  "ignore_label": {},
-  "train": [{}],
-  "val": [{}]
-}}
-)",
-                                  format_version, chosen.seed, or_null(chosen.steps), or_null(chosen.minutes),
-                                  or_null(chosen.ignore_label), names(split.training), names(split.validation)));
+  const ordered_json json = {{"format_version", format_version},
+                             {"seed", chosen.seed},
+                             {"steps", or_null(chosen.steps)},
+                             {"minutes", or_null(chosen.minutes)},
+                             {"ignore_label", or_null(chosen.ignore_label)},
+                             {"training_scans", write_scans(scans)},
+                             {"train", names(split.training)},
+                             {"val", names(split.validation)},
+                             {"test", names(split.test)}};
+  write_atomically("saving", settings, format_json(json));
 }
 
-void make_folder(const Path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
-}
-
-void save_text(const Path& file, const std::string& text) { write_atomically("saving", file, text); }
-
-FolderLock::FolderLock(const RunFolder& folder)
-    : cache_(folder.cache), descriptor_(::open(folder.root.c_str(), O_RDONLY | O_CLOEXEC)) {
-  // Some network file systems have no locks, and fail in other ways. Training there is better than refusing to.
-  if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+// The lock is on a file of its own, because NFS cannot lock a folder.
+RunLock::RunLock(const RunFolder& folder)
+    : file_(folder.lock), descriptor_(::open(file_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail("cannot write {}: {}", file_.string(), std::generic_category().message(errno));
+  const LockResult result = try_lock(descriptor_, file_);
+  if (result == LockResult::Busy) {
     ::close(descriptor_);
     fail("{}: another process is training in this folder", folder.root.string());
   }
+  if (result == LockResult::Unsupported) {
+    log_warning(folder.root.string() + ": this file system has no locks; take care that only one job trains here");
+  }
 }
 
-FolderLock::~FolderLock() {
-  std::error_code ignored;
-  std::filesystem::remove_all(cache_, ignored);
+RunLock::~RunLock() {
+  ::unlink(file_.c_str());
   ::close(descriptor_);
+}
+
+TemporaryFolder::TemporaryFolder(Path folder) : folder_(std::move(folder)) {
+  remove();  // what a killed process has left
+  make_folder(folder_);
+}
+
+TemporaryFolder::~TemporaryFolder() { remove(); }
+
+void TemporaryFolder::remove() const noexcept {
+  try {
+    std::filesystem::remove_all(folder_);
+  } catch (const std::exception&) {
+    return;  // the files only take up room, and the next start tries again
+  }
 }
 
 }  // namespace voxgrad::segment

@@ -7,6 +7,7 @@
 
 #include "dataset/dataset.hpp"
 #include "dataset/split.hpp"
+#include "plan/training_scans.hpp"
 
 namespace voxgrad::segment {
 
@@ -23,13 +24,18 @@ struct RunFolder {
 
   /// A run exists from the moment that its run.json does.
   bool is_run() const { return std::filesystem::exists(settings); }
-  /// Throws unless it is one, in a format that this release reads.
+  /// Throws unless the folder holds a run, in a format that this release reads.
   void check_is_run() const;
   /// Throws if a new run here would replace anything, other than a plan.
   void check_is_free() const;
+  /// Throws if resuming would start afresh, and so replace weights that have been trained.
+  void check_can_resume() const;
 
   RunSettings read_settings() const;
-  void write_settings(const RunSettings& chosen, const Dataset& dataset, const Split& split) const;
+  /// What run.json says of the training scans or, if it says nothing, what the plan suggests.
+  TrainingScans read_training_scans(const Plan& its_plan) const;
+  void write_settings(const RunSettings& chosen, const Dataset& dataset, const Split& split,
+                      const TrainingScans& scans) const;
 
   Path cached_case(std::size_t place) const { return cache / (std::to_string(place) + ".case"); }
 
@@ -42,26 +48,35 @@ struct RunFolder {
   Path validation = root / "validation.csv";
   Path report = root / "report.html";
   Path cache = root / "voxseg-cache";
+  Path lock = root / "voxseg.lock";
 };
 
-/// Makes a folder, and those above it.
-void make_folder(const Path& folder);
-
-/// Replaces a file in one step.
-void save_text(const Path& file, const std::string& text);
-
-/// Keeps a second training out of a folder while it lives, and removes the cache when it ends, for whatever reason.
-/// If the process is killed, the system lifts the lock.
-class FolderLock {
+/// Keeps a second training out of a run folder for as long as it lives.
+class RunLock {
  public:
-  explicit FolderLock(const RunFolder& folder);
-  ~FolderLock();
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
+  /// Throws if another process holds the lock.
+  explicit RunLock(const RunFolder& folder);
+  ~RunLock();
+  RunLock(const RunLock&) = delete;
+  RunLock& operator=(const RunLock&) = delete;
 
  private:
-  Path cache_;
+  Path file_;
   int descriptor_;
+};
+
+/// A folder for temporary files. It starts empty, and is removed with all that it holds when this object ends.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(Path folder);
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+ private:
+  void remove() const noexcept;
+
+  Path folder_;
 };
 
 }  // namespace voxgrad::segment

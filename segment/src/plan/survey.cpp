@@ -1,5 +1,7 @@
 #include "plan/survey.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <voxgrad/parallel.hpp>
@@ -11,6 +13,7 @@
 #include "plan/normalization.hpp"
 #include "plan/stopwatch.hpp"
 #include "text/text.hpp"
+#include "voxels/affine.hpp"
 #include "voxels/label_map.hpp"
 
 namespace voxgrad::segment {
@@ -18,7 +21,7 @@ namespace {
 
 using Problems = std::vector<std::string>;
 
-/// Runs `work`. If it throws an Error, that becomes a problem, unless it is one already.
+/// Runs `work`, and returns whether it succeeded. If it throws an Error, the message is added to the problems once.
 bool attempt(Problems& problems, const std::function<void()>& work) {
   try {
     work();
@@ -34,7 +37,7 @@ std::vector<Structure> measure_structures(const Scan& scan, const LabelMap& map)
   constexpr std::int64_t samples_per_structure = 4096;
   const Int3 size = spatial_size(map.indices.shape());
   const std::int16_t* index = map.indices.data<std::int16_t>();
-  const std::size_t count = map.regions.size();
+  const std::size_t count = map.counts.size();
 
   // A line along an axis enters a structure wherever the voxel before has another label.
   std::vector<Int3> entries(count);
@@ -48,14 +51,14 @@ std::vector<Structure> measure_structures(const Scan& scan, const LabelMap& map)
     }
     if (to_skip[own]-- > 0) return;
     sampled[own].push_back(i);
-    to_skip[own] = map.regions[own].voxels / samples_per_structure;
+    to_skip[own] = map.counts[own].voxels / samples_per_structure;
   });
 
   std::vector<Structure> structures(count);
   for (std::size_t k = 0; k < count; ++k) {
     Structure& structure = structures[k];
-    structure = {.label = map.regions[k].label, .voxels = map.regions[k].voxels};
-    structure.cubic_mm = structure.voxels * scan.spacing[0] * scan.spacing[1] * scan.spacing[2];
+    structure = {.label = map.counts[k].label, .voxels = map.counts[k].voxels};
+    structure.cubic_mm = structure.voxels * voxel_volume(scan.geometry.affine());
     for (int axis = 0; axis < 3; ++axis) {
       structure.thickness[axis] = scan.spacing[axis] * structure.voxels / entries[k][axis];
     }
@@ -100,14 +103,14 @@ CaseSummary summarize(const Case& item, Problems& problems) {
   return summary;
 }
 
-/// A case takes about 16 bytes a value while it is read, and a gigabyte is there on any machine.
+/// How many cases can be read at once in a gigabyte, which any machine has. Reading takes about 16 bytes a value.
 int count_workers(const Dataset& dataset) {
   std::int64_t largest = 1;
   Problems found_again_later;
   for (const Case& item : dataset.cases) {
     attempt(found_again_later, [&] {
-      const Shape shape = ScanFile(item.images.front()).header.shape;
-      largest = std::max(largest, std::ssize(item.images) * shape[0] * spatial_size(shape).product());
+      const Shape shape = ScanFile(item.images.front()).grid.shape;
+      largest = std::max<std::int64_t>(largest, std::ssize(item.images) * shape[0] * spatial_size(shape).product());
     });
   }
   return std::clamp<std::int64_t>((std::int64_t{1} << 30) / (16 * largest), 1, get_num_threads());
@@ -120,8 +123,8 @@ void check_channels(const Dataset& dataset, const Survey& survey, Problems& prob
   }
   if (cases_with.empty()) return;
   const auto commonest = std::ranges::max_element(cases_with, {}, [](const auto& entry) { return entry.second; });
-  const bool is_named = !dataset.channel_names.empty();
-  const std::size_t expected = is_named ? dataset.channel_names.size() : commonest->first;
+  const bool is_named = !dataset.json.channel_names.empty();
+  const std::size_t expected = is_named ? dataset.json.channel_names.size() : commonest->first;
   for (std::size_t i = 0; i < survey.cases.size(); ++i) {
     const std::size_t channels = survey.cases[i].ranges.size();
     if (channels == 0 || channels == expected) continue;
@@ -137,8 +140,9 @@ struct LabelUse {
 
 /// An unnamed label in a few masks is a slip of the brush. In most of them, it is dataset.json that is out of date.
 void check_named(const Dataset& dataset, const std::map<std::int32_t, LabelUse>& uses, Problems& problems) {
+  const std::map<std::int32_t, std::string>& names = dataset.json.label_names;
   for (const auto& [label, use] : uses) {
-    if (dataset.label_names.empty() || label == 0 || dataset.label_names.contains(label)) continue;
+    if (names.empty() || label == 0 || names.contains(label) || label == dataset.json.ignore_label) continue;
     if (2 * use.cases.size() > dataset.cases.size()) {
       log_warning(fmt::format("dataset.json does not name label {}, which most masks hold; it is trained too", label));
       continue;
@@ -150,23 +154,16 @@ void check_named(const Dataset& dataset, const std::map<std::int32_t, LabelUse>&
   }
 }
 
-/// The label that is named so, or else 0, or else the commonest.
-std::int32_t find_background(const Dataset& dataset, const std::map<std::int32_t, LabelUse>& uses) {
-  for (const auto& [label, name] : dataset.label_names) {
-    if (lower_case(name) == "background" && uses.contains(label)) return label;
-  }
-  if (uses.contains(0)) return 0;
-  return std::ranges::max_element(uses, {}, [](const auto& entry) { return entry.second.voxels; })->first;
-}
-
 }  // namespace
 
 Survey survey_dataset(const Dataset& dataset, std::optional<std::int32_t> ignore_label,
-                      const std::function<void()>& may_stop) {
-  Survey survey = {.cases = std::vector<CaseSummary>(dataset.cases.size()), .workers = count_workers(dataset)};
+                      const std::function<void()>& before_case) {
+  Survey survey = {.cases = std::vector<CaseSummary>(dataset.cases.size()),
+                   .ignore_label = ignore_label,
+                   .workers = count_workers(dataset)};
   std::vector<Problems> case_problems(dataset.cases.size());
   parallel_for(std::ssize(dataset.cases), survey.workers, [&](std::int64_t i, int /*worker*/) {
-    may_stop();
+    before_case();
     survey.cases[i] = summarize(dataset.cases[i], case_problems[i]);
   });
 
@@ -185,17 +182,14 @@ Survey survey_dataset(const Dataset& dataset, std::optional<std::int32_t> ignore
   if (!problems.empty()) {
     std::transform(problems.begin(), problems.end(), problems.begin(), printable);
     fail("{} has {} problem{}:\n  {}", dataset.folder.string(), problems.size(), problems.size() == 1 ? "" : "s",
-         join(problems, "\n  "));
+         fmt::join(problems, "\n  "));
   }
   if (uses.size() < 2 || std::ssize(uses) > max_classes) {
     fail("{}: expected from 2 to {} different labels in its masks, background included, but they hold {}",
          dataset.folder.string(), max_classes, uses.size());
   }
 
-  survey.labels = {find_background(dataset, uses)};
-  for (const auto& [label, use] : uses) {
-    if (label != survey.labels[0]) survey.labels.push_back(label);
-  }
+  for (const auto& [label, use] : uses) survey.voxels[label] = use.voxels;
   return survey;
 }
 

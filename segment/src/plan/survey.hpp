@@ -1,7 +1,9 @@
-// Reading every case once: to find all that is wrong before training starts, and to measure what the plan needs.
+// The survey reads every case once. It finds all that is wrong before training starts, and measures what the planner
+// needs to know.
 #pragma once
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,19 +30,20 @@ struct CaseSummary {
   std::vector<Range> ranges = {};   ///< of each channel
   std::vector<Range> tissues = {};  ///< likewise, as `tissue_range` gives them
   std::vector<Structure> structures = {};
-  double seconds = 0;  ///< that it took to read and measure
+  double seconds = 0;  ///< how long it took to read and measure
 };
 
 struct Survey {
-  std::vector<CaseSummary> cases = {};  ///< as in the dataset
-  std::vector<std::int32_t> labels =
-      {};                       ///< all that occur but the ignored one: the background, then the rest in order
+  std::vector<CaseSummary> cases = {};               ///< as in the dataset
+  std::map<std::int32_t, std::int64_t> voxels = {};  ///< of each label that occurs, except the ignored one
+  std::optional<std::int32_t> ignore_label = {};
   bool partly_labeled = false;  ///< whether the ignored label occurs
   int workers = 1;              ///< how many cases may be in memory at once
 };
 
-/// Throws one error that lists every problem by file name. `may_stop` is called before each case, and may throw.
+/// Throws one error that lists every problem by file name. `before_case` is called before each case, from any thread,
+/// and may throw.
 Survey survey_dataset(const Dataset& dataset, std::optional<std::int32_t> ignore_label,
-                      const std::function<void()>& may_stop);
+                      const std::function<void()>& before_case);
 
 }  // namespace voxgrad::segment

@@ -37,15 +37,17 @@ SlidingWindow Model::windows(Int3 size, const Spacing& spacing, const std::strin
           .classes = std::ssize(plan.classes)};
 }
 
-Tensor Model::classify(Scan& scan, const std::string& name, const std::function<void()>& may_stop) {
+Tensor Model::classify(Scan& scan, const std::string& name, const std::function<void(double)>& before_window) {
   if (scan.data.size(0) != std::ssize(plan.channels)) {
     fail("{}: has {} channels, but the model takes {}", name, scan.data.size(0), plan.channels.size());
   }
   const SlidingWindow cover = windows(spatial_size(scan.data.shape()), scan.spacing, name);
   normalize(scan.data, plan.channels);
   const NoGrad no_grad;
+  double done = 0;
   Tensor classes = predict_classes(scan.data, cover, [&](const Tensor& patch) {
-    if (may_stop) may_stop();
+    // A very large scan is done in blocks, and a window that lies in two of them runs twice.
+    before_window(std::min(done++ / cover.count(), 0.99));
     return net(patch);
   });
 

@@ -5,7 +5,7 @@
 #include <voxgrad/unet.hpp>
 
 #include "dataset/scan.hpp"
-#include "plan/plan.hpp"
+#include "plan/training_scans.hpp"
 #include "predict/sliding_window.hpp"
 
 namespace voxgrad::segment {
@@ -15,18 +15,19 @@ struct Model {
   /// The first weights depend on `seed` alone.
   Model(Plan its_plan, std::uint64_t seed);
 
-  /// Those that cover a scan. Errors start with `name`.
+  /// The windows that cover a scan of this size and spacing. Errors start with `name`.
   SlidingWindow windows(Int3 size, const Spacing& spacing, const std::string& name) const;
 
   /// Each voxel's place in `plan.classes`, as Int16 (D, H, W), oriented as the scan is. It leaves the scan normalised.
-  /// `may_stop` is called before each window, and may throw. Several threads may call this at once.
-  Tensor classify(Scan& scan, const std::string& name, const std::function<void()>& may_stop = {});
+  /// `before_window` gets the share of the windows that are done, and may throw. Several threads may call this at once.
+  Tensor classify(Scan& scan, const std::string& name, const std::function<void(double)>& before_window);
 
   /// The dataset's own label values for those classes, in the smallest dtype that holds all of them.
   Tensor labels_of(const Tensor& classes) const;
 
   Plan plan;
   UNet3d net;
+  TrainingScans training_scans;
 };
 
 }  // namespace voxgrad::segment

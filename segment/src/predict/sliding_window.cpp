@@ -14,7 +14,8 @@
 namespace voxgrad::segment {
 namespace {
 
-/// How much a window's word counts along one axis: most at its centre, where it sees the most of the surroundings.
+/// How much weight a window's prediction has along one axis: most at its centre, where it sees the most of the
+/// surroundings.
 std::vector<float> gaussian(std::int64_t patch) {
   std::vector<float> weights(patch);
   for (std::int64_t i = 0; i < patch; ++i) {

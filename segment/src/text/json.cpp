@@ -1,5 +1,7 @@
 #include "text/json.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <fstream>
@@ -11,6 +13,26 @@
 #include "text/text.hpp"
 
 namespace voxgrad::segment {
+namespace {
+
+std::string on_one_line(const nlohmann::ordered_json& value) {
+  if (value.is_string()) return json_text(value.get<std::string>());
+  if (value.is_number_float()) return fmt::format("{}", value.get<double>());
+  if (!value.is_structured()) return value.dump();
+  std::vector<std::string> parts;
+  for (const auto& item : value.items()) {
+    parts.push_back((value.is_object() ? json_text(item.key()) + ": " : "") + on_one_line(item.value()));
+  }
+  return fmt::format("{}{}{}", value.is_object() ? '{' : '[', fmt::join(parts, ", "), value.is_object() ? '}' : ']');
+}
+
+std::string on_several_lines(const nlohmann::ordered_json& list) {
+  std::vector<std::string> lines(list.size());
+  std::transform(list.begin(), list.end(), lines.begin(), on_one_line);
+  return fmt::format("[\n    {}\n  ]", fmt::join(lines, ",\n    "));
+}
+
+}  // namespace
 
 Json Json::read(const std::filesystem::path& path) {
   const std::string file = path.string();
@@ -21,7 +43,7 @@ Json Json::read(const std::filesystem::path& path) {
   std::ifstream stream(path, std::ios::binary);
   if (!stream) fail("{}: cannot be read: {}", file, std::generic_category().message(errno));
 
-  // The parser itself takes any depth, and keeps the last of two equal keys without a word.
+  // The parser itself accepts any depth of nesting, and silently keeps the last of two equal keys.
   using Event = nlohmann::json::parse_event_t;
   std::vector<std::set<std::string>> open_objects;
   const auto watch = [&](int depth, Event event, const nlohmann::json& parsed) {
@@ -56,6 +78,16 @@ Json Json::at(const std::string& key) const {
   return child(value_->at(key), "." + key);
 }
 
+std::optional<Json> Json::find(const std::vector<std::string>& names) const {
+  std::optional<std::string> found;
+  for (const auto& [key, value] : members()) {
+    if (!has(key) || std::ranges::find(names, simplified(key), simplified) == names.end()) continue;
+    if (found) fail("{}: {} and {} mean the same; keep one", where(), json_text(*found), json_text(key));
+    found = key;
+  }
+  return found ? std::optional(at(*found)) : std::nullopt;
+}
+
 std::vector<std::pair<std::string, Json>> Json::members() const {
   if (!is_object()) refuse("an object");
   std::vector<std::pair<std::string, Json>> members;
@@ -67,7 +99,7 @@ std::vector<std::pair<std::string, Json>> Json::members() const {
 void Json::allow_only(const std::vector<std::string>& keys) const {
   for (const auto& [key, value] : members()) {
     if (std::find(keys.begin(), keys.end(), key) == keys.end()) {
-      fail("{}: {} is not a setting; expected one of {}", where(), json_text(key), join(keys, ", "));
+      fail("{}: {} is not a setting; expected one of {}", where(), json_text(key), fmt::join(keys, ", "));
     }
   }
 }
@@ -121,6 +153,16 @@ Json Json::child(const nlohmann::json& value, const std::string& step) const {
 
 std::string Json::where() const {
   return place_.empty() ? file_ : file_ + ": " + place_.substr(place_.starts_with('.') ? 1 : 0);
+}
+
+std::string format_json(const nlohmann::ordered_json& object) {
+  std::vector<std::string> members;
+  for (const auto& item : object.items()) {
+    const nlohmann::ordered_json& value = item.value();
+    const bool is_long = value.is_array() && !value.empty() && (value[0].is_object() || value[0].is_string());
+    members.push_back(json_text(item.key()) + ": " + (is_long ? on_several_lines(value) : on_one_line(value)));
+  }
+  return fmt::format("{{\n  {}\n}}\n", fmt::join(members, ",\n  "));
 }
 
 std::string json_text(const std::string& text) {

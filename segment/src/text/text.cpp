@@ -1,7 +1,8 @@
 #include "text/text.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace voxgrad::segment {
@@ -42,17 +43,19 @@ std::string lower_case(std::string text) {
   return text;
 }
 
+std::string simplified(std::string text) {
+  std::erase_if(text, [](char c) { return std::string_view(" \t._-").find(c) != std::string_view::npos; });
+  return lower_case(std::move(text));
+}
+
 std::string fixed(double value, int decimals, std::string_view missing) {
   return std::isnan(value) ? std::string(missing) : fmt::format("{:.{}f}", value, decimals);
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string joined;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) joined += separator;
-    joined += part;
-  }
-  return joined;
+std::string short_list(const std::vector<std::string>& names) {
+  const std::size_t shown = std::min<std::size_t>(names.size(), 10);
+  const std::string list = printable(fmt::format("{}", fmt::join(names.begin(), names.begin() + shown, ", ")));
+  return shown == names.size() ? list : fmt::format("{} and {} more", list, names.size() - shown);
 }
 
 }  // namespace voxgrad::segment

@@ -1,4 +1,4 @@
-// Users' names as text in each kind of output, whatever characters they hold.
+// Turns the names that users give to cases and labels into safe text for each kind of output.
 #pragma once
 #include <string>
 #include <string_view>
@@ -8,17 +8,20 @@ namespace voxgrad::segment {
 
 /// A quoted CSV field that a spreadsheet does not take for a formula.
 std::string csv_text(std::string_view text);
-/// For the content of an HTML element, or a quoted attribute.
+/// The text escaped for the content of an HTML element, or for a quoted attribute.
 std::string html_text(std::string_view text);
-/// Without control characters, for a terminal.
+/// The text with '?' for each control character, so that it is safe to show on a terminal.
 std::string printable(std::string_view text);
 
-/// With A to Z as a to z.
+/// The text with A to Z changed to a to z.
 std::string lower_case(std::string text);
+/// The text in lower case, without spaces and punctuation, so that "Channel names" and "channel_names" are equal.
+std::string simplified(std::string text);
 
-/// `value` with so many decimals, or `missing` if it is NaN.
+/// `value` with this many decimals, or `missing` if it is NaN.
 std::string fixed(double value, int decimals, std::string_view missing = "");
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
+/// The first ten names, separated by commas, and then how many more there are.
+std::string short_list(const std::vector<std::string>& names);
 
 }  // namespace voxgrad::segment

@@ -7,7 +7,8 @@
 namespace voxgrad::segment {
 namespace {
 
-/// At the start. Interpolation blurs, and scans to be predicted are sharp, so the share falls to 0 along the schedule.
+/// The share of the patches that are rotated and scaled, at the start. Interpolation blurs them, while the scans to be
+/// predicted are sharp, so the share falls to 0 along the schedule.
 constexpr double deformed_share = 0.6;
 constexpr double noisy_share = 0.15;
 
@@ -21,7 +22,7 @@ void rotate(Matrix& matrix, int a, int b, double angle) {
   }
 }
 
-/// From -1 to 1, and more often small than large.
+/// Draws from a triangular distribution on -1 to 1, so small changes are commoner than large ones.
 double draw_amount(Generator& generator) {
   const double first = generator.uniform();
   return first - generator.uniform();
@@ -46,7 +47,7 @@ Matrix draw_deformation(const Plan& plan, double fraction, Generator& generator)
     const int b = (a + 1) % 3;
     if (is_fine(a) && is_fine(b)) rotate(matrix, a, b, draw_amount(generator) * most.rotation * std::numbers::pi / 180);
   }
-  // So far it works in millimetres.
+  // So far the matrix maps millimetres to millimetres. This makes it map voxels to voxels.
   for (int row = 0; row < 3; ++row) {
     for (int column = 0; column < 3; ++column) matrix[row][column] *= plan.spacing[column] / plan.spacing[row];
   }

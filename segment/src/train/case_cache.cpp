@@ -61,12 +61,12 @@ std::vector<Anchors> find_anchors(std::span<const std::int16_t> classes, std::si
 Tensor read_classes(const Case& item, const Plan& plan, std::optional<std::int32_t> ignore_label) {
   const LabelMap map = map_labels(read_labels(item.labels, ScanFile(item.images[0]), plan.axes), item.labels.string());
   std::vector<std::int16_t> table;
-  for (const Region& region : map.regions) {
-    const auto found = std::ranges::find(plan.classes, region.label, &PlanClass::label);
-    if (region.label != ignore_label && found == plan.classes.end()) {
-      fail("{}: holds label {}, which the plan has no class for", item.labels.string(), region.label);
+  for (const LabelCount& count : map.counts) {
+    const auto found = std::ranges::find(plan.classes, count.label, &PlanClass::label);
+    if (count.label != ignore_label && found == plan.classes.end()) {
+      fail("{}: holds label {}, which the plan has no class for", item.labels.string(), count.label);
     }
-    table.push_back(region.label == ignore_label ? ignored_class : found - plan.classes.begin());
+    table.push_back(count.label == ignore_label ? ignored_class : found - plan.classes.begin());
   }
   return look_up(map.indices, table);
 }

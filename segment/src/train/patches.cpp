@@ -84,7 +84,7 @@ void PatchSampler::cut_patch(std::int64_t number, double fraction, const WarpTar
 
   for (std::int64_t c = 0; c < target.channels; ++c) {
     // Absolute units vary less from scan to scan.
-    const double strength = plan_.augmentation.intensity * (plan_.channels[c].window ? 0.5 : 1);
+    const double strength = plan_.augmentation.intensity * (plan_.channels[c].is_absolute() ? 0.5 : 1);
     disturb_intensities(std::span(target.image + c * target.size.product(), target.size.product()), strength,
                         generator);
   }

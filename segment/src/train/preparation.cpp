@@ -1,11 +1,16 @@
 #include "train/preparation.hpp"
 
+#include <algorithm>
+#include <memory>
+#include <mutex>
 #include <voxgrad/parallel.hpp>
 
+#include "atomic_file.hpp"
 #include "fail.hpp"
 #include "limits.hpp"
 #include "log.hpp"
 #include "plan/planner.hpp"
+#include "text/text.hpp"
 #include "train/case_cache.hpp"
 
 namespace voxgrad::segment {
@@ -15,7 +20,7 @@ constexpr double default_minutes = 10;
 constexpr double default_validation = 0.2;
 
 void check_options(const SegmenterTrainingOptions& options) {
-  // Each is put so that NaN fails it.
+  // Each condition is written so that NaN fails it.
   const auto require = [](bool holds, std::string_view what, const auto& got) {
     if (!holds) fail("expected {}, but got {}", what, got);
   };
@@ -32,9 +37,24 @@ void check_options(const SegmenterTrainingOptions& options) {
   require(options.fold.value_or(0) >= 0, "a fold of 0 or more", options.fold.value_or(0));
 }
 
-Split choose_split(const Dataset& dataset, const SegmenterTrainingOptions& options) {
-  if (!options.split.empty()) return read_split(options.split, dataset, options.fold.value_or(0));
-  return split_evenly(dataset.cases.size(), options.validation.value_or(default_validation), options.fold.value_or(0));
+std::string list_names(const std::vector<Case>& cases, const std::vector<std::size_t>& indices) {
+  std::vector<std::string> names(indices.size());
+  std::transform(indices.begin(), indices.end(), names.begin(), [&](std::size_t i) { return cases[i].name; });
+  return short_list(names);
+}
+
+/// Cases that a split file does not name join its test cases, so that a resumed run can tell them from new ones.
+Split choose_split(const std::vector<Case>& cases, const SegmenterTrainingOptions& options) {
+  const std::int64_t fold = options.fold.value_or(0);
+  if (options.split.empty()) return split_evenly(cases.size(), options.validation.value_or(default_validation), fold);
+  Split split = read_split(options.split, cases, fold);
+  if (const std::vector<std::size_t> rest = left_out(split, cases.size()); !rest.empty()) {
+    log_warning(fmt::format("{}: does not name {} cases, which are left out: {}", options.split.string(), rest.size(),
+                            list_names(cases, rest)));
+    split.test.insert(split.test.end(), rest.begin(), rest.end());
+    std::ranges::sort(split.test);
+  }
+  return split;
 }
 
 [[noreturn]] void refuse_change(const RunFolder& folder, std::string_view what) {
@@ -42,70 +62,119 @@ Split choose_split(const Dataset& dataset, const SegmenterTrainingOptions& optio
        what);
 }
 
-}  // namespace
-
-Job open_job(const Path& dataset, const RunFolder& folder, const SegmenterTrainingOptions& options) {
-  check_options(options);
-  const bool resuming = options.resume && folder.is_run();
-  if (!resuming) folder.check_is_free();
-  Job job = {.dataset = find_cases(dataset)};
-  // Cases that are missing from a split are explained better by the list of the dataset's problems.
-  const bool can_split = job.dataset.problems.empty();
-
-  if (!resuming) {
-    job.settings = {.seed = options.seed.value_or(0),
-                    .steps = options.steps,
-                    .minutes = options.steps ? std::nullopt : std::optional(options.minutes.value_or(default_minutes)),
-                    .ignore_label = options.ignore_label ? options.ignore_label : job.dataset.ignore_label};
-    if (can_split) job.split = choose_split(job.dataset, options);
-    return job;
+RunSettings new_settings(const Dataset& dataset, const SegmenterTrainingOptions& options) {
+  const std::optional<std::int32_t> named = dataset.json.ignore_label;
+  if (options.ignore_label && named && options.ignore_label != named) {
+    fail("{}: \"ignore\" is label {}, but label {} was asked to be ignored; there can be only one",
+         (dataset.folder / "dataset.json").string(), *named, *options.ignore_label);
   }
-
-  job.settings = folder.read_settings();
-  if (options.seed && options.seed != job.settings.seed) refuse_change(folder, "seed");
-  if (options.ignore_label && options.ignore_label != job.settings.ignore_label) refuse_change(folder, "ignored label");
-  if (options.steps || options.minutes) {
-    job.has_new_budget = options.steps != job.settings.steps || options.minutes != job.settings.minutes;
-    job.settings.steps = options.steps;
-    job.settings.minutes = options.minutes;
-  }
-  if (can_split) job.split = read_split(folder.settings, job.dataset, 0);
-  const bool names_a_split = options.validation || options.fold || !options.split.empty();
-  if (can_split && names_a_split && choose_split(job.dataset, options) != job.split) refuse_change(folder, "split");
-  return job;
+  return {.seed = options.seed.value_or(0),
+          .steps = options.steps,
+          .minutes = options.steps ? std::nullopt : std::optional(options.minutes.value_or(default_minutes)),
+          .ignore_label = options.ignore_label ? options.ignore_label : named};
 }
 
-void plan_job(Job& job, const RunFolder& folder, const SegmenterTrainingOptions& options,
+/// A run keeps the cases that it started with. Any others are taken out of the dataset, with a warning.
+void restore_split(RunSetup& setup, const RunFolder& folder, const SegmenterTrainingOptions& options) {
+  std::vector<Case>& cases = setup.dataset.cases;
+  const std::vector<Case> listed = cases;
+  // The run may use cases that dataset.json has stopped listing since.
+  cases.insert(cases.end(), setup.dataset.unlisted.begin(), setup.dataset.unlisted.end());
+  std::vector<std::size_t> unused = left_out(read_split(folder.settings, cases, 0), cases.size());
+  const std::vector<std::size_t> added(unused.begin(), std::ranges::lower_bound(unused, listed.size()));
+  if (!added.empty()) {
+    log_warning(
+        fmt::format("{} cases were not a part of this run when it started, and are left out: {}. To train on "
+                    "added cases, start a new run in another folder",
+                    added.size(), list_names(cases, added)));
+  }
+  for (; !unused.empty(); unused.pop_back()) cases.erase(cases.begin() + unused.back());
+  std::ranges::stable_sort(cases, {}, [](const Case& item) { return item.images[0]; });
+  setup.split = read_split(folder.settings, cases, 0);
+
+  if (!options.validation && !options.fold && options.split.empty()) return;
+  const Split asked = choose_split(cases, options);
+  if (asked.training != setup.split.training || asked.validation != setup.split.validation) {
+    refuse_change(folder, "split");
+  }
+}
+
+/// Makes a function that the threads of a loop over `count` cases call before each case.
+std::function<void()> count_cases(const std::string& task, std::size_t count, const TaskProgress& on_progress,
+                                  const std::function<void()>& may_stop) {
+  return [=, mutex = std::make_shared<std::mutex>(), begun = std::make_shared<double>(0)] {
+    may_stop();
+    const std::scoped_lock lock(*mutex);
+    if (on_progress) on_progress(task, ++*begun / static_cast<double>(count));
+  };
+}
+
+}  // namespace
+
+RunSetup open_run(const Path& dataset, const RunFolder& folder, const SegmenterTrainingOptions& options) {
+  check_options(options);
+  const bool resuming = options.resume && folder.is_run();
+  resuming ? folder.check_can_resume() : folder.check_is_free();
+  RunSetup setup = {.dataset = find_cases(dataset)};
+  for (const std::string& warning : setup.dataset.warnings) log_warning(printable(warning));
+  // If files are missing, the survey's list of problems explains that better than an error about the split would.
+  const bool can_split = setup.dataset.problems.empty();
+
+  if (!resuming) {
+    setup.settings = new_settings(setup.dataset, options);
+    if (can_split) setup.split = choose_split(setup.dataset.cases, options);
+    return setup;
+  }
+
+  RunSettings& settings = setup.settings = folder.read_settings();
+  if (options.seed && options.seed != settings.seed) refuse_change(folder, "seed");
+  if (options.ignore_label && options.ignore_label != settings.ignore_label) refuse_change(folder, "ignored label");
+  if (options.steps || options.minutes) {
+    setup.has_new_budget = options.steps != settings.steps || options.minutes != settings.minutes;
+    settings.steps = options.steps;
+    settings.minutes = options.minutes;
+  }
+  if (can_split) restore_split(setup, folder, options);
+  return setup;
+}
+
+void plan_run(RunSetup& setup, const RunFolder& folder, const SegmenterTrainingOptions& options,
               const std::function<void()>& may_stop) {
   const Path source = options.plan.empty() && folder.is_run() ? folder.plan : options.plan;
-  if (!source.empty()) job.plan = read_plan(source);
+  if (!source.empty()) setup.plan = read_plan(source);
 
-  log_info(fmt::format("checking {} cases", job.dataset.cases.size()));
-  job.survey = survey_dataset(job.dataset, job.settings.ignore_label, may_stop);
-  if (source.empty()) job.plan = make_plan(job.dataset, job.survey);
-  check_plan_fits(job.plan, source.string(), job.survey);
-  job.plan.augmentation.mirror |= options.mirror;
+  const std::vector<Case>& cases = setup.dataset.cases;
+  log_info(fmt::format("checking {} cases", cases.size()));
+  setup.survey = survey_dataset(setup.dataset, setup.settings.ignore_label,
+                                count_cases("checking", cases.size(), options.on_task_progress, may_stop));
+  if (source.empty()) setup.plan = make_plan(setup.dataset, setup.survey);
+  check_plan_fits(setup.plan, source.string(), setup.survey);
+  setup.plan.augmentation.mirror |= options.mirror;
+  // A training case can have a wrong spacing or offset too. It then stands out from the middle half of the cases.
+  const TrainingScans typical = describe_scans(setup.survey.cases, cases.size() / 4);
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    warn_if_unlike(setup.survey.cases[i], cases[i].images[0].string(), typical, setup.plan);
+  }
 
-  // A plan that lies in the folder may be one that the user has edited.
-  if (!std::filesystem::exists(folder.plan) || to_json(read_plan(folder.plan)) == to_json(job.plan)) return;
+  // A plan that lies in the folder may be one that the user has edited, so it is never replaced by another.
+  if (!std::filesystem::exists(folder.plan) || to_json(read_plan(folder.plan)) == to_json(setup.plan)) return;
   if (folder.is_run()) refuse_change(folder, "plan");
   if (std::error_code missing; std::filesystem::equivalent(source, folder.plan, missing)) return;
   fail("{}: differs from the plan for this command; ask for it as the plan, or delete it", folder.plan.string());
 }
 
-void write_job(const Job& job, const RunFolder& folder, const std::function<void()>& may_stop) {
-  log_info(fmt::format("preparing {} cases to train on; {} are held out", job.split.training.size(),
-                       job.split.validation.size()));
-  std::error_code ignored;
-  std::filesystem::remove_all(folder.cache, ignored);  // what a killed run left
-  make_folder(folder.cache);
-  parallel_for(std::ssize(job.split.training), job.survey.workers, [&](std::int64_t i, int /*worker*/) {
-    may_stop();
-    write_cached_case(folder.cached_case(i), job.dataset.cases[job.split.training[i]], job.plan,
-                      job.settings.ignore_label);
+void write_run(const RunSetup& setup, const RunFolder& folder, const SegmenterTrainingOptions& options,
+               const std::function<void()>& may_stop) {
+  const std::vector<std::size_t>& training = setup.split.training;
+  log_info(
+      fmt::format("preparing {} cases to train on; {} are held out", training.size(), setup.split.validation.size()));
+  const auto before_case = count_cases("preparing", training.size(), options.on_task_progress, may_stop);
+  parallel_for(std::ssize(training), setup.survey.workers, [&](std::int64_t i, int /*worker*/) {
+    before_case();
+    write_cached_case(folder.cached_case(i), setup.dataset.cases[training[i]], setup.plan, setup.settings.ignore_label);
   });
-  save_text(folder.plan, to_json(job.plan));
-  folder.write_settings(job.settings, job.dataset, job.split);
+  write_atomically("saving", folder.plan, to_json(setup.plan));
+  folder.write_settings(setup.settings, setup.dataset, setup.split, describe_scans(setup.survey.cases));
 }
 
 }  // namespace voxgrad::segment

@@ -12,7 +12,8 @@ Schedule::Schedule(const RunSettings& settings, const ScoringCost& scoring, doub
 double Schedule::advance(std::int64_t steps, double now) {
   const double taken = now - last_;
   last_ = now;
-  // A mean over about the last fifty steps, so that it follows a machine that gets busier, but not one pause.
+  // The time of a step is a running mean over about fifty steps, so it follows a machine that gets busier. A step
+  // counts as at most four times that mean, so that one pause does not.
   const double usual = timed_steps_ == 0 ? taken : std::min(taken, 4 * step_seconds_);
   step_seconds_ = std::lerp(step_seconds_, usual, 1.0 / std::min<std::int64_t>(++timed_steps_, 50));
   if (settings_.steps) {

@@ -2,8 +2,10 @@
 // that, and the others only step, for as long as it says.
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <voxgrad/segmenter_training.hpp>
 
+#include "atomic_file.hpp"
 #include "fail.hpp"
 #include "log.hpp"
 #include "plan/stopwatch.hpp"
@@ -18,10 +20,10 @@ using namespace segment;
 
 /// Checkpoints come this often, unless that would spend more than a fiftieth of the time on them.
 constexpr double checkpoint_seconds = 5;
-/// A window's forward pass, as a share of one patch's training step, with some to spare.
+/// The time of one window's forward pass, as a share of a training step on one patch. It errs on the high side.
 constexpr double window_cost = 0.5;
 
-/// Thrown through loading or scoring, to end it.
+/// These are thrown from a callback, to cut loading or scoring short.
 struct Stopped {};
 struct OutOfTime {};
 
@@ -32,27 +34,47 @@ struct Decision {
   bool stop = false;
 };
 
+/// While it lives, a thread waits for the request to stop, and then saves at once. mpirun kills its ranks one second
+/// after it has asked them to stop, which may be before their step has ended.
+class SaveOnStop {
+ public:
+  SaveOnStop(const Trainer& trainer, const std::function<bool()>& should_stop)
+      : watcher_(std::async(std::launch::async, [&trainer, &should_stop, ended = ended_.get_future()] {
+          while (ended.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout) {
+            if (should_stop()) return trainer.save();  // if this fails, the save after the step reports why
+          }
+        })) {}
+  ~SaveOnStop() { ended_.set_value(); }
+
+ private:
+  std::promise<void> ended_;
+  std::future<void> watcher_;  // its destructor waits for the thread
+};
+
 class Training {
  public:
   Training(const Path& run, const SegmenterTrainingOptions& options) : folder_(run), options_(options) {}
 
   SegmenterTrainingResult lead(const Path& dataset) {
-    job_ = open_job(dataset, folder_, options_);
-    std::optional<FolderLock> lock;
+    setup_ = open_run(dataset, folder_, options_);
+    std::optional<RunLock> lock;
+    std::optional<TemporaryFolder> cache;
     try {
       if (folder_.is_run()) lock.emplace(folder_);
-      plan_job(job_, folder_, options_, [this] { check_clock(); });
+      plan_run(setup_, folder_, options_, [this] { check_clock(); });
       if (!lock) {
         make_folder(folder_.root);
         lock.emplace(folder_);
         folder_.check_is_free();  // again, since checking the dataset took time
       }
-      write_job(job_, folder_, [this] { check_clock(); });
+      remove_abandoned_files(folder_.root);
+      cache.emplace(folder_.cache);
+      write_run(setup_, folder_, options_, [this] { check_clock(); });
     } catch (const Stopped&) {
       agree({.stop = true});
       return {.mean_dice = NAN};
     } catch (const OutOfTime&) {
-      fail("{}: could not be loaded in {} minutes; allow more", dataset.string(), job_.settings.minutes.value_or(0));
+      fail("{}: could not be loaded in {} minutes; allow more", dataset.string(), setup_.settings.minutes.value_or(0));
     }
     if (agree({}).stop) return {.mean_dice = NAN};
 
@@ -79,10 +101,11 @@ class Training {
 
   void check_clock() const {
     if (is_asked_to_stop()) throw Stopped();
-    if (clock_.seconds() > deadline(job_.settings)) throw OutOfTime();
+    if (clock_.seconds() > deadline(setup_.settings)) throw OutOfTime();
   }
 
-  /// Rank 0's fraction and verdict, which the others leave at zero, and whether any rank has been asked to stop.
+  /// Sums the ranks' decisions. Only rank 0 sets `fraction` and `done`, so all get its values, while any rank can stop
+  /// the run.
   Decision agree(Decision own) const {
     own.stop |= is_asked_to_stop();
     if (options_.ranks.size == 1) return own;
@@ -91,7 +114,7 @@ class Training {
     return {votes.at({0}), votes.at({1}) > 0, votes.at({2}) > 0};
   }
 
-  /// From the folder alone, so that every rank, and every resumed run, starts from the same things.
+  /// The trainer is made from the folder alone, so that every rank, and every resumed run, starts in the same state.
   Trainer open_trainer() const {
     std::vector<Path> cases;
     while (std::filesystem::exists(folder_.cached_case(cases.size())))
@@ -101,8 +124,8 @@ class Training {
 
   ScoringCost scoring_cost(const Model& model) const {
     ScoringCost cost;
-    for (const std::size_t place : job_.split.validation) {
-      const CaseSummary& summary = job_.survey.cases[place];
+    for (const std::size_t place : setup_.split.validation) {
+      const CaseSummary& summary = setup_.survey.cases[place];
       Int3 size;
       Spacing spacing = {};
       for (int axis = 0; axis < 3; ++axis) {
@@ -110,7 +133,7 @@ class Training {
         size[axis] = summary.size[measured];
         spacing[axis] = summary.spacing[measured];
       }
-      const SlidingWindow windows = model.windows(size, spacing, job_.dataset.cases[place].images[0].string());
+      const SlidingWindow windows = model.windows(size, spacing, setup_.dataset.cases[place].images[0].string());
       cost.steps += window_cost * windows.count() / model.plan.batch_size;
       cost.seconds += 2 * summary.seconds;
     }
@@ -119,13 +142,15 @@ class Training {
 
   /// Returns whether it came to the end of the schedule.
   bool train(Trainer& trainer) const {
-    const RunSettings& settings = job_.settings;
+    const RunSettings& settings = setup_.settings;
     double fraction = settings.steps ? static_cast<double>(trainer.steps()) / *settings.steps : trainer.fraction();
     if (trainer.steps() > 0) log_info(fmt::format("resuming after step {}", trainer.steps()));
     // A run that is resumed as it was started gets the time that it had left, and not all of it again.
-    const double allowance = 60 * settings.minutes.value_or(0) * (job_.has_new_budget ? 1 : 1 - fraction);
+    const double allowance = 60 * settings.minutes.value_or(0) * (setup_.has_new_budget ? 1 : 1 - fraction);
     Schedule schedule(settings, scoring_cost(trainer.model()), clock_.seconds(), fraction, allowance);
     double next_checkpoint = clock_.seconds() + checkpoint_seconds;
+    std::optional<SaveOnStop> watcher;
+    if (options_.ranks.size > 1 && options_.should_stop) watcher.emplace(trainer, options_.should_stop);
     while (true) {
       const Decision decision = agree({.fraction = std::min(fraction, 1.0), .done = fraction >= 1});
       trainer.set_fraction(decision.done ? 1 : decision.fraction);
@@ -144,16 +169,18 @@ class Training {
 
   SegmenterTrainingResult score(Trainer& trainer) const {
     const Plan& plan = trainer.model().plan;
-    const std::vector<std::size_t>& held_out = job_.split.validation;
+    const std::vector<std::size_t>& held_out = setup_.split.validation;
     if (!held_out.empty()) log_info(fmt::format("scoring {} held-out cases", held_out.size()));
     Validation validation;
     try {
       for (const std::size_t place : held_out) {
         // Neither reading a case nor comparing it can be cut short, so the clock is read that far ahead.
-        validation.add(trainer.model(), job_.dataset.cases[place], job_.settings.ignore_label, [&] {
+        validation.add(trainer.model(), setup_.dataset.cases[place], setup_.settings.ignore_label, [&] {
           check_clock();
-          if (clock_.seconds() + job_.survey.cases[place].seconds > deadline(job_.settings)) throw OutOfTime();
+          if (clock_.seconds() + setup_.survey.cases[place].seconds > deadline(setup_.settings)) throw OutOfTime();
         });
+        const double done = static_cast<double>(validation.cases.size()) / std::ssize(held_out);
+        if (options_.on_task_progress) options_.on_task_progress("scoring", done);
       }
     } catch (const Stopped&) {
       return {.steps = trainer.steps(), .mean_dice = NAN};
@@ -162,9 +189,10 @@ class Training {
                               validation.cases.size(), held_out.size()));
     }
     const Path title =
-        (std::filesystem::absolute(job_.dataset.folder) / "").lexically_normal().parent_path().filename();
-    save_text(folder_.validation, validation.to_csv(plan));
-    save_text(folder_.report, make_report(title.string(), plan, job_.split, trainer.log(), validation));
+        (std::filesystem::absolute(setup_.dataset.folder) / "").lexically_normal().parent_path().filename();
+    write_atomically("saving", folder_.validation, validation.to_csv(plan));
+    write_atomically("saving", folder_.report,
+                     make_report(title.string(), plan, setup_.split, trainer.log(), validation));
     return {.finished = true,
             .steps = trainer.steps(),
             .scored_cases = std::ssize(validation.cases),
@@ -175,7 +203,7 @@ class Training {
   Stopwatch clock_;
   RunFolder folder_;
   const SegmenterTrainingOptions& options_;
-  Job job_;
+  RunSetup setup_;
 };
 
 }  // namespace
@@ -196,11 +224,11 @@ SegmenterTrainingResult train_segmenter(const std::filesystem::path& dataset, co
 std::string plan_segmenter(const std::filesystem::path& dataset, const std::filesystem::path& run,
                            const SegmenterTrainingOptions& options) {
   const RunFolder folder(run);
-  Job job = open_job(dataset, folder, options);
-  plan_job(job, folder, options, [] {});
-  std::string json = to_json(job.plan);
+  RunSetup setup = open_run(dataset, folder, options);
+  plan_run(setup, folder, options, [] {});
+  std::string json = to_json(setup.plan);
   make_folder(run);
-  save_text(folder.plan, json);
+  write_atomically("saving", folder.plan, json);
   return json;
 }
 

@@ -9,6 +9,7 @@
 #include <voxgrad/reduce.hpp>
 #include <voxgrad/tape.hpp>
 
+#include "atomic_file.hpp"
 #include "fail.hpp"
 #include "plan/stopwatch.hpp"
 
@@ -76,6 +77,7 @@ void Trainer::step() {
     fail("training broke down at step {}: its gradient is not finite; try a lower learning_rate in the plan",
          steps_ + 1);
   }
+  const std::scoped_lock lock(mutex_);
   optimizer_.set_lr(model_.plan.learning_rate * rate_factor(steps_, fraction_));
   optimizer_.step();
 
@@ -85,6 +87,11 @@ void Trainer::step() {
         .learning_rate = optimizer_.lr(),
         .loss = loss.item(),
         .dice = std::isnan(dice) ? 1 : dice});  // nothing to find, and nothing found
+}
+
+void Trainer::set_fraction(double fraction) {
+  const std::scoped_lock lock(mutex_);
+  fraction_ = fraction;
 }
 
 void Trainer::note(const LogRow& row) {
@@ -100,6 +107,7 @@ void Trainer::note(const LogRow& row) {
 }
 
 void Trainer::save() const {
+  const std::scoped_lock lock(mutex_);
   std::vector<double> numbers;
   std::string csv = "step,seconds,learning_rate,loss,dice\n";
   for (const LogRow& row : log_) {
@@ -113,7 +121,7 @@ void Trainer::save() const {
   save_checkpoint(folder_.checkpoint,
                   {{"model", model_.net.state_dict()}, {"optimizer", optimizer_.state_dict()}, {"progress", progress}});
   save_safetensors(folder_.weights, model_.net.state_dict());
-  save_text(folder_.log, csv);
+  write_atomically("saving", folder_.log, csv);
 }
 
 void Trainer::load() {

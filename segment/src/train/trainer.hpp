@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <mutex>
 #include <vector>
 #include <voxgrad/optimizers.hpp>
 #include <voxgrad/segmenter_training.hpp>
@@ -19,7 +20,7 @@ struct LogRow {
   double dice = 0;
 };
 
-/// A model on its way: its optimizer, how far it has come, and the log of that. A checkpoint holds all of them.
+/// A model in training, with its optimizer, its place in the schedule and its log. A checkpoint holds all of them.
 class Trainer {
  public:
   /// Goes on from the folder's checkpoint, if it has one.
@@ -27,13 +28,14 @@ class Trainer {
 
   /// One update, at the learning rate for `fraction()`.
   void step();
-  /// Writes the checkpoint, the weights and the log.
+  /// Writes the checkpoint, the weights and the log. Another thread may call it during a step, and then saves the state
+  /// from before that step.
   void save() const;
 
   std::int64_t steps() const { return steps_; }
   /// How much of the schedule has passed, from 0 to 1.
   double fraction() const { return fraction_; }
-  void set_fraction(double fraction) { fraction_ = fraction; }
+  void set_fraction(double fraction);
 
   /// The last row may cover fewer steps than the others.
   const std::vector<LogRow>& log() const { return log_; }
@@ -52,6 +54,7 @@ class Trainer {
   std::int64_t steps_ = 0;
   double fraction_ = 0;
   std::vector<LogRow> log_;
+  mutable std::mutex mutex_;  // held while what a checkpoint stores is changed or saved
 };
 
 }  // namespace voxgrad::segment

@@ -63,7 +63,7 @@ void Validation::add(Model& model, const Case& item, std::optional<std::int32_t>
                      const std::function<void()>& may_stop) {
   may_stop();
   Scan scan = read_scan(item.images, model.plan.axes);
-  const Tensor prediction = model.classify(scan, item.images[0].string(), may_stop);
+  const Tensor prediction = model.classify(scan, item.images[0].string(), [&](double /*done*/) { may_stop(); });
   const Tensor truth = read_classes(item, model.plan, ignore_label);
   CaseScore score = {
       .name = item.name,

@@ -9,33 +9,22 @@
 namespace voxgrad::segment {
 
 LabelMap map_labels(const Tensor& labels, const std::string& name) {
-  const Int3 size = spatial_size(labels.shape());
-  LabelMap map = {.regions = {}, .indices = empty(labels.shape(), DType::Int16)};
+  LabelMap map = {.counts = {}, .indices = empty(labels.shape(), DType::Int16)};
   std::unordered_map<std::int32_t, std::int16_t> index_of;
-  const std::int32_t* row = labels.data<std::int32_t>();
+  const std::span values(labels.data<std::int32_t>(), labels.numel());
   std::int16_t* indices = map.indices.data<std::int16_t>();
-  // Labels come in long runs, so all the work is done once a run.
-  for_each_voxel({size.d, size.h, 1}, [&](Int3 first, std::int64_t) {
-    for (std::int64_t end = 0; first.w < size.w; first.w = end) {
-      const std::int32_t label = row[first.w];
-      while (end < size.w && row[end] == label) ++end;
-      const auto [found, is_new] = index_of.try_emplace(label, map.regions.size());
-      if (is_new) map.regions.push_back({.label = label, .bounds = {.begin = first}});
-      if (std::ssize(map.regions) > max_classes) {
-        fail("{}: holds more than {} different values, which is the limit for classes; is it an image?", name,
-             max_classes);
-      }
-      Region& region = map.regions[found->second];
-      region.voxels += end - first.w;
-      const Int3 past(first.d + 1, first.h + 1, end);
-      for (int axis = 0; axis < 3; ++axis) {
-        region.bounds.begin[axis] = std::min(region.bounds.begin[axis], first[axis]);
-        region.bounds.end[axis] = std::max(region.bounds.end[axis], past[axis]);
-      }
-      indices = std::fill_n(indices, end - first.w, found->second);
+  // Labels come in long runs, so the table is looked up once for each run.
+  for (std::size_t begin = 0, end = 0; begin < values.size(); begin = end) {
+    while (end < values.size() && values[end] == values[begin]) ++end;
+    const auto [found, is_new] = index_of.try_emplace(values[begin], map.counts.size());
+    if (is_new) map.counts.push_back({.label = values[begin]});
+    if (std::ssize(map.counts) > max_classes) {
+      fail("{}: holds more than {} different values, which is the limit for classes; is it an image?", name,
+           max_classes);
     }
-    row += size.w;
-  });
+    map.counts[found->second].voxels += end - begin;
+    std::fill(indices + begin, indices + end, found->second);
+  }
   return map;
 }
 

@@ -1,4 +1,4 @@
-// Labels may be any whole numbers. Counting and training are easier on 0, 1, 2, ...
+// The labels in a mask may be any whole numbers. Counting and training are easier on the indices 0, 1, 2, ...
 #pragma once
 #include <cstdint>
 #include <functional>
@@ -10,16 +10,15 @@
 
 namespace voxgrad::segment {
 
-/// One label value in one volume.
-struct Region {
+/// How often one label occurs in a mask.
+struct LabelCount {
   std::int32_t label = 0;
   std::int64_t voxels = 0;
-  Box bounds = {};
 };
 
 struct LabelMap {
-  std::vector<Region> regions;  ///< in the order in which they are first met
-  Tensor indices;               ///< Int16, (D, H, W): each voxel's place in `regions`
+  std::vector<LabelCount> counts;  ///< in the order in which they are first met
+  Tensor indices;                  ///< Int16, (D, H, W): each voxel's place in `counts`
 };
 
 /// From contiguous Int32 (D, H, W). Throws, starting with `name`, if there are more values than there can be classes.

@@ -8,26 +8,26 @@
 namespace voxgrad::segment {
 namespace {
 
-struct Tap {
+struct Term {
   std::int64_t position;
   float weight;
 };
 /// The voxels of the source that one new voxel is a mean of, along one axis. None if it is beyond an edge.
-using Taps = std::vector<Tap>;
+using Terms = std::vector<Term>;
 
 /// The weights fall in a straight line, to 0 at the next voxel of whichever grid is coarser.
-std::vector<Taps> make_taps(std::int64_t from, std::int64_t to, std::int64_t begin, std::int64_t end) {
+std::vector<Terms> make_terms(std::int64_t from, std::int64_t to, std::int64_t begin, std::int64_t end) {
   const double reach = std::max(1.0, static_cast<double>(from) / to);
-  std::vector<Taps> all(end - begin);
+  std::vector<Terms> all(end - begin);
   for (std::int64_t i = std::max<std::int64_t>(begin, 0); i < std::min(end, to); ++i) {
     const double centre = source_position(i, from, to);
-    Taps& taps = all[i - begin];
+    Terms& terms = all[i - begin];
     float sum = 0;
     for (auto j = std::max<std::int64_t>(0, std::floor(centre - reach) + 1); j < from && j < centre + reach; ++j) {
-      taps.push_back({j, static_cast<float>(1 - std::abs(j - centre) / reach)});
-      sum += taps.back().weight;
+      terms.push_back({j, static_cast<float>(1 - std::abs(j - centre) / reach)});
+      sum += terms.back().weight;
     }
-    for (Tap& tap : taps) tap.weight /= sum;
+    for (Term& term : terms) term.weight /= sum;
   }
   return all;
 }
@@ -36,11 +36,11 @@ std::vector<Taps> make_taps(std::int64_t from, std::int64_t to, std::int64_t beg
 
 Tensor resample(const Tensor& image, Int3 size, const Box& box) {
   const Int3 from = spatial_size(image.shape());
-  std::array<std::vector<Taps>, 3> taps;
-  for (int axis = 0; axis < 3; ++axis) taps[axis] = make_taps(from[axis], size[axis], box.begin[axis], box.end[axis]);
+  std::array<std::vector<Terms>, 3> terms;
+  for (int axis = 0; axis < 3; ++axis) terms[axis] = make_terms(from[axis], size[axis], box.begin[axis], box.end[axis]);
   std::int64_t first = from.w;  // the part of a row of the source that is read
   std::int64_t past = 0;
-  for (const Taps& along_w : taps[2]) {
+  for (const Terms& along_w : terms[2]) {
     if (along_w.empty()) continue;
     first = std::min(first, along_w.front().position);
     past = along_w.back().position + 1;
@@ -56,8 +56,8 @@ Tensor resample(const Tensor& image, Int3 size, const Box& box) {
     std::vector<float> blend(from.w);
     for (std::int64_t h = 0; h < out.h; ++h) {
       for (std::int64_t w = first; w < past; ++w) blend[w] = 0;
-      for (const Tap& along_d : taps[0][slice % out.d]) {
-        for (const Tap& along_h : taps[1][h]) {
+      for (const Term& along_d : terms[0][slice % out.d]) {
+        for (const Term& along_h : terms[1][h]) {
           const float* row = channel + offset_of({along_d.position, along_h.position, 0}, from);
           const float weight = along_d.weight * along_h.weight;
           for (std::int64_t w = first; w < past; ++w) blend[w] += weight * row[w];
@@ -65,7 +65,7 @@ Tensor resample(const Tensor& image, Int3 size, const Box& box) {
       }
       float* row = target + (slice * out.h + h) * out.w;
       for (std::int64_t w = 0; w < out.w; ++w) {
-        for (const Tap& along_w : taps[2][w]) row[w] += along_w.weight * blend[along_w.position];
+        for (const Term& along_w : terms[2][w]) row[w] += along_w.weight * blend[along_w.position];
       }
     }
   });

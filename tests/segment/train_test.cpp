@@ -1,13 +1,11 @@
 // Whole runs on tiny scans. voxseg.sh does the same through the program.
-#include <spdlog/logger.h>
-#include <spdlog/sinks/ostream_sink.h>
-
+#include <atomic>
 #include <cmath>
-#include <sstream>
 #include <thread>
 #include <voxgrad/voxgrad.hpp>
 
 #include "scratch_dataset.hpp"
+#include "support/log_capture.hpp"
 #include "support/machine.hpp"
 #include "train/schedule.hpp"
 
@@ -25,20 +23,6 @@ class Runs : public DatasetTest {
     vg::train_segmenter(data, folder / name, options);
     return folder.read(name + "/weights.safetensors");
   }
-};
-
-/// Collects what the library logs while it lives.
-class LogCapture {
- public:
-  LogCapture() {
-    vg::set_logger(std::make_shared<spdlog::logger>("test", std::make_shared<spdlog::sinks::ostream_sink_mt>(out_)));
-  }
-  ~LogCapture() { vg::set_logger(before_); }
-  std::string text() const { return out_.str(); }
-
- private:
-  std::ostringstream out_;
-  std::shared_ptr<spdlog::logger> before_ = vg::logger();
 };
 
 TEST_F(Runs, LearnsAndPredictsTheDatasetsOwnLabelsInPlace) {
@@ -148,28 +132,6 @@ TEST_F(Runs, NamesStayTextInTheReportAndInCsv) {
   EXPECT_TRUE(vg::train_segmenter(data, run, {.resume = true}).finished);  // the name that is not UTF-8 is found again
 }
 
-TEST_F(Runs, OneBadScanDoesNotStopAFolder) {
-  const auto [image, labels] = phantom(0);
-  add("a.nii", {vg::cat({image, image}), labels});
-  weights_after("run");
-  const fs::path scans = folder / "scans";
-  fs::create_directory(scans);
-  for (const char* name : {"b_0000.nii", "b_0001.nii.gz", "lone_0000.nii", "thin.nii"})
-    vg::write_nifti(scans / name, image);
-  vg::write_nifti(scans / "z_0007.nii", vg::cat({image, image}));
-  folder.write("scans/a.nii.gz", "not a scan");
-
-  const vg::Segmenter segmenter(run);
-  const std::vector<vg::PredictedFile> files = segmenter.predict_files(scans, folder / "masks");
-  ASSERT_EQ(files.size(), 5);
-  EXPECT_TRUE(contains(files[0].problem, "a.nii.gz"));
-  EXPECT_EQ(files[1].mask, folder / "masks/b.nii");
-  EXPECT_TRUE(contains(files[2].problem, "no lone_0001"));
-  EXPECT_TRUE(contains(files[3].problem, "thin.nii: has 1 channels, but the model takes 2"));
-  EXPECT_EQ(files[4].mask, folder / "masks/z_0007.nii");
-  EXPECT_TRUE(throws([&] { segmenter.predict_files(scans, scans / "."); }, {"masks would replace"}));
-}
-
 TEST(Schedule, FitsTheTimeEvenIfTheMachineSlowsDown) {
   const vg::segment::RunSettings settings = {.minutes = 2};
   vg::segment::Schedule schedule(settings, {.seconds = 3, .steps = 20}, 10, 0, 120);
@@ -210,6 +172,54 @@ TEST_F(Runs, AVersion1FolderStillPredictsAndResumes) {
 
   folder.write("run/run.json", R"({"format_version": 2})");
   EXPECT_TRUE(throws([&] { vg::Segmenter{run}; }, {"run.json", "newer"}));
+}
+
+TEST_F(Runs, TrainedWeightsAreNeverReplacedByANewStart) {
+  add_phantoms(2);
+  const std::string trained = weights_after("run");
+  fs::remove(run / "checkpoint.safetensors");
+  EXPECT_TRUE(throws([&] { weights_after("run", {.resume = true}); }, {"trained weights", "checkpoint.safetensors"}));
+  fs::remove(run / "run.json");
+  EXPECT_TRUE(throws([&] { weights_after("run", {.resume = true}); }, {"weights.safetensors", "would be replaced"}));
+  EXPECT_TRUE(folder.read("run/weights.safetensors") == trained);
+}
+
+TEST_F(Runs, ResumingNamesAddedCasesAndRemovesWhatAKillLeft) {
+  add_phantoms(3);
+  const std::string trained = weights_after("run", {.validation = 0.3});
+  const std::vector<fs::path> files(fs::directory_iterator(run), {});
+  add("added.nii", {phantom(3).images, phantom(3).labels * 7});
+  folder.write("run/.voxgrad-123-4.tmp", "half a checkpoint");
+  const LogCapture log;
+  EXPECT_TRUE(weights_after("run", {.validation = 0.3, .resume = true}) == trained);
+  EXPECT_TRUE(contains(log.text(), "left out: added. To train on added cases, start a new run"));
+  EXPECT_EQ(std::distance(fs::directory_iterator(run), {}), std::ssize(files));
+}
+
+TEST_F(Runs, WithSeveralRanksAStopIsSavedBeforeTheStepEnds) {
+  add_phantoms(2);
+  std::atomic<int> steps_begun = 0;
+  const auto wait_for_the_checkpoint = [&](const std::vector<Tensor>&) {
+    if (++steps_begun < 3) return;
+    for (int tries = 0; tries < 2000 && !fs::exists(run / "log.csv"); ++tries) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    EXPECT_TRUE(contains(folder.read("run/log.csv"), "\n2,"));
+  };
+  const vg::TrainingRanks ranks = {
+      .size = 2, .average_gradients = wait_for_the_checkpoint, .all_reduce = [](const Tensor&) {}};
+  const auto should_stop = [&] { return steps_begun == 3; };
+  EXPECT_EQ(vg::train_segmenter(data, run, {.steps = 9, .should_stop = should_stop, .ranks = ranks}).steps, 3);
+}
+
+TEST_F(Runs, ASecondTrainingIsKeptOutByALockOnAFile) {
+  add_phantoms(2);
+  const auto try_second = [&](const vg::TrainingProgress&) {
+    EXPECT_TRUE(fs::is_regular_file(run / "voxseg.lock"));
+    EXPECT_TRUE(throws([&] { weights_after("run", {.resume = true}); }, {"another process is training"}));
+  };
+  EXPECT_TRUE(vg::train_segmenter(data, run, {.steps = 2, .on_progress = try_second}).finished);
+  EXPECT_FALSE(fs::exists(run / "voxseg.lock"));
 }
 
 }  // namespace

@@ -1,0 +1,105 @@
+// The scores of `evaluate_masks` as a table and as CSV, and their means.
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <map>
+#include <voxgrad/evaluation.hpp>
+
+#include "atomic_file.hpp"
+#include "fail.hpp"
+#include "text/text.hpp"
+#include "voxels/statistics.hpp"
+
+namespace voxgrad {
+namespace {
+
+using namespace segment;
+
+constexpr std::string_view csv_header = "case,label,dice,predicted_ml,true_ml,hausdorff95_mm";
+
+struct LabelMean {
+  MaskScore score;
+  std::int64_t cases = 0;
+  std::int64_t without_distance = 0;  ///< the cases that have the label in only one mask
+};
+
+std::vector<LabelMean> label_means(const std::vector<MaskScore>& scores) {
+  std::map<std::int32_t, std::vector<MaskScore>> by_label;
+  for (const MaskScore& score : scores) by_label[score.label].push_back(score);
+  std::vector<LabelMean> means;
+  for (const auto& [label, rows] : by_label) {
+    LabelMean mean = {.score = {.case_name = "mean", .label = label}, .cases = std::ssize(rows)};
+    for (const auto column :
+         {&MaskScore::dice, &MaskScore::predicted_ml, &MaskScore::true_ml, &MaskScore::hausdorff95_mm}) {
+      std::vector<double> values;
+      for (const MaskScore& row : rows) values.push_back(row.*column);
+      mean.score.*column = nan_mean(values);
+    }
+    for (const MaskScore& row : rows) mean.without_distance += std::isnan(row.hausdorff95_mm) ? 1 : 0;
+    means.push_back(mean);
+  }
+  return means;
+}
+
+/// A slip on the command line, such as a wildcard after --csv, must not put a table in the place of a mask or a model.
+void check_may_replace(const std::filesystem::path& path) {
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing) || std::filesystem::is_empty(path, missing)) return;
+  const std::string extension = lower_case(std::filesystem::canonical(path).extension().string());
+  std::string start(csv_header.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  if (extension != ".csv" && extension != ".txt" && start != csv_header) {
+    fail("{}: exists and is not a CSV file, so it is not replaced; choose another name", path.string());
+  }
+}
+
+}  // namespace
+
+double MaskEvaluation::mean_dice() const {
+  std::vector<double> means;
+  for (const LabelMean& mean : label_means(scores)) means.push_back(mean.score.dice);
+  return nan_mean(means);
+}
+
+std::string MaskEvaluation::to_csv() const {
+  std::string csv = fmt::format("{}\n", csv_header);
+  const auto number = [](double value) { return std::isnan(value) ? "" : fmt::format("{:.7g}", value); };
+  for (const MaskScore& score : scores) {
+    csv += fmt::format("{},{},{},{},{},{}\n", csv_text(score.case_name), score.label, number(score.dice),
+                       number(score.predicted_ml), number(score.true_ml), number(score.hausdorff95_mm));
+  }
+  return csv;
+}
+
+void MaskEvaluation::save_csv(const std::filesystem::path& path) const {
+  check_may_replace(path);
+  write_atomically("save_csv", path, to_csv());
+}
+
+std::ostream& operator<<(std::ostream& out, const MaskEvaluation& evaluation) {
+  std::size_t width = 4;
+  for (const MaskScore& score : evaluation.scores) width = std::max(width, score.case_name.size());
+  const auto format_row = [&](const MaskScore& row) {
+    return fmt::format("{:<{}}  {:>6}  {:>6.4f}  {:>12.3f}  {:>10.3f}  {:>8}", printable(row.case_name), width,
+                       row.label, row.dice, row.predicted_ml, row.true_ml, fixed(row.hausdorff95_mm, 2, "-"));
+  };
+  out << fmt::format("{:<{}}   label    Dice  predicted ml     true ml   HD95 mm\n", "case", width);
+  for (const MaskScore& score : evaluation.scores) out << format_row(score) << '\n';
+  out << '\n';
+  for (const LabelMean& mean : label_means(evaluation.scores)) {
+    out << format_row(mean.score);
+    if (mean.without_distance > 0) {
+      out << fmt::format("  (HD95 leaves out {} of {} cases, where one mask lacks the label)", mean.without_distance,
+                         mean.cases);
+    }
+    out << '\n';
+  }
+  out << '\n';
+  if (!evaluation.unpredicted.empty() || !evaluation.problems.empty()) {
+    out << fmt::format("The means leave out {} cases that have no prediction, and {} that could not be scored.\n",
+                       evaluation.unpredicted.size(), evaluation.problems.size());
+  }
+  return out << "mean Dice " << fixed(evaluation.mean_dice(), 4, "-") << '\n';
+}
+
+}  // namespace voxgrad

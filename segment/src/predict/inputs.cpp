@@ -1,0 +1,118 @@
+#include "predict/inputs.hpp"
+
+#include <algorithm>
+
+#include "atomic_file.hpp"
+#include "dataset/scan.hpp"
+#include "fail.hpp"
+
+namespace voxgrad::segment {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The absolute path with every link followed, as far as it exists.
+Path resolved(const Path& path) {
+  std::error_code unreadable;
+  const Path full = fs::weakly_canonical(fs::absolute(path), unreadable);
+  return full.has_filename() ? full : full.parent_path();
+}
+
+/// The scan beside `file` that has this stem. The path is empty if there is none.
+Path find_beside(const Path& file, const std::string& stem) {
+  for (const std::string& extension : {scan_extension(file), std::string(".nii.gz"), std::string(".nii"),
+                                       std::string(".NII.GZ"), std::string(".NII"), std::string(".hdr")}) {
+    Path sibling = file.parent_path() / (stem + extension);
+    if (fs::exists(sibling)) return sibling;
+  }
+  return {};
+}
+
+}  // namespace
+
+InputFinder::InputFinder(const Path& place, std::int64_t channels) : channels_(channels) {
+  for (const Case& item : channels > 1 ? cases_around(place) : std::vector<Case>()) {
+    if (item.images.size() == 1) continue;
+    for (const Path& file : item.images) listed_.emplace(resolved(file), item.images);
+  }
+}
+
+// scan_0001.nii may be the second channel of "scan", or the second of many scans. Its header and the model tell which.
+Input InputFinder::find(const Path& file) const {
+  const std::string stem = scan_stem(file);
+  const std::optional<ChannelName> part = split_channel(stem);
+  if (!part) {
+    const auto listed = listed_.find(resolved(file));
+    return listed == listed_.end() ? Input{{file}, stem} : Input{listed->second, scan_stem(listed->second[0])};
+  }
+  const auto find_channel = [&](std::int64_t channel) {
+    return find_beside(file, fmt::format("{}_{:04}", part->name, channel));
+  };
+  if (channels_ == 1 || ScanFile(file).grid.shape[0] == channels_) {
+    const bool is_alone = part->channel == 0 && find_channel(1).empty() && find_beside(file, part->name).empty();
+    return {{file}, is_alone ? part->name : stem};
+  }
+  Input input = {.files = {}, .stem = part->name};
+  for (std::int64_t found = 0, channel = 0; found < channels_ || channel <= part->channel; ++channel) {
+    input.files.push_back(find_channel(channel));
+    if (input.files.back().empty()) {
+      fail("{}: the model takes {} channels, but there is no {}_{:04} beside it", file.string(), channels_, part->name,
+           channel);
+    }
+    found += ScanFile(input.files.back()).grid.shape[0];
+  }
+  return input;
+}
+
+MaskFolder::MaskFolder(Path folder, const Path& images, const std::vector<Path>& scans) : folder_(std::move(folder)) {
+  for (const Path& scan : scans) {
+    // A folder of DICOM slices gets a NIfTI mask, which replaces nothing beside it.
+    if (!fs::is_directory(scan)) protect(scan, "the scans, which their masks would replace");
+  }
+  protect_datasets_around(images);
+  protect_datasets_around(folder_);
+  check(resolved(folder_), folder_);
+  make_folder(folder_);
+}
+
+void MaskFolder::protect_datasets_around(const Path& path) {
+  const std::string reason = "a dataset's own scans or masks, which must not be replaced";
+  for (const Case& item : cases_around(path)) {
+    protect(item.labels, reason);
+    for (const Path& file : item.images) protect(file, reason);
+  }
+  for (const Path& root : enclosing_folders(path)) {
+    for (const char* part : {"imagesTr", "labelsTr", "imagesTs", "labelsTs"}) {
+      if (std::error_code unreadable; !fs::is_directory(root / part, unreadable)) continue;
+      for (const Path& file : list_folder(root / part).scans) protect(file, reason);
+    }
+  }
+}
+
+// The file may be a link, and a mask must land neither on the link nor on the file that it leads to.
+void MaskFolder::protect(const Path& file, const std::string& reason) {
+  protected_.emplace(resolved(fs::absolute(file).parent_path()), reason);
+  protected_.emplace(resolved(file).parent_path(), reason);
+}
+
+void MaskFolder::check(const Path& folder, const Path& name) const {
+  // Comparing the folders themselves also catches another letter case, and a second mount of the same disk.
+  for (const auto& [other, reason] : protected_) {
+    if (std::error_code missing; fs::equivalent(folder, other, missing)) {
+      fail("{}: {} {}; choose another folder", name.string(), name == folder_ ? "holds" : "links to one of", reason);
+    }
+  }
+}
+
+Path MaskFolder::claim(const Input& input) {
+  const Path& scan = input.files[0];
+  Path mask = folder_ / (input.stem + scan_extension(scan));
+  if (!claimed_.insert(mask).second) fail("{}: another scan's mask is already {}", scan.string(), mask.string());
+  if (fs::is_symlink(mask)) {
+    protect_datasets_around(mask);
+    check(resolved(mask).parent_path(), mask);
+  }
+  return mask;
+}
+
+}  // namespace voxgrad::segment
