@@ -35,6 +35,9 @@ if(TARGET docs_tests)
   include(docs/Programs.cmake)
 endif()
 
+include(docs/Snippets.cmake)
+add_subdirectory(frozen)
+
 if(TARGET voxgrad::mpi)
   add_subdirectory(bridges/mpi)
 endif()

@@ -7,5 +7,7 @@ namespace voxgrad {
 void log_debug(const std::string& message);
 void log_info(const std::string& message);
 void log_warning(const std::string& message);
+/// For a warning that a training loop would otherwise repeat in every step.
+void log_warning_once(const std::string& message);
 
 }  // namespace voxgrad

@@ -48,7 +48,6 @@
 
 // optim
 #include <voxgrad/optimizer.hpp>
-#include <voxgrad/optimizers.hpp>
 #include <voxgrad/schedules.hpp>
 
 // io

@@ -1,4 +1,4 @@
-#include <voxgrad/optimizers.hpp>
+#include <voxgrad/optimizer.hpp>
 
 #include "kernels/optimizer.hpp"
 #include "settings.hpp"

@@ -79,4 +79,78 @@ TEST(Checkpoint, AUNetTrainsAlikeInLessMemory) {
   EXPECT_LT(bytes, plain_bytes);
 }
 
+TEST(Checkpoint, AHookOnASharedParameterIsCalledOnce) {
+  vg::Bias layer(1);
+  int calls = 0;
+  layer.bias.register_hook([&](const vg::Tensor& gradient) { return ++calls, vg::clamp(gradient, {}, 4); });
+  const vg::Tensor x = vg::ones({3, 1});
+  vg::Tape tape;
+  tape.backward(vg::sum(vg::checkpoint(layer, x) + vg::checkpoint(layer, x)));
+  EXPECT_EQ(calls, 1);
+  EXPECT_EQ(layer.bias.grad().item(), 4);
+}
+
+TEST(Checkpoint, WhatItsOwnerDoesNotHoldIsTreatedAsInThePlainCall) {
+  const auto traces = [](bool checkpointed) {
+    vg::manual_seed(0);
+    vg::Linear owner(2, 2);
+    vg::BatchNorm1d stranger(2);
+    const vg::Tensor gain = vg::randn({2}).set_requires_grad();
+    vg::Tensor calls = vg::zeros({});
+    vg::Tape tape;
+    const vg::Tensor outer_result = gain * gain;
+    const auto function = [&](const std::vector<vg::Tensor>& x) {
+      const vg::Tensor y = stranger(owner(x[0])) * outer_result;
+      y.register_hook([](const vg::Tensor& gradient) { return gradient * 3; });
+      calls.copy_(calls + 1);
+      return vg::tanh(y);
+    };
+    const std::vector<vg::Tensor> x = {vg::randn({3, 2})};
+    const vg::Tensor loss = vg::sum(checkpointed ? vg::checkpoint(owner, function, x) : function(x));
+    owner.set_requires_grad(false);
+    tape.backward(loss);
+    return std::vector{gain.grad(), owner.weight.grad(), stranger.weight.grad(), stranger.running_mean, calls};
+  };
+  const std::vector<vg::Tensor> want = traces(false);
+  const std::vector<vg::Tensor> got = traces(true);
+  for (std::size_t i = 0; i < want.size(); ++i) EXPECT_TRUE(is_identical(got[i], want[i])) << i;
+}
+
+TEST(Checkpoint, RefusesAFunctionThatDoesNotRepeatItself) {
+  vg::Identity owner;
+  vg::Generator own(1);
+  vg::Tensor shift = vg::zeros({64});
+  double factor = 1;
+  const std::vector<std::function<vg::Tensor(const std::vector<vg::Tensor>&)>> functions = {
+      [&](const auto& x) { return vg::dropout(x[0], 0.5, true, own); },
+      [&](const auto& x) { return vg::tanh(x[0] + shift); }, [&](const auto& x) { return x[0] * factor; }};
+  for (const auto& function : functions) {
+    const vg::Tensor x = vg::zeros({64}).set_requires_grad();
+    vg::Tape tape;
+    const vg::Tensor loss = vg::sum(vg::checkpoint(owner, function, {x}));
+    shift.fill_(factor += 1);
+    EXPECT_TRUE(throws([&] { tape.backward(loss); }, {"checkpoint", "has changed"}));
+    EXPECT_FALSE(x.grad().defined());
+  }
+}
+
+TEST(Checkpoint, GivesSecondDerivatives) {
+  vg::Sequential net(vg::Linear(2, 3), vg::Tanh(), vg::Linear(3, 1), vg::Sigmoid());
+  net.to(vg::DType::Float64);
+  const auto function = [&](const std::vector<vg::Tensor>& x) { return vg::checkpoint_sequential(net, 2, x[0]); };
+  const vg::GradcheckResult result =
+      vg::gradgradcheck(function, {vg::randn({2, 2}, vg::DType::Float64).set_requires_grad(), net.parameters()[0]});
+  EXPECT_TRUE(result) << result;
+}
+
+TEST(Summary, PassesOnAnErrorFromRestoringTheMode) {
+  struct Stubborn : vg::Identity {
+    vg::Module& train(bool training) override {
+      if (training) throw vg::Error("no way back");
+      return Module::train(training);
+    }
+  } module;
+  EXPECT_TRUE(throws([&] { vg::summary(module, {1, 1}); }, {"no way back"}));
+}
+
 }  // namespace

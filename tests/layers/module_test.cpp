@@ -201,4 +201,25 @@ TEST(LoadStateDict, RefusesAnotherWiring) {
   expect_state(layer, before);
 }
 
+TEST(Module, AnAssignmentThatWouldSliceIsRefused) {
+  vg::Sequential net(vg::Conv3d(1, 1, 1), vg::LeakyReLU(0.5), vg::Tanh(), vg::Sequential(vg::ReLU()));
+  vg::Sequential other(vg::Conv3d(1, 1, 3));
+  const vg::Tensor x = vg::randn({1, 1, 2, 2, 2});
+  const vg::Tensor before = net(x);
+  EXPECT_TRUE(throws([&] { net[0] = vg::Identity(); }, {"Conv3d", "Identity", "replace"}));
+  EXPECT_TRUE(throws([&] { net[0] = vg::Conv3d(1, 1, 3); }, {"replace"}));
+  EXPECT_TRUE(throws([&] { net[0] = std::move(other[0]); }, {"replace"}));
+  EXPECT_TRUE(throws([&] { net[1] = vg::LeakyReLU(0.1); }, {"replace"}));
+  EXPECT_TRUE(throws([&] { net[1] = std::move(net[2]); }, {"replace"}));
+  EXPECT_TRUE(throws([&] { net = std::move(dynamic_cast<vg::Sequential&>(net[3])); }, {"replace"}));
+  EXPECT_TRUE(is_identical(net(x), before));
+
+  net[3] = vg::Sequential(vg::Identity());  // a Sequential has nothing but its children
+  vg::init::ones_(net.replace(0, vg::Bias(1)).bias);
+  net.replace(-3, vg::Identity());
+  EXPECT_EQ(net.parameters().at(0).name(), "0.bias");
+  EXPECT_TRUE(is_close(net(x), vg::tanh(x + 1)));
+  EXPECT_TRUE(throws([&] { net.replace(4, vg::ReLU()); }, {"holds 4 modules"}));
+}
+
 }  // namespace

@@ -338,4 +338,36 @@ TEST(VolumeOps, TakeAnEmptyBatch) {
       is_close(gradient(vg::ones({3}), [&](const Tensor& w) { return vg::instance_norm(x, w); }), vg::zeros({3})));
 }
 
+TEST(Loss, AnInfiniteLogitGivesTheFormulasLimit) {
+  for_each_simd_target([] {
+    const Tensor labels = tensor({0, 1, 1}, DType::Int32);
+    const std::vector<std::function<Tensor(const Tensor&)>> losses = {
+        [&](const Tensor& x) { return vg::cross_entropy(x, labels); },
+        [&](const Tensor& x) { return vg::nll_loss(vg::log_softmax(x, 1), labels); },
+        [&](const Tensor& x) { return vg::focal_loss(x, labels, {.gamma = 0.5}); },
+        [&](const Tensor& x) { return vg::dice_loss(x, labels); },
+        [&](const Tensor& x) {
+          return vg::cross_entropy(-x, labels, {.weight = tensor({0, 0}), .label_smoothing = 0.1});
+        },
+        [&](const Tensor& x) {
+          const Tensor odds = x.select(1, 1) - x.select(1, 0);
+          return vg::binary_cross_entropy_with_logits(odds, labels, {.pos_weight = tensor({0.3}).set_requires_grad()});
+        }};
+    for (std::size_t i = 0; i < losses.size(); ++i) {
+      const Tensor x = tensor({inf, 0, -inf, inf, -inf, 0}, {3, 2}).set_requires_grad();
+      vg::Tape tape;
+      const Tensor loss = losses[i](x);
+      tape.backward(loss);
+      EXPECT_TRUE(is_close(loss, vg::zeros({}))) << i;
+      EXPECT_TRUE(is_close(x.grad(), vg::zeros({3, 2}))) << i;
+    }
+    const Tensor wrong = tensor({-inf, 0}, {1, 2}).set_requires_grad();
+    vg::Tape tape;
+    const Tensor loss = vg::focal_loss(wrong, tensor({0}, DType::Int32));
+    tape.backward(loss);
+    EXPECT_EQ(loss.item(), inf);
+    EXPECT_TRUE(is_close(wrong.grad(), tensor({-1, 1}, {1, 2})));
+  });
+}
+
 }  // namespace

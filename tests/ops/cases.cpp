@@ -52,6 +52,7 @@ const std::vector<Case>& all_cases() {
       {"silu", [](In i) { return silu(i.x); }},
       {"sigmoid", [](In i) { return sigmoid(i.x); }},
       {"tanh", [](In i) { return tanh(i.x); }},
+      {"softplus", [](In i) { return softplus(i.x) + softplus(i.x, 3, 2); }},
       {"softmax", [](In i) { return softmax(i.x, 1); }},
       {"log_softmax", [](In i) { return log_softmax(i.x, -2); }},
       {"sum", [](In i) { return sum(i.unit); }},
@@ -142,6 +143,7 @@ const std::vector<Case>& all_cases() {
        }},
       {"split", [](In i) { return split(i.x, 2, 2)[1]; }},
       {"chunk", [](In i) { return chunk(i.x, 2, 1)[0]; }},
+      {"slice_scatter", [](In i) { return slice_scatter(i.x, i.other.slice(4, 0, 2), -1, 0, 3, 2); }},
       {"flatten", [](In i) { return flatten(i.x, 1, 3); }},
       {"flip",
        [](In i) {

@@ -126,6 +126,62 @@ TEST(EveryOp, MatchesFiniteDifferencesOnViews) {
   }
 }
 
+// A case as a function of a few numbers: each moves one input along a random direction, and the result is one
+// weighted sum of y. That keeps the Jacobians small, and still every element of every input takes part.
+class AlongDirections {
+ public:
+  explicit AlongDirections(const Case& use) : use_(use) {
+    const vg::StateDict results = results_of(use, start_, Layout::Contiguous);
+    for (const auto& [name, values] : start_.floats()) {
+      if (!results.contains("d" + name) || (use.mixes_constants && name != "x")) continue;
+      directions_[name] = vg::randn(values->shape(), DType::Float64);
+    }
+  }
+
+  std::int64_t size() const { return std::ssize(directions_); }
+
+  Tensor operator()(const std::vector<Tensor>& steps) const {
+    Inputs moved = start_;
+    std::int64_t next = 0;
+    for (const auto& [name, values] : moved.floats()) {
+      if (directions_.contains(name)) *values = *values + directions_.at(name) * steps[0].select(0, next++);
+    }
+    const Tensor y = use_.run(moved);
+    return vg::sum(vg::tanh(y * 0.3) * random_upstream(y.shape()).to(DType::Float64));
+  }
+
+ private:
+  const Case& use_;
+  Inputs start_ = converted(random_inputs({2, 4, 3, 4, 5}), DType::Float64, Layout::ChannelsLast);
+  vg::StateDict directions_;
+};
+
+TEST(EveryOp, PassesGradgradcheck) {
+  for (const Case& use : all_cases()) {
+    const AlongDirections f(use);
+    if (f.size() == 0) continue;
+    const vg::GradcheckResult result =
+        vg::gradgradcheck(f, {vg::zeros({f.size()}, DType::Float64)}, {.eps = 1e-7, .rtol = 1e-5});
+    EXPECT_TRUE(result) << use.name << ": " << result;
+  }
+}
+
+TEST(EveryOp, HasTheSameGradientWhenItIsRecordedAndARightThirdDerivative) {
+  for (const Case& use : all_cases()) {
+    const AlongDirections f(use);
+    if (f.size() == 0) continue;
+    const auto derivative = [&](int order, double at, bool records_the_last = false) {
+      const Tensor step = vg::full({}, at, DType::Float64).set_requires_grad();
+      vg::Tape tape;
+      Tensor y = f({step.expand({f.size()})});
+      for (int i = 1; i <= order; ++i) y = tape.grad(y, {step}, {.create_graph = i < order || records_the_last})[0];
+      return y.detach();
+    };
+    EXPECT_TRUE(is_close(derivative(1, 0, true), derivative(1, 0), 1e-10)) << use.name;
+    EXPECT_TRUE(is_close(derivative(3, 0), (derivative(2, 1e-7) - derivative(2, -1e-7)) / 2e-7, 1e-4)) << use.name;
+  }
+}
+
 // Each shape spans several tasks and blocks, and ends in part of a vector.
 class LargeVolume : public testing::TestWithParam<vg::Shape> {};
 INSTANTIATE_TEST_SUITE_P(EveryOp, LargeVolume,

@@ -332,4 +332,35 @@ TEST_F(Resume, AnOptimizerChecksShapesAndCounts) {
   EXPECT_TRUE(throws([&] { training.schedule.load_state_dict({{"step", vg::full({}, 0.5)}}); }, {"whole number"}));
 }
 
+TEST(RMSprop, TheCenteredVarianceOfASteadyGradientIsNeverNegative) {
+  for (const vg::DType dtype : {vg::DType::Float32, vg::DType::Float64}) {
+    const vg::Tensor w = vg::zeros({64}, dtype).set_requires_grad();
+    w.set_grad(vg::randn({64}, dtype));
+    vg::RMSprop rmsprop({w}, {.alpha = 0.9, .centered = true});
+    for (int step = 0; step < 600; ++step) rmsprop.step();
+    EXPECT_EQ(vg::sum(w * w.grad() < 0).item(), 64);  // each has moved downhill, and none is NaN
+  }
+}
+
+#ifdef __SSE2__  // other processors are as fast on subnormal numbers as on any
+TEST(Optimizer, RunningAveragesNeverBecomeSubnormal) {
+  const std::vector<Maker> makers = {
+      with<vg::Adam>(vg::AdamOptions{.betas = {0.9, 0.9}, .eps = 0}), with<vg::SGD>(vg::SGDOptions{.momentum = 0.9}),
+      with<vg::RMSprop>(vg::RMSpropOptions{.alpha = 0.9, .momentum = 0.9, .centered = true})};
+  for (const Maker& make : makers) {
+    const vg::Tensor w = vg::ones({9}).set_requires_grad();
+    const Made optimizer = make({w});
+    for (int step = 0; step < 1200; ++step) {
+      w.set_grad(vg::full({9}, step == 0 ? 1 : 0));
+      optimizer->step();
+    }
+    for (const auto& [name, state] : optimizer->state_dict()) {
+      for (const float value : state.to_vector<float>()) EXPECT_NE(std::fpclassify(value), FP_SUBNORMAL) << name;
+    }
+    EXPECT_TRUE(std::isfinite(vg::sum(w).item()));
+  }
+  EXPECT_GT((vg::full({}, 1e-30) * 1e-10).item(), 0);  // other arithmetic is left as it was
+}
+#endif
+
 }  // namespace

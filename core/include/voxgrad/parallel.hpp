@@ -3,7 +3,8 @@
 
 namespace voxgrad {
 
-/// How many threads an op may use. It starts as `OMP_NUM_THREADS`, or else the number of processors.
+/// How many threads an op may use. It starts as `OMP_NUM_THREADS`, or else as the number of processors that
+/// the process may use, within its container's CPU quota. In a child of `fork()` whose parent had threads, it is 1.
 int get_num_threads();
 /// Sets that for the whole process. It changes no bit of any result.
 void set_num_threads(int threads);

@@ -27,7 +27,8 @@ struct ProfileRow {
 
 /// Times every op that this thread runs while it lives, with or without a tape.
 ///
-/// An op's forward time runs from when it allocates its result until it calls `record`, so users' ops appear too.
+/// An op's forward time runs from the start of its `OpScope` until it calls `record`. An op without an `OpScope` is
+/// timed from the end of the op before it.
 class Profiler {
  public:
   explicit Profiler(const ProfilerOptions& options = {});

@@ -27,7 +27,8 @@ class Generator {
   std::uint64_t state_;
 };
 
-/// This thread's generator. No two threads' start alike; the first to be used starts as `Generator(0)`.
+/// This thread's generator. Each thread's starts in a different state, and the first to be used starts as
+/// `Generator(0)`.
 Generator& default_generator();
 
 /// Seeds this thread's generator.

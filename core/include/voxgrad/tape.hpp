@@ -4,6 +4,7 @@
 #include <iosfwd>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 #include <voxgrad/tensor.hpp>
@@ -11,6 +12,7 @@
 namespace voxgrad {
 
 struct Recording;
+class BackwardPass;
 
 /// An op's settings as text, for printing: {{"stride", "2"}}.
 using Attributes = std::vector<std::pair<std::string, std::string>>;
@@ -39,6 +41,12 @@ struct TapeEntry {
   std::int64_t saved_bytes = 0;
 };
 
+struct GradOptions {
+  Tensor dy = {};             ///< the gradient that reaches `y`. It may be left out if `y` has one element
+  bool create_graph = false;  ///< record the computation, so that the gradients can be differentiated in turn
+  bool allow_unused = false;  ///< an input that `y` does not depend on gets an undefined tensor, and not an error
+};
+
 /// While a tape lives, each op on this thread whose inputs need gradients appends an entry to it.
 /// Tapes nest, and the innermost records. A tape stays on the thread that made it.
 class Tape {
@@ -49,10 +57,14 @@ class Tape {
   Tape& operator=(const Tape&) = delete;
 
   /// Walks the entries in reverse, and adds d loss / d leaf into each leaf's `grad()`. It runs once a tape, and
-  /// throws if a tensor that an entry saved has changed since.
+  /// throws if a tensor that an entry saved has changed since, or if a recorded result was written to and then used.
   void backward(const Tensor& loss);
   /// The same for a result of any shape, given the gradient `dy` that reaches it.
   void backward(const Tensor& y, const Tensor& dy);
+
+  /// Returns d y / d input for each of `inputs`, which are leaves or recorded results. It changes no `grad()`, and
+  /// the tape stays usable.
+  std::vector<Tensor> grad(const Tensor& y, const std::vector<Tensor>& inputs, const GradOptions& options = {});
 
   /// Sees an entry just after its hook has run: the gradients of its outputs, and those it gave its inputs.
   using Watcher =
@@ -95,24 +107,40 @@ class Backward {
   bool needs(std::int64_t i) const;
   /// Hands over the gradient of input `i`, in that input's shape and dtype. Ignored unless `needs(i)`.
   void give(std::int64_t i, Tensor gradient);
+  /// Whether the hook's own ops are being recorded, as they are under `create_graph`.
+  bool is_recorded() const;
 
  private:
-  friend struct Recording;
-  Backward(const Recording& recording, const TapeEntry& entry) : recording_(recording), entry_(entry) {}
+  friend class BackwardPass;
+  Backward(const BackwardPass& pass, const TapeEntry& entry) : pass_(pass), entry_(entry) {}
 
-  const Recording& recording_;
+  const BackwardPass& pass_;
   const TapeEntry& entry_;
+  std::vector<bool> needs_;
   std::vector<Tensor> saved_;
   std::vector<Tensor> dy_;
   std::vector<Tensor> dx_;
 };
 
-/// Turns the gradients of an op's outputs into those of its inputs. It captures no tensors, and runs unrecorded.
+/// Turns the gradients of an op's outputs into those of its inputs. It captures no tensors.
 using BackwardHook = std::function<void(Backward& back)>;
 
 struct RecordOptions {
   std::vector<Tensor> saved = {};  ///< what the hook will read: the only tensors that the tape keeps alive
   Attributes attributes = {};
+  /// Promises that the hook can be differentiated: it computes with recorded ops alone, from `dy`, from inputs and
+  /// outputs that were saved as they are, and from constants. Without this, `create_graph` refuses the op.
+  bool higher_order = false;
+};
+
+/// Marks where op `name` begins. Until `record` is called with the same name, other ops count as steps of this one,
+/// so a `Profiler` and `DetectAnomaly` see it as a whole. An op works without one.
+class OpScope {
+ public:
+  explicit OpScope(std::string_view name);
+  ~OpScope();
+  OpScope(const OpScope&) = delete;
+  OpScope& operator=(const OpScope&) = delete;
 };
 
 /// Notes on the tape that op `name` made `output` from `inputs`, and returns the output as a recorded result.

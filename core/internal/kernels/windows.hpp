@@ -32,11 +32,14 @@ Tensor blend_windows(const Tensor& x, const Windows& windows, const Shape& order
 
 struct WindowMaxima {
   Tensor y = {};
-  Tensor winners = {};  ///< where each maximum came from, in a form that only `window_maxima_grad` reads
+  Tensor winners = {};  ///< where each maximum came from, in a form that only the kernels below read
 };
 
 /// The first largest of each window, or NaN if it holds one. Weights play no part.
 WindowMaxima window_maxima(const Tensor& x, const Windows& windows, const Shape& order, bool wants_winners);
 Tensor window_maxima_grad(const Tensor& dy, const Tensor& winners, const Windows& windows, const Shape& order);
+
+/// The elements of x, which is shaped like the input of `window_maxima`, at the places of the winners.
+Tensor pick_winners(const Tensor& x, const Tensor& winners, const Windows& windows, const Shape& order);
 
 }  // namespace voxgrad::kernels

@@ -3,14 +3,40 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <utility>
+
+#ifdef __SSE2__
+#include <pmmintrin.h>
+#endif
 
 #include "kernels/dispatch.hpp"
 #include "runs.hpp"
 
 namespace voxgrad::kernels {
 namespace {
+
+// While its gradient is zero, a running average decays into the subnormal numbers and then stays there. x86 processors
+// take many times longer over those, so while this object lives they count as zero.
+#ifdef __SSE2__
+class FlushSubnormals {
+ public:
+  FlushSubnormals() { _mm_setcsr(before_ | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON); }
+  ~FlushSubnormals() { _mm_setcsr(before_); }
+
+ private:
+  unsigned before_ = _mm_getcsr();
+};
+#else
+struct FlushSubnormals {};
+#endif
+
+// A mean square that was flushed to zero must not become a divisor of zero, so eps is at least its largest root.
+template <class T>
+T safe_eps(double eps) {
+  return std::max(static_cast<T>(eps), std::sqrt(std::numeric_limits<T>::min()));
+}
 
 // Calls rule(g, w, state...) on each element of the gradient and of `changed`, which is the parameter and its state.
 template <class T, class Rule, class... Tensors>
@@ -24,6 +50,7 @@ void update_each(const Rule& rule, const Tensor& gradient, Tensors... changed) {
 
   [&]<std::size_t... K>(std::index_sequence<K...>) {
     runs.for_each([&](const auto& at, std::int64_t length) {
+      [[maybe_unused]] const FlushSubnormals flush;
       const Rule local = rule;  // no store in the loop can reach this copy, so its constants stay in registers
       if (dense) {
         for (std::int64_t i = 0; i < length; ++i) local(g[at[count] + i], data[K][at[K] + i]...);
@@ -54,7 +81,7 @@ void adam(const Tensor& weights, const Tensor& gradient, const Tensor& mean, con
           const Tensor& max_square, const AdamStep& step) {
   const T decay = step.decoupled ? 0 : step.weight_decay;
   const T shrink = step.decoupled ? 1 - step.lr * step.weight_decay : 1;
-  const T share1 = 1 - step.beta1, share2 = 1 - step.beta2, beta2 = step.beta2, eps = step.eps;
+  const T share1 = 1 - step.beta1, share2 = 1 - step.beta2, beta2 = step.beta2, eps = safe_eps<T>(step.eps);
   // The running means start at zero, so after t steps they are too small by 1 - beta^t.
   const T lr = step.lr / (1 - std::pow(step.beta1, step.count));
   const T correction = 1 / std::sqrt(1 - std::pow(step.beta2, step.count));
@@ -81,8 +108,8 @@ void adam(const Tensor& weights, const Tensor& gradient, const Tensor& mean, con
 template <class T>
 void rmsprop(const Tensor& weights, const Tensor& gradient, const Tensor& mean_square, const Tensor& mean,
              const Tensor& velocity, const RmspropStep& step) {
-  const T lr = step.lr, decay = step.weight_decay, alpha = step.alpha, share = 1 - step.alpha, eps = step.eps;
-  const T momentum = step.momentum;
+  const T lr = step.lr, decay = step.weight_decay, alpha = step.alpha, share = 1 - step.alpha;
+  const T momentum = step.momentum, eps = safe_eps<T>(step.eps);
 
   // Each gives the gradient divided by its running size.
   const auto uncentered = [=](T g, T& square) {
@@ -92,7 +119,8 @@ void rmsprop(const Tensor& weights, const Tensor& gradient, const Tensor& mean_s
   const auto centered = [=](T g, T& square, T& m) {
     square = alpha * square + share * g * g;
     m += share * (g - m);
-    return g / (std::sqrt(square - m * m) + eps);
+    // Under a steady gradient the variance tends to zero, and rounding may take it below.
+    return g / (std::sqrt(std::max(square - m * m, T(0))) + eps);
   };
   const auto run = [&](auto scaled, const auto&... averages) {
     const auto plain = [=](T g, T& w, auto&... state) { w -= lr * scaled(g + decay * w, state...); };
@@ -109,7 +137,7 @@ void rmsprop(const Tensor& weights, const Tensor& gradient, const Tensor& mean_s
 
 template <class T>
 void adagrad(const Tensor& weights, const Tensor& gradient, const Tensor& sum, const AdagradStep& step) {
-  const T lr = step.lr, decay = step.weight_decay, eps = step.eps;
+  const T lr = step.lr, decay = step.weight_decay, eps = safe_eps<T>(step.eps);
   const auto rule = [=](T g, T& w, T& s) {
     g += decay * w;
     s += g * g;

@@ -165,4 +165,23 @@ Tensor window_maxima_grad(const Tensor& dy, const Tensor& winners, const Windows
   return dx;
 }
 
+Tensor pick_winners(const Tensor& x, const Tensor& winners, const Windows& windows, const Shape& order) {
+  Tensor y = empty_output(x, windows, order);
+  const Tensor dense = dense_in(x, order);
+  const std::int64_t channels = order.back() == 1 ? x.size(1) : 1;
+  const std::int64_t count = y.numel();
+  with_float_type(x.dtype(), [&]<class T>() {
+    const T* const input = dense.strided_data<T>();
+    T* const output = y.strided_data<T>();
+    const auto* const voxels =
+        reinterpret_cast<const std::make_unsigned_t<simd::Winner<T>>*>(winners.data<std::uint8_t>());
+    parallel_for(divide_up(count, elements_per_task), [&](std::int64_t task) {
+      for (std::int64_t i = task * elements_per_task; i < std::min(count, (task + 1) * elements_per_task); ++i) {
+        output[i] = input[voxels[i] * channels + i % channels];
+      }
+    });
+  });
+  return y;
+}
+
 }  // namespace voxgrad::kernels

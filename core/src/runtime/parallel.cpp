@@ -1,26 +1,54 @@
+#include <pthread.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdlib>
 #include <exception>
+#include <utility>
 #include <voxgrad/parallel.hpp>
 
 #ifdef _OPENMP
 #include <omp.h>
 #endif
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
 
+#include "cpu_quota.hpp"
 #include "fail.hpp"
+#include "runtime/timings.hpp"
 
 namespace voxgrad {
 namespace {
 
-std::atomic<int>& thread_count() {
+int initial_thread_count() {
 #ifdef _OPENMP
-  static std::atomic<int> count = omp_get_max_threads();
+  const int available = omp_get_max_threads();
+  const char* asked = std::getenv("OMP_NUM_THREADS");
+  return asked != nullptr && *asked != 0 ? available : std::min(available, cpu_quota().value_or(available));
 #else
-  static std::atomic<int> count = 1;
+  return 1;
 #endif
+}
+
+std::atomic<int>& thread_count() {
+  static std::atomic<int> count = initial_thread_count();
   return count;
 }
+
+// A child of fork() has only the thread that forked, but OpenMP would wait for ever for the others that it remembers.
+// So if the parent may have had other threads, whoever started them, the child runs everything on its one.
+std::atomic<bool> has_lost_threads = false;
+
+void after_fork_in_child() {
+#if __has_include(<sys/single_threaded.h>)
+  if (__libc_single_threaded != 0) return;
+#endif
+  has_lost_threads = true;
+}
+
+[[maybe_unused]] const int watching_forks = pthread_atfork(nullptr, nullptr, after_fork_in_child);
 
 #ifdef _OPENMP
 /// The tasks, in a stretch for each thread. A thread does its own first, so from op to op it gets the same part of a
@@ -59,7 +87,7 @@ class Stretches {
 
 }  // namespace
 
-int get_num_threads() { return thread_count(); }
+int get_num_threads() { return has_lost_threads ? 1 : thread_count().load(); }
 
 void set_num_threads(int threads) {
   if (threads < 1) fail("set_num_threads: expected 1 or more, but got {}", threads);
@@ -69,20 +97,25 @@ void set_num_threads(int threads) {
 void detail::run_tasks(std::int64_t tasks, int threads, TaskFunction function, const void* body) {
   if (threads < 1) fail("parallel_for: expected 1 or more threads, but got {}", threads);
 #ifdef _OPENMP
-  if (threads > 1 && tasks > 1 && omp_in_parallel() == 0) {
+  if (threads > 1 && tasks > 1 && omp_in_parallel() == 0 && !has_lost_threads) {
     Stretches stretches(tasks, threads);
     std::atomic<bool> failed = false;
     std::exception_ptr error;
+    Profile* const profile = Profile::current;
     // The team has the same size every time, which lets OpenMP keep it.
 #pragma omp parallel num_threads(threads)
-    try {
-      const int worker = omp_get_thread_num();
-      stretches.take_all(worker, [&](std::int64_t task) {
-        function(body, task, worker);
-        return !failed;
-      });
-    } catch (...) {
-      if (!failed.exchange(true)) error = std::current_exception();
+    {
+      Profile* const own = std::exchange(Profile::current, profile);
+      try {
+        const int worker = omp_get_thread_num();
+        stretches.take_all(worker, [&](std::int64_t task) {
+          function(body, task, worker);
+          return !failed;
+        });
+      } catch (...) {
+        if (!failed.exchange(true)) error = std::current_exception();
+      }
+      Profile::current = own;
     }
     if (error) std::rethrow_exception(error);
     return;

@@ -3,6 +3,7 @@
 // pages that get touched, the only ones that cost real memory, stay close to the most that was in use at once.
 #include "runtime/pool.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -20,7 +21,8 @@ namespace {
 
 constexpr std::int64_t cache_line = 64;
 constexpr std::int64_t segment_size = 128 << 20;  // unless one buffer needs more
-constexpr std::int64_t idle_limit = 4096;  // allocations, some training steps' worth, that an empty segment is kept
+// An empty segment is kept for this many allocations, which is several training steps' worth.
+constexpr std::int64_t idle_limit = 4096;
 
 #ifdef VOXGRAD_SANITIZED  // sanitizers only see overruns of buffers that come from malloc
 constexpr std::int64_t smallest_pooled = INT64_MAX;
@@ -55,9 +57,10 @@ class Pool {
     for (Segment& segment : segments_) {
       if (std::byte* buffer = segment.take(size)) return buffer;
     }
-    unmap_empty_since(clock_);  // they are all too small
+    unmap_empty_since(clock_);  // none of the empty ones was large enough
     // Under a limit on address space, as batch systems set, the buffer may still fit where a whole segment does not.
-    return map_segment(std::max(size, segment_size)) || map_segment(size) ? segments_.back().take(size) : nullptr;
+    const bool is_mapped = (size < segment_size && map_segment(segment_size)) || map_segment(size);
+    return is_mapped ? segments_.back().take(size) : nullptr;
   }
 
   void give_back(std::byte* buffer) {
@@ -78,6 +81,8 @@ class Pool {
     for (const Segment& segment : segments_) total += segment.size;
     return total;
   }
+
+  std::mutex& mutex() { return mutex_; }
 
  private:
   bool map_segment(std::int64_t size) {
@@ -105,6 +110,11 @@ Pool& pool() {
   static Pool* const instance = new Pool;  // never destroyed, because static tensors may go later
   return *instance;
 }
+
+// If another thread held the lock during a fork(), nothing in the child would ever release it.
+void lock_pool() { pool().mutex().lock(); }
+void unlock_pool() { pool().mutex().unlock(); }
+[[maybe_unused]] const int watching_forks = pthread_atfork(lock_pool, unlock_pool, unlock_pool);
 
 std::atomic<std::int64_t> allocated = 0;
 std::atomic<std::int64_t> peak = 0;

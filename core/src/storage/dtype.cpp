@@ -1,7 +1,5 @@
 #include <voxgrad/dtype.hpp>
 
-#include "kernels/dispatch.hpp"
-
 namespace voxgrad {
 
 std::string to_string(DType dtype) {
@@ -18,7 +16,16 @@ std::string to_string(DType dtype) {
 }
 
 std::int64_t size_of(DType dtype) {
-  return kernels::with_any_type(dtype, []<class T>() -> std::int64_t { return sizeof(T); });
+  switch (dtype) {
+    case DType::Float64: return 8;
+    case DType::Float32:
+    case DType::Int32: return 4;
+    case DType::UInt16:
+    case DType::Int16: return 2;
+    case DType::Bool:
+    case DType::UInt8: return 1;
+  }
+  return 0;
 }
 
 }  // namespace voxgrad

@@ -37,10 +37,10 @@ Shape channels_last_order(std::int64_t rank) {
 Shape memory_order(const Tensor& tensor) {
   const Shape& strides = tensor.strides();
   Shape order = logical_order(tensor.dim());
-  const auto is_telling = [&](std::int64_t axis) { return tensor.shape()[axis] > 1 && strides[axis] != 0; };
+  const auto has_stride = [&](std::int64_t axis) { return tensor.shape()[axis] > 1 && strides[axis] != 0; };
   for (std::size_t i = 0; i < order.size(); ++i) {
-    for (std::size_t j = i + 1; j < order.size() && is_telling(order[i]); ++j) {
-      if (is_telling(order[j]) && strides[order[j]] > strides[order[i]]) std::swap(order[i], order[j]);
+    for (std::size_t j = i + 1; j < order.size() && has_stride(order[i]); ++j) {
+      if (has_stride(order[j]) && strides[order[j]] > strides[order[i]]) std::swap(order[i], order[j]);
     }
   }
   return order;

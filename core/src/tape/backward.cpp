@@ -7,50 +7,25 @@
 #include "kernels/copy.hpp"
 #include "layout.hpp"
 #include "op_timing.hpp"
-#include "tape/anomaly_check.hpp"
-#include "tape/recording.hpp"
+#include "tape/backward_pass.hpp"
 
 namespace voxgrad {
 namespace {
 
-thread_local int hooks_running = 0;
-
-struct RunningHook {
-  RunningHook() { ++hooks_running; }
-  ~RunningHook() { --hooks_running; }
-};
-
 bool may_overwrite(const Tensor& tensor) { return TensorImpl::is_sole_owner(tensor) && is_dense(tensor); }
 
-/// sum += part, in a buffer that nobody else can see. `sum` may be undefined.
-void accumulate(Tensor& sum, Tensor part) {
-  if (!sum.defined()) {
-    sum = std::move(part);
-    return;
-  }
-  if (!may_overwrite(sum)) std::swap(sum, part);
-  if (!may_overwrite(sum)) sum = sum.clone();
-  kernels::add_into(sum, part);
-}
-
-/// A leaf's gradient is its own, and lies in memory as the leaf does.
-void deliver(const Tensor& leaf, Tensor gradient) {
+/// Adds a gradient to a leaf's `grad()`, which shares its memory with no other tensor, and is laid out like the leaf.
+void deliver(const BackwardPass& pass, const Tensor& leaf, Tensor gradient) {
   Tensor& grad = TensorImpl::of(leaf).grad;
-  accumulate(grad, std::move(gradient));
+  pass.accumulate(grad, std::move(gradient));
   if (!TensorImpl::is_sole_owner(grad) || !is_dense(grad, memory_order(leaf))) leaf.set_grad(grad);
+  TensorImpl::of(grad).comes_from_grad = true;
 }
 
-template <class List>
-auto& checked_item(List& list, std::int64_t i, const TapeEntry& entry, std::string_view what) {
-  if (i < 0 || i >= std::ssize(list)) {
-    fail("{}: its backward hook asked for {} {}, but there are {}", entry.name, what, i, list.size());
+void check_index(std::int64_t i, std::size_t count, const TapeEntry& entry, std::string_view what) {
+  if (i < 0 || i >= static_cast<std::int64_t>(count)) {
+    fail("{}: its backward hook asked for {} {}, but there are {}", entry.name, what, i, count);
   }
-  return list[i];
-}
-
-void check_gradient(const std::string& who, const Tensor& gradient, const TapeValue& value) {
-  check_shape(who, "the gradient", gradient, value.shape);
-  check_dtype(who, "the gradient", gradient, value.dtype);
 }
 
 }  // namespace
@@ -65,123 +40,175 @@ void Tape::backward(const Tensor& loss) {
 }
 
 void Tape::backward(const Tensor& y, const Tensor& dy) {
-  check_defined("backward", "the result", y);
-  if (recording_->has_run)
-    fail("backward: it runs once a tape; make a new Tape for each step, and sum several losses first");
-  if (TensorImpl::of(y).tape != recording_->serial) {
-    fail(
-        "backward: this tape did not record the result, of shape {}; make the Tape before the forward pass, and start "
-        "from "
-        "something that requires a gradient",
-        to_string(y.shape()));
+  Recording& tape = *recording_;
+  const std::int64_t root = tape.checked_root("backward", y);
+  check_gradient("backward", dy, tape.values[root]);
+  std::vector<bool> needed(tape.values.size());
+  for (std::size_t id = 0; id < needed.size(); ++id) needed[id] = tape.values[id].requires_grad;
+  BackwardPass pass(tape, root, std::move(needed), BackwardPass::Mode::Final);
+
+  tape.has_run = true;
+  const RunningHooks unrecorded(nullptr);
+  pass.walk(dy.detach());
+  for (std::int64_t id = 0; id < std::ssize(tape.slots); ++id) {
+    const Tensor& leaf = tape.slots[id].leaf;
+    if (!leaf.defined() || !pass.reached[id]) continue;
+    // A second derivative that is zero, such as ReLU's, is never computed.
+    if (tape.has_recorded_hooks && !pass.grads[id].defined()) pass.grads[id] = zeros_like(leaf);
+    if (pass.grads[id].defined()) deliver(pass, leaf, pass.take_gradient(id));
   }
-  const std::int64_t root = recording_->id_of("backward", y);
-  check_gradient("backward", dy, recording_->values[root]);
-  recording_->backward(root, dy);
 }
 
 void Tape::watch(Watcher watcher) { recording_->watcher = std::move(watcher); }
 
-void Recording::backward(std::int64_t root, const Tensor& dy) {
-  const std::vector<bool> wanted = entries_behind(root);
-  for (std::int64_t index = 0; index < std::ssize(entries); ++index) {
-    if (wanted[index]) check_saved(index);
-  }
-
-  has_run = true;
-  const NoGrad unrecorded;
-  const RunningHook running;
-  slots[root].grad = dy.detach();
-  for (std::int64_t index = std::ssize(entries) - 1; index >= 0; --index) {
-    if (wanted[index]) run(index);
-    steps[index] = {};
-  }
-  for (std::int64_t id = 0; id < std::ssize(slots); ++id) {
-    if (slots[id].leaf.defined() && slots[id].grad.defined()) deliver(slots[id].leaf, take_gradient(id));
-  }
-}
-
-bool Recording::is_in_backward() { return hooks_running > 0; }
-
-/// Which entries `root` depends on.
-std::vector<bool> Recording::entries_behind(std::int64_t root) const {
-  std::vector<bool> reached(values.size());
-  std::vector<bool> wanted(entries.size());
+BackwardPass::BackwardPass(Recording& recording, std::int64_t start, std::vector<bool> is_needed, Mode kind)
+    : tape(recording),
+      mode(kind),
+      root(start),
+      needed(std::move(is_needed)),
+      reached(tape.values.size()),
+      wanted(tape.entries.size()),
+      grads(tape.values.size()) {
   reached[root] = true;
-  for (std::int64_t index = std::ssize(entries) - 1; index >= 0; --index) {
-    wanted[index] = std::ranges::any_of(entries[index].outputs, [&](std::int64_t id) -> bool { return reached[id]; });
-    for (const std::int64_t id : entries[index].inputs) {
-      if (wanted[index] && id >= 0) reached[id] = true;
+  for (std::int64_t index = std::ssize(wanted) - 1; index >= 0; --index) {
+    const TapeEntry& entry = tape.entries[index];
+    if (std::ranges::any_of(entry.outputs, [&](std::int64_t id) -> bool { return reached[id] && needed[id]; })) {
+      wanted[index] = true;
+    }
+    if (!wanted[index]) continue;
+    tape.check_entry(index);
+    if (tape.steps[index].checkpoint >= 0) wanted[tape.steps[index].checkpoint] = true;
+    for (const std::int64_t id : entry.inputs) {
+      if (id >= 0) reached[id] = true;
     }
   }
-  return wanted;
 }
 
-void Recording::check_saved(std::int64_t index) const {
-  const Step& step = steps[index];
-  for (std::size_t i = 0; i < step.saved.size(); ++i) {
-    if (!step.saved[i].defined() || TensorImpl::of(step.saved[i]).storage->version == step.versions[i]) continue;
-    fail(
-        "backward: tensor {} has changed since {} saved it; step the optimizer after backward, and read buffers "
-        "with data<const T>()",
-        to_string(step.saved[i].shape()), anomaly::describe(entries[index].name, entries[index].scope));
+void BackwardPass::walk(const Tensor& dy) {
+  grads[root] = dy;
+  for (std::int64_t index = std::ssize(wanted) - 1; index >= 0; --index) {
+    if (wanted[index]) run(index);
+    leave(index);
   }
 }
 
-/// Calls one entry's hook, and adds what it gives to its inputs' gradients.
-void Recording::run(std::int64_t index) {
-  const TapeEntry& entry = entries[index];
-  if (std::ranges::none_of(entry.outputs, [&](std::int64_t id) { return slots[id].grad.defined(); })) return;
-
-  Backward back(*this, entry);
-  back.saved_ = std::move(steps[index].saved);
-  back.dx_.resize(entry.inputs.size());
-  for (const std::int64_t id : entry.outputs) {
-    back.dy_.push_back(slots[id].grad.defined() ? take_gradient(id) : zeros(values[id].shape, values[id].dtype));
-  }
+void BackwardPass::run(std::int64_t index) {
+  std::vector<Tensor> dy = take_dy(tape.entries[index]);
+  const TapeEntry entry = tape.entries[index];  // a copy, because a recorded hook makes the list grow
+  std::vector<bool> needs = needs_of(entry);
+  if (dy.empty() || std::ranges::count(needs, true) == 0) return;
+  if (has_run_gradient_hooks_) tape.check_entry(index);  // they may have written to a saved tensor
+  tape.restore_saved(index);                             // only inside a checkpoint
 
   const double start = profile::now();
-  steps[index].hook(back);
-  anomaly::check_backward(entry, back.dy_, back.dx_);
-  if (watcher) watcher(entry, back.dy_, back.dx_);
-  const double bytes = profile::bytes_of(back.saved_) + profile::bytes_of(back.dy_) + profile::bytes_of(back.dx_);
-
-  back.saved_.clear();
-  back.dy_.clear();  // so that a dy that was passed straight on has one owner again
-  for (std::size_t i = 0; i < entry.inputs.size(); ++i) {
-    if (back.dx_[i].defined()) accumulate(slots[entry.inputs[i]].grad, std::move(back.dx_[i]));
+  Recording::Step& step = tape.steps[index];
+  std::vector<Tensor> saved = mode == Mode::Final ? std::move(step.saved) : step.saved;
+  for (std::size_t i = 0; mode == Mode::CreateGraph && i < saved.size(); ++i) {
+    if (step.saved_ids[i] >= 0) saved[i] = tape.as_value(saved[i], step.saved_ids[i]);
+  }
+  double bytes = profile::bytes_of(saved) + profile::bytes_of(dy);
+  std::vector<Tensor> dx = call_hook(entry, step.hook, std::move(saved), std::move(dy), std::move(needs));
+  bytes += profile::bytes_of(dx);
+  for (std::size_t i = 0; i < dx.size(); ++i) {
+    if (dx[i].defined()) accumulate(grads[entry.inputs[i]], std::move(dx[i]));
   }
   profile::count(entry.name, entry.scope, /*backward=*/true, start, bytes);
 }
 
-/// A value's finished gradient, once the hooks on its tensor have had their say.
-Tensor Recording::take_gradient(std::int64_t id) {
-  Slot& slot = slots[id];
-  Tensor gradient = std::exchange(slot.grad, {});
+/// The gradients of an entry's outputs, with zeros for those that nothing used. Empty if nothing used any.
+std::vector<Tensor> BackwardPass::take_dy(const TapeEntry& entry) {
+  if (std::ranges::none_of(entry.outputs, [&](std::int64_t id) { return grads[id].defined(); })) return {};
+  std::vector<Tensor> dy;
+  for (const std::int64_t id : Shape(entry.outputs)) {
+    dy.push_back(grads[id].defined() ? take_gradient(id) : zeros(tape.values[id].shape, tape.values[id].dtype));
+    if (results.contains(id)) results[id] = dy.back();
+  }
+  return dy;
+}
+
+std::vector<bool> BackwardPass::needs_of(const TapeEntry& entry) const {
+  std::vector<bool> needs(entry.inputs.size());
+  for (std::size_t i = 0; i < needs.size(); ++i) needs[i] = entry.inputs[i] >= 0 && needed[entry.inputs[i]];
+  return needs;
+}
+
+std::vector<Tensor> BackwardPass::call_hook(const TapeEntry& entry, const BackwardHook& hook, std::vector<Tensor> saved,
+                                            std::vector<Tensor> dy, std::vector<bool> needs) const {
+  Backward back(*this, entry);
+  back.saved_ = std::move(saved);
+  back.dy_ = std::move(dy);
+  back.needs_ = std::move(needs);
+  back.dx_.resize(entry.inputs.size());
+  hook(back);
+  check_for_anomaly(entry, back.dy_, back.dx_);
+  if (tape.watcher) tape.watcher(entry, back.dy_, back.dx_);
+  return std::move(back.dx_);
+}
+
+void BackwardPass::leave(std::int64_t index) {
+  if (mode == Mode::Final) tape.steps[index] = {};
+  if (tape.steps[index].checkpoint >= 0) tape.steps[index].saved.clear();
+}
+
+void BackwardPass::accumulate(Tensor& sum, Tensor part) const {
+  if (!sum.defined()) {
+    sum = std::move(part);
+  } else if (mode == Mode::CreateGraph) {
+    Tensor total = sum.detach().clone();
+    kernels::add_into(total, part);
+    sum = record("add", {sum, part}, total, {.higher_order = true}, [](Backward& back) {
+      back.give(0, back.dy());
+      back.give(1, back.dy());
+    });
+  } else {  // in place, in a buffer that nobody else can see
+    if (!may_overwrite(sum)) std::swap(sum, part);
+    if (!may_overwrite(sum)) sum = sum.clone();
+    kernels::add_into(sum, part);
+  }
+}
+
+Tensor BackwardPass::take_gradient(std::int64_t id) {
+  Tensor gradient = std::exchange(grads[id], {});
+  if (!gradient.defined()) return gradient;
+  const Recording::Slot& slot = tape.slots[id];
   for (const auto& hook : GradientHooks(slot.leaf.defined() ? TensorImpl::of(slot.leaf).hooks : slot.hooks)) {
     const Tensor::GradientHook call = *hook;  // a copy, because a hook may remove itself
-    const Tensor changed = call ? call(gradient) : Tensor();
+    if (!call) continue;
+    has_run_gradient_hooks_ = true;
+    if (!may_overwrite(gradient)) gradient = gradient.clone();  // if the hook writes to it, no other value may notice
+    const Tensor changed = call(gradient);
     if (!changed.defined()) continue;
-    check_gradient("register_hook", changed, values[id]);
-    gradient = changed.detach();
+    check_gradient("register_hook", changed, tape.values[id]);
+    gradient = mode == Mode::CreateGraph ? changed : changed.detach();
   }
-  if (gradient.numel() <= TapeValue::max_elements) values[id].grad_elements = gradient.to_vector<double>();
+  if (mode == Mode::Final && gradient.numel() <= TapeValue::max_elements) {
+    tape.values[id].grad_elements = gradient.to_vector<double>();
+  }
   return gradient;
 }
 
-const Tensor& Backward::dy(std::int64_t i) const { return checked_item(dy_, i, entry_, "the gradient of output"); }
+const Tensor& Backward::dy(std::int64_t i) const {
+  check_index(i, dy_.size(), entry_, "the gradient of output");
+  return dy_[i];
+}
 
-const Tensor& Backward::saved(std::int64_t i) const { return checked_item(saved_, i, entry_, "saved tensor"); }
+const Tensor& Backward::saved(std::int64_t i) const {
+  check_index(i, saved_.size(), entry_, "saved tensor");
+  return saved_[i];
+}
 
 bool Backward::needs(std::int64_t i) const {
-  const std::int64_t id = checked_item(entry_.inputs, i, entry_, "input");
-  return id >= 0 && recording_.values[id].requires_grad;
+  check_index(i, needs_.size(), entry_, "input");
+  return needs_[i];
 }
+
+bool Backward::is_recorded() const { return pass_.mode == BackwardPass::Mode::CreateGraph; }
 
 void Backward::give(std::int64_t i, Tensor gradient) {
   if (!needs(i)) return;
-  check_gradient(fmt::format("{}, input {}", entry_.name, i), gradient, recording_.values[entry_.inputs[i]]);
-  accumulate(dx_[i], std::exchange(gradient, {}).detach());
+  check_gradient(fmt::format("{}, input {}", entry_.name, i), gradient, pass_.tape.values[entry_.inputs[i]]);
+  if (!is_recorded()) gradient = gradient.detach();
+  pass_.accumulate(dx_[i], std::move(gradient));
 }
 
 }  // namespace voxgrad

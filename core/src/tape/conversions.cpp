@@ -18,13 +18,14 @@ Tensor copy_of(const Tensor& x, const Shape& order, DType dtype) {
 }
 
 Tensor recorded_copy(const std::string& op, const Tensor& x, const Shape& order, DType dtype) {
-  return record(op, {x}, copy_of(x, order, dtype), {},
+  const OpScope scope(op);
+  return record(op, {x}, copy_of(x, order, dtype), {.higher_order = true},
                 [before = x.dtype()](Backward& back) { back.give(0, back.dy().to(before)); });
 }
 
 Tensor laid_out(const std::string& op, const Tensor& x, const Shape& order) {
   if (!is_dense(x, order)) return recorded_copy(op, x, order, x.dtype());
-  // Outside a tape a copy would be a constant, and that must not depend on the layout.
+  // Without a tape, the copy above would be a constant. So this is one too, whatever x's layout happens to be.
   return is_grad_enabled() ? x : x.detach();
 }
 
@@ -41,12 +42,12 @@ Shape completed(const Shape& wanted, const Tensor& x) {
   return shape;
 }
 
-/// Strides that show x's elements in `shape`, if there are any: each new axis must lie within a stretch of x's axes
-/// that memory runs through evenly.
+/// Strides that show x's elements in `shape` without a copy, if there are any. Neighbouring axes of x act as one long
+/// axis if each one's stride spans the next, and every new axis must come from dividing such a long axis.
 std::optional<Shape> strides_for(const Shape& shape, const Tensor& x) {
   Shape strides(shape.size(), 1);
   std::int64_t old_axis = x.dim();
-  std::int64_t left = 1;  // of the stretch that is being divided among new axes
+  std::int64_t left = 1;  // the part of the long axis that no new axis has taken yet
   std::int64_t step = 1;
   for (std::int64_t axis = std::ssize(shape) - 1; axis >= 0 && x.numel() > 0; --axis) {
     while (left % shape[axis] != 0) {
@@ -65,12 +66,13 @@ std::optional<Shape> strides_for(const Shape& shape, const Tensor& x) {
 }  // namespace
 
 Tensor Tensor::reshape(const Shape& shape) const {
+  const OpScope scope("reshape");
   const Shape sizes = completed(shape, *this);
   const std::optional<Shape> steps = strides_for(sizes, *this);
   const Tensor y = steps ? as_strided(*this, sizes, *steps)
                          : as_strided(copy_of(*this, logical_order(dim()), dtype()), sizes,
                                       dense_strides(sizes, logical_order(std::ssize(sizes))));
-  return record("reshape", {*this}, y, {},
+  return record("reshape", {*this}, y, {.higher_order = true},
                 [before = this->shape()](Backward& back) { back.give(0, back.dy().reshape(before)); });
 }
 

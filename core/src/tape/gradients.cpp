@@ -54,7 +54,11 @@ void Tensor::set_grad(const Tensor& gradient) const {
 
 void Tensor::zero_grad() const { leaf("zero_grad", *this).grad = {}; }
 
-Tensor Tensor::detach() const { return as_strided(*this, shape(), strides()); }
+Tensor Tensor::set_name(std::string name) const {
+  if (Recording* tape = Recording::that_made(*this)) tape->values[TensorImpl::of(*this).id].name = name;
+  TensorImpl::of(*this).name = std::move(name);
+  return *this;
+}
 
 std::function<void()> Tensor::register_hook(GradientHook hook) const {
   Recording* const recording = Recording::that_made(*this);
@@ -62,6 +66,7 @@ std::function<void()> Tensor::register_hook(GradientHook hook) const {
     fail("register_hook: tensor {} is neither a leaf that requires a gradient nor a result on a live tape",
          to_string(shape()));
   }
+  if (is_grad_enabled() && Recording::current()->is_rerun) return [] {};  // the first run has registered it
   GradientHooks& hooks = recording != nullptr ? recording->slots[impl_->id].hooks : impl_->hooks;
   std::erase_if(hooks, [](const auto& old) { return !*old; });
   hooks.push_back(std::make_shared<GradientHook>(std::move(hook)));

@@ -1,98 +1,31 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
-#include <map>
 #include <ostream>
-#include <tuple>
-#include <voxgrad/name_scope.hpp>
 #include <voxgrad/profiler.hpp>
 
 #include "op_timing.hpp"
-#include "tape/recording.hpp"
+#include "runtime/timings.hpp"
 #include "text_table.hpp"
 
 namespace voxgrad {
 
-struct Profile {
-  ProfilerOptions options;
-  double start = 0;
-  double last_end = 0;  // of the latest op
-  std::map<std::tuple<std::string, std::string, std::string, bool>, ProfileRow> rows;
-
-  // What kernels have said about the op that is running.
-  std::string algorithm;
-  double flops = 0;
-};
-
 namespace {
 
-thread_local std::vector<Profile*> live;  // the last one collects
+thread_local std::vector<Profile*> live;  // this thread's profilers, of which the last one collects
 
 }  // namespace
 
-bool profile::is_on() { return !live.empty(); }
-
-double profile::now() {
-  return is_on() ? std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count() : 0;
-}
-
-void profile::note(std::string_view algorithm, double flops) {
-  if (!is_on()) return;
-  Profile& self = *live.back();
-  self.flops += flops;
-  if (self.algorithm.ends_with(algorithm)) return;
-  self.algorithm += self.algorithm.empty() ? "" : ", ";
-  self.algorithm += algorithm;
-}
-
-double profile::bytes_of(const std::vector<Tensor>& tensors) {
-  std::int64_t bytes = 0;
-  for (const Tensor& tensor : tensors) bytes += tensor.defined() ? tensor.numel() * size_of(tensor.dtype()) : 0;
-  return static_cast<double>(bytes);
-}
-
-void profile::count_forward(const std::string& op, const std::vector<Tensor>& inputs,
-                            const std::vector<Tensor>& outputs, const std::vector<Tensor>& saved) {
-  if (!is_on() || Recording::is_in_backward()) return;
-  const auto is_input = [&](const Tensor& tensor) {
-    return std::ranges::any_of(inputs, [&](const Tensor& input) {
-      return input.defined() && TensorImpl::of(input).storage == TensorImpl::of(tensor).storage;
-    });
-  };
-  if (std::ranges::all_of(outputs, is_input)) return;  // a view does no work
-  double start = now();
-  for (const std::vector<Tensor>* made : {&outputs, &saved}) {
-    for (const Tensor& tensor : *made) {
-      if (tensor.defined() && !is_input(tensor)) start = std::min(start, TensorImpl::of(tensor).storage->made_at);
-    }
-  }
-  count(op, NameScope::current(), /*backward=*/false, start, bytes_of(inputs) + bytes_of(outputs));
-}
-
-void profile::count(const std::string& op, const std::string& scope, bool backward, double start, double bytes) {
-  if (!is_on()) return;
-  Profile& self = *live.back();
-  const ProfileRow first{.op = op,
-                         .scope = self.options.by_module ? scope : "",
-                         .algorithm = std::exchange(self.algorithm, ""),
-                         .backward = backward};
-  ProfileRow& row = self.rows.try_emplace({first.op, first.scope, first.algorithm, backward}, first).first->second;
-  const double end = now();
-  row.calls += 1;
-  row.seconds += end - std::max(start, self.last_end);  // no moment is counted twice
-  row.flops += std::exchange(self.flops, 0);
-  row.bytes += bytes;
-  self.last_end = end;
-}
-
 Profiler::Profiler(const ProfilerOptions& options) : profile_(std::make_unique<Profile>()) {
-  live.push_back(profile_.get());
+  live.push_back(Profile::current = profile_.get());
   profile_->options = options;
   profile_->start = profile_->last_end = profile::now();
 }
 
-Profiler::~Profiler() { std::erase(live, profile_.get()); }
+Profiler::~Profiler() {
+  std::erase(live, profile_.get());
+  Profile::current = live.empty() ? nullptr : live.back();
+}
 
 double Profiler::seconds() const { return profile_->last_end - profile_->start; }
 

@@ -1,51 +1,52 @@
 // The forward half of the tape: which tape is listening, and what it writes down.
 #include <algorithm>
-#include <atomic>
 #include <voxgrad/name_scope.hpp>
 #include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
 #include "op_timing.hpp"
-#include "tape/anomaly_check.hpp"
+#include "tape/op_scope.hpp"
 #include "tape/recording.hpp"
 
 namespace voxgrad {
 namespace {
 
-/// This thread's live tapes, innermost last. A NoGrad is a null among them.
-thread_local std::vector<Recording*> live;
-
 void leave(Recording* recording) {
+  std::vector<Recording*>& live = Recording::live();
   const auto place = std::find(live.rbegin(), live.rend(), recording);
   if (place != live.rend()) live.erase(std::next(place).base());
 }
 
 bool needs_gradient(const Tensor& tensor) { return tensor.defined() && tensor.requires_grad(); }
 
-}  // namespace
-
-Tape::Tape() : recording_(std::make_unique<Recording>()) {
-  static std::atomic<std::uint64_t> made = 0;
-  recording_->serial = ++made;
-  live.push_back(recording_.get());
+/// The id of the input or output that `saved` is, or -1.
+std::int64_t id_among(const Tensor& saved, const std::vector<Tensor>& tensors, const std::vector<std::int64_t>& ids) {
+  const auto found = std::ranges::find_if(tensors, [&](const Tensor& other) { return other.is_same(saved); });
+  return found == tensors.end() ? -1 : ids[found - tensors.begin()];
 }
 
+}  // namespace
+
+Tape::Tape() : recording_(std::make_unique<Recording>()) { Recording::live().push_back(recording_.get()); }
 Tape::~Tape() { leave(recording_.get()); }
 
 const std::vector<TapeEntry>& Tape::entries() const { return recording_->entries; }
 const std::vector<TapeValue>& Tape::values() const { return recording_->values; }
 
-NoGrad::NoGrad() { live.push_back(nullptr); }
+NoGrad::NoGrad() { Recording::live().push_back(nullptr); }
 NoGrad::~NoGrad() { leave(nullptr); }
 
 bool is_grad_enabled() { return Recording::current() != nullptr; }
 
-Recording* Recording::current() { return live.empty() ? nullptr : live.back(); }
+std::vector<Recording*>& Recording::live() {
+  thread_local std::vector<Recording*> tapes;
+  return tapes;
+}
 
-bool Recording::is_paused() { return !live.empty() && live.back() == nullptr; }
+Recording* Recording::current() { return live().empty() ? nullptr : live().back(); }
 
 Recording* Recording::that_made(const Tensor& tensor) {
-  for (Recording* recording : live) {
+  for (Recording* recording : live()) {
     if (recording != nullptr && recording->serial == TensorImpl::of(tensor).tape) return recording;
   }
   return nullptr;
@@ -67,6 +68,7 @@ std::int64_t Recording::id_of(const std::string& op, const Tensor& tensor) {
   if (!tensor.defined()) return -1;
   const TensorImpl& impl = TensorImpl::of(tensor);
   if (impl.tape == serial) return impl.id;
+  if (is_rerun) return add_value(tensor, tensor.requires_grad(), /*is_leaf=*/true);
   if (impl.retake) return id_of(op, impl.retake());
   if (that_made(tensor) != nullptr) {
     fail(
@@ -80,6 +82,15 @@ std::int64_t Recording::id_of(const std::string& op, const Tensor& tensor) {
   return outsiders[impl.serial] = add_value(tensor, impl.collects_grad, /*is_leaf=*/true);
 }
 
+Tensor Recording::as_value(const Tensor& tensor, std::int64_t id) const {
+  Tensor handle = tensor.detach();
+  if (id >= 0 && values[id].requires_grad) {
+    TensorImpl::of(handle).tape = serial;
+    TensorImpl::of(handle).id = id;
+  }
+  return handle;
+}
+
 std::vector<Tensor> record_many(const std::string& name, const std::vector<Tensor>& inputs,
                                 const std::vector<Tensor>& outputs, RecordOptions options, BackwardHook hook) {
   // Each result gets a handle of its own, because an op may hand back one of its inputs.
@@ -88,11 +99,14 @@ std::vector<Tensor> record_many(const std::string& name, const std::vector<Tenso
     check_defined(name, "the output given to record", output);
     results.push_back(output.detach());
   }
-  profile::count_forward(name, inputs, outputs, options.saved);
-  anomaly::check_forward(name, inputs, outputs);
+  end_op(name, inputs, outputs);
 
   Recording* const tape = Recording::current();
-  if (tape == nullptr || std::ranges::none_of(inputs, needs_gradient)) return results;
+  if (tape == nullptr) return results;
+  if (std::ranges::none_of(inputs, needs_gradient)) {
+    pass_on_grad_mark(inputs, results);
+    return results;
+  }
   if (std::ranges::none_of(outputs, [](const Tensor& y) { return is_floating_point(y.dtype()); })) return results;
   if (!hook) fail("{}: record needs a backward hook", name);
 
@@ -106,10 +120,13 @@ std::vector<Tensor> record_many(const std::string& name, const std::vector<Tenso
     TensorImpl::of(result).id = entry.outputs.back();
   }
 
-  Recording::Step step{.hook = std::move(hook), .saved = std::move(options.saved)};
+  Recording::Step step{
+      .hook = std::move(hook), .saved = std::move(options.saved), .higher_order = options.higher_order};
   for (const Tensor& saved : step.saved) {
-    step.versions.push_back(saved.defined() ? TensorImpl::of(saved).storage->version.load() : 0);
+    step.saved_ids.push_back(std::max(id_among(saved, inputs, entry.inputs), id_among(saved, outputs, entry.outputs)));
   }
+  tape->note_state(entry, step, inputs, outputs);
+  tape->drop_saved(step);  // only inside a checkpoint
   entry.saved_bytes = static_cast<std::int64_t>(profile::bytes_of(step.saved));
   tape->entries.push_back(std::move(entry));
   tape->steps.push_back(std::move(step));

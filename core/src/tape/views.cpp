@@ -5,6 +5,7 @@
 #include <voxgrad/tensor.hpp>
 
 #include "checks.hpp"
+#include "hook_ops.hpp"
 #include "kernels/copy.hpp"
 #include "layout.hpp"
 #include "storage/tensor_impl.hpp"
@@ -17,7 +18,8 @@ namespace {
 template <class Retake>
 Tensor linked_to(const Tensor& base, Tensor view, const Retake& retake) {
   const TensorImpl& source = TensorImpl::of(base);
-  if ((source.collects_grad || source.retake) && !Recording::is_paused()) {
+  const bool is_paused = !Recording::live().empty() && !is_grad_enabled();
+  if ((source.collects_grad || source.retake) && !is_paused) {
     TensorImpl::of(view).retake = [base, retake] { return retake(base); };
   }
   return view;
@@ -25,9 +27,18 @@ Tensor linked_to(const Tensor& base, Tensor view, const Retake& retake) {
 
 /// Adds or drops axes of size 1, which moves nothing.
 Tensor with_unit_axes(const std::string& op, const Tensor& x, const Shape& shape, const Shape& strides) {
-  const Tensor y = record(op, {x}, as_strided(x, shape, strides), {},
+  const Tensor y = record(op, {x}, as_strided(x, shape, strides), {.higher_order = true},
                           [before = x.shape()](Backward& back) { back.give(0, back.dy().reshape(before)); });
   return linked_to(x, y, [op, shape, strides](const Tensor& base) { return with_unit_axes(op, base, shape, strides); });
+}
+
+/// The gradient of a slice: zeros of the shape `whole`, with dy in the slice's place.
+Tensor unslice(const Tensor& dy, const Shape& whole, const Shape& order, std::int64_t axis, std::int64_t start,
+               std::int64_t end, std::int64_t step) {
+  const Tensor dx = empty_in_order(whole, order, dy.dtype()).fill_(0);
+  kernels::copy(dx.slice(axis, start, end, step), dy);
+  return record("slice_grad", {dy}, dx, {.higher_order = true},
+                [=](Backward& back) { back.give(0, back.dy().slice(axis, start, end, step)); });
 }
 
 }  // namespace
@@ -47,9 +58,9 @@ Tensor Tensor::permute(const Shape& axes) const {
     sizes[i] = shape()[axis];
     steps[i] = strides()[axis];
   }
-  const Tensor y =
-      record("permute", {*this}, as_strided(*this, sizes, steps), {.attributes = {{"axes", to_string(axes)}}},
-             [inverse](Backward& back) { back.give(0, back.dy().permute(inverse)); });
+  const Tensor y = record("permute", {*this}, as_strided(*this, sizes, steps),
+                          {.attributes = {{"axes", to_string(axes)}}, .higher_order = true},
+                          [inverse](Backward& back) { back.give(0, back.dy().permute(inverse)); });
   return linked_to(*this, y, [axes](const Tensor& base) { return base.permute(axes); });
 }
 
@@ -72,13 +83,11 @@ Tensor Tensor::slice(std::int64_t axis, std::int64_t start, std::int64_t end, st
   sizes[axis] = (end - start + step - 1) / step;
   steps[axis] *= step;
   const Attributes attributes = {{"axis", std::to_string(axis)}, {"range", fmt::format("{}:{}:{}", start, end, step)}};
-  const Tensor y =
-      record("slice", {*this}, as_strided(*this, sizes, steps, start * strides()[axis]), {.attributes = attributes},
-             [=, whole = shape(), order = memory_order(*this)](Backward& back) {
-               Tensor dx = empty_in_order(whole, order, back.dy().dtype()).fill_(0);
-               kernels::copy(dx.slice(axis, start, end, step), back.dy());
-               back.give(0, std::move(dx));
-             });
+  const Tensor y = record("slice", {*this}, as_strided(*this, sizes, steps, start * strides()[axis]),
+                          {.attributes = attributes, .higher_order = true},
+                          [=, whole = shape(), order = memory_order(*this)](Backward& back) {
+                            back.give(0, unslice(back.dy(), whole, order, axis, start, end, step));
+                          });
   return linked_to(*this, y, [=](const Tensor& base) { return base.slice(axis, start, end, step); });
 }
 
@@ -113,13 +122,18 @@ Tensor Tensor::squeeze(std::int64_t axis) const {
 
 Tensor Tensor::expand(const Shape& shape) const {
   Shape sizes = shape;
-  for (std::int64_t back = 1; back <= std::min(dim(), std::ssize(sizes)); ++back) {
+  for (std::int64_t back = 1; back <= std::min<std::int64_t>(dim(), std::ssize(sizes)); ++back) {
     if (sizes.end()[-back] == -1) sizes.end()[-back] = size(-back);
   }
-  const Tensor y =
-      record("expand", {*this}, broadcast_view("expand", *this, sizes), {},
-             [before = this->shape()](Backward& back) { back.give(0, kernels::sum_to(back.dy(), before)); });
+  const Tensor y = record("expand", {*this}, broadcast_view("expand", *this, sizes), {.higher_order = true},
+                          [before = this->shape()](Backward& back) { back.give(0, sum_to(back.dy(), before)); });
   return linked_to(*this, y, [sizes](const Tensor& base) { return base.expand(sizes); });
+}
+
+Tensor sum_to(const Tensor& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  return record("sum_to", {x}, kernels::sum_to(x, shape), {.higher_order = true},
+                [before = x.shape()](Backward& back) { back.give(0, back.dy().expand(before)); });
 }
 
 }  // namespace voxgrad

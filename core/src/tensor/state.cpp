@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "fail.hpp"
+#include "kernels/copy.hpp"
+#include "layout.hpp"
 #include "storage/tensor_impl.hpp"
 
 namespace voxgrad {
 namespace {
 
-// The text that turns `keys` into `longer`, one by one, if put in front of them; or "" if there is none.
+// If each of `longer` is the matching one of `keys` with the same prefix, returns that prefix, and otherwise "".
 std::string extra_prefix(const std::vector<std::string>& longer, const std::vector<std::string>& keys) {
   if (keys.empty() || longer.empty() || !longer[0].ends_with("." + keys[0])) return "";
   const std::string prefix = longer[0].substr(0, longer[0].size() - keys[0].size());
@@ -54,9 +56,11 @@ StateMismatches compare_state(const StateDict& expected, const StateDict& given)
 
 void convert_in_place(const Tensor& leaf, DType dtype) {
   if (leaf.dtype() == dtype) return;
-  const Tensor converted = leaf.detach().to(dtype);
+  const Tensor converted = empty_in_order(leaf.shape(), memory_order(leaf), dtype);
+  kernels::copy(converted, leaf);
   const TensorImpl& source = TensorImpl::of(converted);
   TensorImpl& self = TensorImpl::of(leaf);
+  source.storage->version = self.storage->version + 1;  // so that a tape which saved the leaf sees that it has changed
   self.storage = source.storage;
   self.offset = source.offset;
   self.strides = source.strides;

@@ -9,9 +9,11 @@ namespace voxgrad {
 
 /// `module(x)`, with the same gradients. The second run draws the same numbers from the default generator, and leaves
 /// buffers such as batch norm's as the first run left them. The module must stay where it is until backward is over.
+/// If anything else that it reads has changed by then, backward throws.
 Tensor checkpoint(Module& module, const Tensor& x);
 
-/// The same for any function of several tensors. `owner` holds all the parameters and buffers that it uses.
+/// The same for any function of several tensors. The second run sees `owner` in the mode, and with the buffers, that
+/// the first run saw.
 Tensor checkpoint(Module& owner, const std::function<Tensor(const std::vector<Tensor>& inputs)>& function,
                   const std::vector<Tensor>& inputs);
 

@@ -17,6 +17,12 @@ class ModuleList : public Module {
     return add(std::to_string(size()), std::move(item));
   }
 
+  /// Destroys the module at `index`, and puts `item` in its place. Do this before making an optimizer.
+  template <std::derived_from<Item> Added>
+  Added& replace(std::int64_t index, Added item) {
+    return static_cast<Added&>(replace_child(index, std::make_unique<Added>(std::move(item))));
+  }
+
   std::int64_t size() const { return static_cast<std::int64_t>(child_count()); }
   /// A negative index counts from the end.
   Item& operator[](std::int64_t index) const { return dynamic_cast<Item&>(child_at(index)); }

@@ -41,7 +41,14 @@ class Module {
   virtual ~Module() = default;
   Module(Module&&) = default;
   /// Takes over the contents of `other`, and keeps its own place and name in a network.
-  Module& operator=(Module&& other) noexcept;
+  /// Assignment cannot change what a module is, so one that would lose a part of `other` is refused, as in
+  /// `net[0] = ReLU()`. Use `ModuleList::replace` for that.
+  Module& operator=(Module&& other);  // NOLINT(performance-noexcept-move-constructor)
+  template <std::derived_from<Module> Other>
+  Module& operator=(Other&& other) {
+    check_assignment(other, std::is_move_assignable_v<Other>, sizeof(Other) > sizeof(Module));
+    return *this = static_cast<Module&&>(other);
+  }
 
   /// Runs `forward` under this module's name, which tapes, profiles and summaries show.
   Tensor operator()(const Tensor& x);
@@ -114,6 +121,8 @@ class Module {
 
   std::size_t child_count() const { return children_.size(); }
   Module& child_at(std::int64_t index) const;
+  /// Destroys the child at `index`, and gives its place and its name to `child`.
+  Module& replace_child(std::int64_t index, std::unique_ptr<Module> child);
 
  private:
   enum class Role { Parameter, Buffer, Constant };
@@ -134,6 +143,8 @@ class Module {
 
   Tensor& register_slot(const std::string& name, const Tensor& value, Role role);
   void check_new_name(const std::string& name) const;
+  void check_assignment(const Module& other, bool is_assignable, bool has_members) const;
+  [[noreturn]] void refuse_assignment(const Module& other) const;
   void set_path(std::string path);
   void find_slots(const std::string& prefix, std::vector<Found>& found) const;
   /// The defined tensors of this module and all below it.

@@ -18,8 +18,9 @@ struct UNet3dOptions {
 
 /// A U-Net: (N, in_channels, D, H, W) to logits (N, classes, D, H, W).
 ///
-/// Each stage is twice a convolution, an instance norm and a leaky ReLU. On the way down a stage's first convolution
-/// has the stride. On the way up a transposed convolution undoes it, and its result is joined to that level's skip.
+/// Each stage runs a convolution, an instance norm and a leaky ReLU, two times over. On the way down a stage's first
+/// convolution has the stride. On the way up a transposed convolution undoes it, and its result is joined to that
+/// level's skip.
 class UNet3d : public Module {
  public:
   explicit UNet3d(const UNet3dOptions& options, const LayerOptions& layer = {});

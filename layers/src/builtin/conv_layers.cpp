@@ -30,7 +30,8 @@ Shape axes_of(const std::string& name, const std::string& layout, bool transpose
   return axes;
 }
 
-// Has the op's own checks see the options now, on an empty batch of volumes that are just large enough.
+// Refuses bad options when the layer is made, and not at its first call. It runs the op's own checks, on an empty batch
+// of volumes that are just large enough for the kernel.
 void check_options(bool transposed, std::int64_t in_channels, Int3 kernel, const Shape& weight,
                    const ConvOptions& options) {
   const auto sane = [](std::int64_t setting) { return std::clamp<std::int64_t>(setting, 0, 1 << 24); };  // no overflow

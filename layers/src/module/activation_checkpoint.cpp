@@ -2,35 +2,13 @@
 #include <voxgrad/tape.hpp>
 
 #include "fail.hpp"
-#include "module/call_observer.hpp"
 #include "module/run_state.hpp"
+#include "recompute.hpp"
 
 namespace voxgrad {
 namespace {
 
 using Function = std::function<Tensor(const std::vector<Tensor>&)>;
-
-// Runs the function again on a tape of its own, whose backward adds straight into the parameters' gradients.
-void replay(const Function& function, std::int64_t input_count, Backward& back) {
-  std::vector<Tensor> inputs(input_count);
-  for (std::int64_t i = 0; i < input_count; ++i) {
-    if (back.saved(i).defined()) inputs[i] = back.saved(i).detach().set_requires_grad(back.needs(i));
-  }
-  Tape tape;
-  // Backward starts from a stand-in that hands dy to the result, so the result's own memory is free by then.
-  const Tensor start = record("checkpoint_result", {function(inputs)}, zeros({}), {.saved = {back.dy()}},
-                              [](Backward& result) { result.give(0, result.saved(0)); });
-  if (!start.requires_grad()) return;
-  tape.backward(start);
-  for (std::int64_t i = 0; i < input_count; ++i) {
-    if (back.needs(i) && inputs[i].grad().defined()) back.give(i, inputs[i].grad());
-  }
-}
-
-Tensor run_unrecorded(const Function& function, const std::vector<Tensor>& inputs) {
-  const NoGrad unrecorded;
-  return function(inputs);
-}
 
 Tensor run_layers(Sequential& layers, std::int64_t begin, std::int64_t end, Tensor y) {
   for (std::int64_t i = begin; i < end; ++i) y = layers[i](y);
@@ -40,22 +18,25 @@ Tensor run_layers(Sequential& layers, std::int64_t begin, std::int64_t end, Tens
 }  // namespace
 
 Tensor checkpoint(Module& owner, const Function& function, const std::vector<Tensor>& inputs) {
-  // Without a tape there is nothing to save. And a summary, which observes calls, reads the ops off its tape.
-  if (!is_grad_enabled() || CallObserver::current != nullptr) return function(inputs);
+  if (!is_grad_enabled()) return function(inputs);
 
-  const RunState before(owner);
-  const Tensor y = run_unrecorded(function, inputs);
+  // The parameters are kept too, so that backward refuses to start if one has changed.
+  std::vector<Tensor> kept = inputs;
+  for (const Tensor& parameter : owner.parameters()) kept.push_back(parameter);
+  std::vector<bool> need_gradients(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) need_gradients[i] = inputs[i].defined() && inputs[i].requires_grad();
 
-  // The parameters count as inputs, so the entry is made even if nothing else needs a gradient. They are saved, so
-  // the tape notices if they change before the second run.
-  std::vector<Tensor> operands = inputs;
-  for (const Tensor& parameter : owner.parameters()) operands.push_back(parameter);
-  return record("checkpoint", operands, y, {.saved = operands},
-                [&owner, function, before, input_count = std::ssize(inputs)](Backward& back) {
-                  const KeepRunState now(owner);
-                  before.restore();
-                  replay(function, input_count, back);
-                });
+  const auto second_run = [&owner, function, need_gradients, first_state = RunState(owner)](std::vector<Tensor> same) {
+    same.resize(need_gradients.size());
+    for (std::size_t i = 0; i < same.size(); ++i) {
+      if (same[i].defined()) same[i] = same[i].detach().set_requires_grad(need_gradients[i]);
+    }
+    keeping_run_state(owner, [&] {
+      first_state.restore();
+      function(same);
+    });
+  };
+  return record_without_saving([&] { return function(inputs); }, kept, second_run);
 }
 
 Tensor checkpoint(Module& module, const Tensor& x) {

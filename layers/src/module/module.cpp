@@ -1,7 +1,6 @@
 // The tree of modules: building it, walking it and calling it.
 #include <algorithm>
 #include <optional>
-#include <set>
 #include <typeinfo>
 #include <voxgrad/module.hpp>
 #include <voxgrad/name_scope.hpp>
@@ -17,15 +16,13 @@ namespace {
 std::string join(const std::string& path, const std::string& name) { return path.empty() ? name : path + "." + name; }
 
 // C++ cannot register a member by itself, as Python does, and a network with a forgotten layer still runs and learns
-// a little. Calling another network on purpose looks the same, so this only warns: once a thread and pair of types.
+// a little. Calling another network on purpose looks the same, so this only warns: once for each pair of types.
 void warn_if_never_added(const Module& called, const Module& caller) {
   if (!called.name().empty() || &called == &caller) return;
   if (called.num_parameters() == 0 && dynamic_cast<const Dropout*>(&called) == nullptr) return;
-  static thread_local std::set<std::string> said;
-  const auto [message, is_new] = said.insert(
+  log_warning_once(
       fmt::format("{} calls a {} that was never add()ed to it, so its parameters(), state_dict() and eval() miss that",
                   caller.type_name(), called.type_name()));
-  if (is_new) log_warning(*message);
 }
 
 // Scopes nest, so a call adds the part of its module's path that the running module has not added already. That is
@@ -67,14 +64,6 @@ Tensor forward_or_say_where(Module& module, const Tensor& x) {
 }
 
 }  // namespace
-
-Module& Module::operator=(Module&& other) noexcept {
-  slots_ = std::move(other.slots_);
-  children_ = std::move(other.children_);
-  training_ = other.training_;
-  set_path(path_);
-  return *this;
-}
 
 Tensor Module::operator()(const Tensor& x) {
   const CallScope scope(*this);

@@ -4,6 +4,7 @@ namespace voxgrad {
 
 RunState::RunState(Module& module) {
   for (const auto& [name, part] : module.named_modules()) modes_.emplace_back(part, part->is_training());
+  for (const Tensor& parameter : module.parameters()) parameters_.emplace_back(parameter, parameter.requires_grad());
   for (const auto& [name, buffer] : module.named_buffers()) buffers_.emplace_back(buffer, buffer.detach().clone());
 }
 
@@ -13,9 +14,24 @@ void RunState::restore() const {
   for (const auto& [module, training] : modes_) {
     if (module->is_training() != training) module->train(training);
   }
+  for (const auto& [parameter, wanted] : parameters_) {
+    if (parameter.requires_grad() != wanted) parameter.set_requires_grad(wanted);
+  }
   for (auto [buffer, values] : buffers_) {
     if (buffer.to_vector<double>() != values.to_vector<double>()) buffer.copy_(values);
   }
+}
+
+// Restoring calls users' overrides of `train`, which may throw, so it is no job for a destructor.
+void keeping_run_state(Module& module, const std::function<void()>& work) {
+  const RunState state(module);
+  try {
+    work();
+  } catch (...) {
+    state.restore();
+    throw;
+  }
+  state.restore();
 }
 
 }  // namespace voxgrad

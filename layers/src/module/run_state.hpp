@@ -1,4 +1,5 @@
 #pragma once
+#include <functional>
 #include <utility>
 #include <vector>
 #include <voxgrad/module.hpp>
@@ -6,8 +7,8 @@
 
 namespace voxgrad {
 
-/// A copy of all that a forward pass reads or changes, apart from its inputs and the parameters: the modules' modes,
-/// their buffers, and this thread's generator.
+/// A copy of all that a forward pass reads or changes, apart from its inputs and the parameters' values: the modules'
+/// modes, their buffers, which parameters are frozen, and this thread's generator.
 class RunState {
  public:
   explicit RunState(Module& module);
@@ -17,19 +18,11 @@ class RunState {
  private:
   Generator generator_ = default_generator();
   std::vector<std::pair<Module*, bool>> modes_;
-  std::vector<std::pair<Tensor, Tensor>> buffers_;  // each with a copy of its values
+  std::vector<std::pair<Tensor, bool>> parameters_;  // each with whether it requires a gradient
+  std::vector<std::pair<Tensor, Tensor>> buffers_;   // each with a copy of its values
 };
 
-/// At the end of its scope, puts back the state that it found.
-class KeepRunState {
- public:
-  explicit KeepRunState(Module& module) : state_(module) {}
-  ~KeepRunState() { state_.restore(); }
-  KeepRunState(const KeepRunState&) = delete;
-  KeepRunState& operator=(const KeepRunState&) = delete;
-
- private:
-  RunState state_;
-};
+/// Runs `work`, and then puts the module's run state back, also if `work` throws.
+void keeping_run_state(Module& module, const std::function<void()>& work);
 
 }  // namespace voxgrad

@@ -24,7 +24,7 @@ struct Link {
   double high = 0;
 
   Span follow(Span span) const {
-    constexpr double slack = 1e-9;  // a third times three may miss 1
+    constexpr double slack = 1e-9;  // for rounding: a third times three may be just under 1
     return {static_cast<std::int64_t>(std::ceil(span.first * scale + low - slack)),
             static_cast<std::int64_t>(std::floor(span.last * scale + high + slack))};
   }
@@ -83,7 +83,7 @@ Link link_of(const TapeEntry& entry, const Shape& in, const Shape& out, std::int
 
   const auto rank = static_cast<std::int64_t>(std::min(in.size(), out.size()));
   if (rank > axes && std::equal(in.end() - axes, in.end(), out.end() - axes)) return {};
-  if (rank < axes + 2) return {Link::Kind::Global};  // features, which have no place
+  if (rank < axes + 2) return {Link::Kind::Global};  // flat features, which belong to no position
   const auto before = static_cast<double>(in.end()[axis]);
   const auto after = static_cast<double>(out.end()[axis]);
   if (op == "reshape") return {Link::Kind::Unknown};
@@ -142,7 +142,7 @@ std::optional<Span> trace(const std::vector<Edge>& edges, const std::vector<Link
   for (std::size_t i = 0; i < edges.size(); ++i) {
     if (!spans[edges[i].to]) continue;
     const Span span = links[i].follow(*spans[edges[i].to]);
-    if (span.first > span.last) continue;  // between the stamps of a transposed convolution
+    if (span.first > span.last) continue;  // a transposed convolution leaves this position untouched
     std::optional<Span>& joined = spans[edges[i].from];
     joined = joined ? Span{std::min(joined->first, span.first), std::max(joined->last, span.last)} : span;
   }

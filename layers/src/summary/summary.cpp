@@ -66,11 +66,14 @@ class Summarizer : public CallObserver {
 Summary summary(Module& model, const Shape& input_shape) {
   const std::vector<Tensor> parameters = model.parameters();
   const Tensor x = zeros(input_shape, parameters.empty() ? DType::Float32 : parameters[0].dtype()).set_requires_grad();
-  const KeepRunState as_it_was(model);
-  model.eval();
-  Summarizer summarizer(x);
-  model(x);
-  return {summarizer.rows()};
+  Summary result;
+  keeping_run_state(model, [&] {
+    model.eval();
+    Summarizer summarizer(x);
+    model(x);
+    result.rows = summarizer.rows();
+  });
+  return result;
 }
 
 std::ostream& operator<<(std::ostream& out, const Summary& summary) {

@@ -20,6 +20,8 @@ Tensor silu(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
 /// 2 sigmoid(2x) - 1
 Tensor tanh(const Tensor& x);
+/// log(1 + e^(beta x)) / beta, a smooth ReLU. Where beta x is above `threshold`, it is x.
+Tensor softplus(const Tensor& x, double beta = 1, double threshold = 20);
 
 /// e^x, scaled to sum to 1 along `axis`.
 Tensor softmax(const Tensor& x, std::int64_t axis);

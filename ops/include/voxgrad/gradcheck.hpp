@@ -39,4 +39,10 @@ std::ostream& operator<<(std::ostream& out, const GradcheckResult& result);
 [[nodiscard]] GradcheckResult gradcheck(const std::function<Tensor(const std::vector<Tensor>& inputs)>& f,
                                         const std::vector<Tensor>& inputs, const GradcheckOptions& options = {});
 
+/// The same for second derivatives: it checks the gradients of `f`, taken with `create_graph`, as a function of the
+/// inputs and of a random dy. In the result, dy is the input after the last, and the output is all gradients end to
+/// end.
+[[nodiscard]] GradcheckResult gradgradcheck(const std::function<Tensor(const std::vector<Tensor>& inputs)>& f,
+                                            const std::vector<Tensor>& inputs, const GradcheckOptions& options = {});
+
 }  // namespace voxgrad

@@ -1,6 +1,7 @@
 // Ops that move elements without changing them. They take any dtype.
 #pragma once
 #include <cstdint>
+#include <optional>
 #include <vector>
 #include <voxgrad/arguments.hpp>
 
@@ -15,6 +16,11 @@ Tensor stack(const std::vector<Tensor>& tensors, std::int64_t axis = 0);
 std::vector<Tensor> split(const Tensor& x, const OneOrMany<std::int64_t>& sizes, std::int64_t axis = 0);
 /// `split` into at most `chunks` parts.
 std::vector<Tensor> chunk(const Tensor& x, std::int64_t chunks, std::int64_t axis = 0);
+
+/// A copy of `x` with `source` in the place of `x.slice(axis, start, end, step)`: assignment to a slice, but
+/// differentiable. No `end` means the end of the axis.
+Tensor slice_scatter(const Tensor& x, const Tensor& source, std::int64_t axis = 0, std::int64_t start = 0,
+                     std::optional<std::int64_t> end = {}, std::int64_t step = 1);
 
 /// Merges the axes from `start_axis` to `end_axis`, both included.
 Tensor flatten(const Tensor& x, std::int64_t start_axis = 0, std::int64_t end_axis = -1);

@@ -2,6 +2,7 @@
 #pragma once
 #include <string_view>
 #include <voxgrad/arguments.hpp>
+#include <voxgrad/tape.hpp>
 
 #include "kernels/formula.hpp"
 
@@ -11,7 +12,7 @@ namespace voxgrad {
 Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
 
 struct Operands {
-  /// Checks both, and turns numbers into tensors without axes.
+  /// Begins the op: checks both operands, and turns numbers into tensors without axes.
   Operands(std::string_view op, const TensorOrScalar& first, const TensorOrScalar& second);
 
   /// The float type to compute in: whole numbers use float64, which holds them exactly.
@@ -19,6 +20,7 @@ struct Operands {
   /// formula(a, b), in `dtype`.
   Tensor apply(kernels::Formula formula) const;
 
+  OpScope scope;
   Tensor a;
   Tensor b;
   DType dtype = DType::Int32;  ///< of an arithmetic result

@@ -29,8 +29,9 @@ std::vector<Tensor> slices(const Tensor& x, std::int64_t axis, const Shape& size
 
 }  // namespace
 
-// Each input's gradient is its own stretch of dy: a view, so backward copies nothing.
+// Each input's gradient is its own part of dy: a view, so backward copies nothing.
 Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
+  const OpScope scope("cat");
   check_parts("cat", tensors);
   axis = checked_axis("cat", axis, tensors[0].dim());
   Shape shape = tensors[0].shape();
@@ -46,10 +47,11 @@ Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
   shape[axis] = std::reduce(sizes.begin(), sizes.end());
 
   const Tensor y = kernels::join(tensors, axis, shape);
-  return record("cat", tensors, y, {.attributes = {{"axis", std::to_string(axis)}}}, [axis, sizes](Backward& back) {
-    std::int64_t i = 0;
-    for (const Tensor& part : slices(back.dy(), axis, sizes)) back.give(i++, part);
-  });
+  return record("cat", tensors, y, {.attributes = {{"axis", std::to_string(axis)}}, .higher_order = true},
+                [axis, sizes](Backward& back) {
+                  std::int64_t i = 0;
+                  for (const Tensor& part : slices(back.dy(), axis, sizes)) back.give(i++, part);
+                });
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, std::int64_t axis) {
@@ -80,13 +82,16 @@ std::vector<Tensor> split(const Tensor& x, const OneOrMany<std::int64_t>& sizes,
     fail("split: expected one size above 0, or sizes that add up to the {} of axis {} of {}, but got {}", length, axis,
          to_string(x.shape()), to_string(sizes.values()));
   }
-  if (!is_grad_enabled()) return slices(x, axis, each);  // as slices, parts of a parameter reach it from a later tape
+  // Slices of a parameter stay linked to it, for a tape that begins later.
+  if (!is_grad_enabled()) return slices(x, axis, each);
 
-  return record_many("split", {x}, slices(x.detach(), axis, each), {}, [axis, count = each.size()](Backward& back) {
-    std::vector<Tensor> parts(count);
-    for (std::size_t i = 0; i < count; ++i) parts[i] = back.dy(static_cast<std::int64_t>(i));
-    back.give(0, cat(parts, axis));
-  });
+  return record_many("split", {x}, slices(x.detach(), axis, each),
+                     {.attributes = {{"axis", std::to_string(axis)}}, .higher_order = true},
+                     [axis, count = each.size()](Backward& back) {
+                       std::vector<Tensor> parts(count);
+                       for (std::size_t i = 0; i < count; ++i) parts[i] = back.dy(static_cast<std::int64_t>(i));
+                       back.give(0, cat(parts, axis));
+                     });
 }
 
 std::vector<Tensor> chunk(const Tensor& x, std::int64_t chunks, std::int64_t axis) {
@@ -110,18 +115,21 @@ Tensor flatten(const Tensor& x, std::int64_t start_axis, std::int64_t end_axis) 
 
 // y copies a view that starts at the far end of each axis and steps backwards.  dx flips dy back.
 Tensor flip(const Tensor& x, const Axes& axes) {
+  const OpScope scope("flip");
   check_defined("flip", "input", x);
   Shape strides = x.strides();
   std::int64_t offset = 0;
-  for (const std::int64_t axis : checked_axes("flip", axes, x.dim())) {
+  const Shape checked = checked_axes("flip", axes, x.dim());
+  for (const std::int64_t axis : checked) {
     offset += (x.size(axis) - 1) * strides[axis];
     strides[axis] = -strides[axis];
   }
   const Tensor y = empty_like(x).copy_(as_strided(x, x.shape(), strides, offset));
-  return record("flip", {x}, y, {}, [axes](Backward& back) { back.give(0, flip(back.dy(), axes)); });
+  return record("flip", {x}, y, {.attributes = {{"axes", to_string(checked)}}, .higher_order = true},
+                [axes](Backward& back) { back.give(0, flip(back.dy(), axes)); });
 }
 
-// An axis of n becomes a pair (1, n), which expands to (count, n) and merges again.  dx comes from those views.
+// An axis of size n becomes two axes (1, n), which expand to (count, n) and merge again. Each step is a recorded op.
 Tensor repeat(const Tensor& x, const Shape& repeats) {
   check_defined("repeat", "input", x);
   if (std::ssize(repeats) < x.dim() || std::ranges::any_of(repeats, [](std::int64_t count) { return count < 0; })) {
@@ -137,6 +145,27 @@ Tensor repeat(const Tensor& x, const Shape& repeats) {
     y = flatten(y.unsqueeze(axis).expand(sizes), axis, axis + 1);
   }
   return y.clone();  // it may still be a view of x
+}
+
+// dsource is the slice of dy, and dx is the rest of it.
+Tensor slice_scatter(const Tensor& x, const Tensor& source, std::int64_t axis, std::int64_t start,
+                     std::optional<std::int64_t> end, std::int64_t step) {
+  const OpScope scope("slice_scatter");
+  check_defined("slice_scatter", "input", x);
+  axis = checked_axis("slice_scatter", axis, x.dim());
+  if (step < 1) fail("slice_scatter: expected a step of 1 or more, but got {}", step);
+  const std::int64_t stop = end.value_or(x.size(axis));
+  const Tensor y = x.detach().clone();
+  Tensor place = y.slice(axis, start, stop, step);
+  check_shape("slice_scatter", "the source, like the slice,", source, place.shape());
+  if (source.dtype() != x.dtype()) return slice_scatter(x, source.to(x.dtype()), axis, start, end, step);
+  place.copy_(source);
+  const RecordOptions kept = {.attributes = {{"axis", std::to_string(axis)}}, .higher_order = true};
+  return record("slice_scatter", {x, source}, y, kept, [=](Backward& back) {
+    const Tensor part = back.dy().slice(axis, start, stop, step);
+    back.give(1, part);
+    if (back.needs(0)) back.give(0, slice_scatter(back.dy(), zeros_like(part), axis, start, stop, step));
+  });
 }
 
 }  // namespace voxgrad

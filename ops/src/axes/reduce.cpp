@@ -22,6 +22,7 @@ struct Reduced {
     check_defined(op, "input", x);
     input = x.shape();
     const Shape gone = axes.values().empty() ? logical_order(x.dim()) : checked_axes(op, axes, x.dim());
+    if (!axes.values().empty()) attributes = {{"axes", to_string(gone)}};
     for (std::int64_t axis = 0; axis < x.dim(); ++axis) {
       const bool is_gone = std::ranges::count(gone, axis) > 0;
       kept.push_back(is_gone ? 1 : input[axis]);
@@ -30,6 +31,7 @@ struct Reduced {
     }
   }
 
+  Attributes attributes;
   Shape input;
   Shape kept;  // with 1 for each reduced axis
   Shape output;
@@ -48,15 +50,19 @@ Tensor mean_keeping_axes(const Tensor& x, const Reduced& shapes) {
 
 // dy is shared among the elements that equal y.
 Tensor extreme(const char* op, Fold fold, const Tensor& x, const Axes& axes, bool keepdim) {
+  const OpScope scope(op);
   const Reduced shapes = nonempty(op, x, axes, keepdim);
   const Tensor y = kernels::reduce(fold, x, shapes.kept).to(x.dtype());
-  return record(op, {x}, y.reshape(shapes.output), {.saved = {x, y}}, [shapes](Backward& back) {
-    const Tensor chosen = (back.saved(0) == back.saved(1)).to(back.dy().dtype());
-    back.give(0, chosen * (back.dy().reshape(shapes.kept) / kernels::reduce(Fold::Sum, chosen, shapes.kept)));
-  });
+  return record(op, {x}, y.reshape(shapes.output),
+                {.saved = {x, y}, .attributes = shapes.attributes, .higher_order = true}, [shapes](Backward& back) {
+                  const Tensor chosen = (back.saved(0) == back.saved(1)).to(back.dy().dtype());
+                  back.give(
+                      0, chosen * (back.dy().reshape(shapes.kept) / kernels::reduce(Fold::Sum, chosen, shapes.kept)));
+                });
 }
 
 Tensor place_of_extreme(const char* op, Fold fold, const Tensor& x, std::optional<std::int64_t> axis, bool keepdim) {
+  const OpScope scope(op);
   const Reduced shapes = nonempty(op, x, axis ? Axes(*axis) : Axes(), keepdim);
   if (shapes.count > std::numeric_limits<std::int32_t>::max()) {
     fail("{}: an int32 index reaches 2^31 - 1 elements, but input {} has {}", op, to_string(x.shape()), shapes.count);
@@ -69,21 +75,24 @@ Tensor place_of_extreme(const char* op, Fold fold, const Tensor& x, std::optiona
 // dy goes to the element at each index.
 ValuesAndIndices extreme_along(const char* op, Fold fold, const Tensor& x, std::int64_t axis, bool keepdim) {
   const Reduced shapes = nonempty(op, x, axis, keepdim);
+  const OpScope scope(op);
   const Tensor y = kernels::reduce(fold, x, shapes.kept).to(x.dtype()).reshape(shapes.output);
-  const Tensor indices = place_of_extreme(op, fold, x, axis, keepdim);
+  const Tensor indices = place_of_extreme(fold == Fold::Max ? "argmax" : "argmin", fold, x, axis, keepdim);
   Shape along_axis(x.dim(), 1);
   along_axis[checked_axis(op, axis, x.dim())] = x.size(axis);
   const auto hook = [kept = shapes.kept, along_axis](Backward& back) {
     const Tensor chosen = arange(count_elements(along_axis)).reshape(along_axis) == back.saved(0).reshape(kept);
     back.give(0, where(chosen, back.dy().reshape(kept), 0));
   };
-  return {record(op, {x}, y, {.saved = {indices}}, hook), indices};
+  return {record(op, {x}, y, {.saved = {indices}, .attributes = shapes.attributes, .higher_order = true}, hook),
+          indices};
 }
 
 }  // namespace
 
 // Each element gets the dy of its sum.
 Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) {
+  const OpScope scope("sum");
   const Reduced shapes("sum", x, axes, keepdim);
   Tensor y = kernels::reduce(Fold::Sum, x, shapes.kept).reshape(shapes.output);
   if (!is_floating_point(x.dtype())) {
@@ -93,32 +102,38 @@ Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) {
     }
     y = y.to(DType::Int32);
   }
-  return record("sum", {x}, y, {},
+  return record("sum", {x}, y, {.attributes = shapes.attributes, .higher_order = true},
                 [shapes](Backward& back) { back.give(0, back.dy().reshape(shapes.kept).expand(shapes.input)); });
 }
 
 // Each element gets dy / count.
 Tensor mean(const Tensor& x, const Axes& axes, bool keepdim) {
+  const OpScope scope("mean");
   const Reduced shapes("mean", x, axes, keepdim);
   Tensor y = empty_in_order(shapes.kept, memory_order(x), is_floating_point(x.dtype()) ? x.dtype() : DType::Float32);
   y.copy_(mean_keeping_axes(x, shapes));
-  return record("mean", {x}, y.reshape(shapes.output), {}, [shapes](Backward& back) {
-    back.give(0, (back.dy() / shapes.count).reshape(shapes.kept).expand(shapes.input));
-  });
+  return record(
+      "mean", {x}, y.reshape(shapes.output), {.attributes = shapes.attributes, .higher_order = true},
+      [shapes](Backward& back) { back.give(0, (back.dy() / shapes.count).reshape(shapes.kept).expand(shapes.input)); });
 }
 
-// y = sum((x - mean)^2) / divisor.  dx = 2 dy (x - mean) / divisor: the mean's own share sums to zero.
+// y = sum((x - mean)^2) / divisor.  dx = 2 dy (x - mean) / divisor: what passes through the mean adds up to zero.
 Tensor var(const Tensor& x, const Axes& axes, const VarOptions& options) {
+  const OpScope scope("var");
   check_floating("var", "input", x);
   const Reduced shapes("var", x, axes, options.keepdim);
   const double divisor = std::max(shapes.count - options.correction, 0.0);
   const Tensor centre = mean_keeping_axes(x, shapes);
   const Tensor squares = kernels::reduce(Fold::Sum, map(Formula::SquaredDifference, {x, centre}), shapes.kept);
   const Tensor y = map(Formula::Divide, {squares, divisor}).reshape(shapes.output);
-  return record("var", {x}, y, {.saved = {x, centre}}, [divisor](Backward& back) {
-    const Tensor scale = back.dy().reshape(back.saved(1).shape()) / divisor;
-    back.give(0, map(Formula::SquaredDifferenceGrad, {back.saved(0), back.saved(1), scale}));
-  });
+  return record("var", {x}, y, {.saved = {x, centre}, .attributes = shapes.attributes, .higher_order = true},
+                [divisor, axes](Backward& back) {
+                  const Tensor& input = back.saved(0);
+                  const Tensor scale = back.dy().reshape(back.saved(1).shape()) / divisor;
+                  if (!back.is_recorded())
+                    return back.give(0, map(Formula::SquaredDifferenceGrad, {input, back.saved(1), scale}));
+                  back.give(0, (input - mean(input, axes, /*keepdim=*/true)) * (2 * scale));
+                });
 }
 
 Tensor amax(const Tensor& x, const Axes& axes, bool keepdim) { return extreme("amax", Fold::Max, x, axes, keepdim); }

@@ -1,9 +1,17 @@
+// Where a gradient has a fused kernel, its hook uses that. Under `create_graph` the hook must itself be differentiable,
+// so it then writes the same formula in ops.
+#include <numbers>
 #include <voxgrad/activation.hpp>
+#include <voxgrad/arithmetic.hpp>
+#include <voxgrad/compare.hpp>
+#include <voxgrad/math.hpp>
+#include <voxgrad/reduce.hpp>
 #include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
+#include "elementwise/piecewise.hpp"
+#include "hook_ops.hpp"
 #include "kernels/classes.hpp"
-#include "kernels/copy.hpp"
 #include "kernels/map.hpp"
 
 namespace voxgrad {
@@ -11,26 +19,29 @@ namespace voxgrad {
 using kernels::Formula;
 using kernels::map;
 
-// dx = dy where x is above 0. That is where y is, and the next layer usually saves y anyway.
+// dx = dy where x is above 0. y is above 0 in the same places, so this saves y, which the next layer keeps anyway.
 Tensor relu(const Tensor& x) {
+  const OpScope scope("relu");
   check_floating("relu", "input", x);
   const Tensor y = map(Formula::LeakyRelu, {x, 0.0});
-  return record("relu", {x}, y, {.saved = {y}}, [](Backward& back) {
-    back.give(0, map(Formula::LeakyReluGrad, {back.saved(0), back.dy(), 0.0}));
-  });
+  return record("relu", {x}, y, {.saved = {y}, .higher_order = true},
+                [](Backward& back) { back.give(0, times_slope(Formula::LeakyReluGrad, back.saved(0), back.dy(), 0)); });
 }
 
-// dx = dy above 0, and slope dy below. Unless the slope is negative, y tells which as well as x does.
+// dx = dy above 0, and slope dy below. Unless the slope is negative, y has the sign of x and is saved in its place.
 Tensor leaky_relu(const Tensor& x, double negative_slope) {
+  const OpScope scope("leaky_relu");
   check_floating("leaky_relu", "input", x);
   const Tensor y = map(Formula::LeakyRelu, {x, negative_slope});
-  return record("leaky_relu", {x}, y, {.saved = {negative_slope >= 0 ? y : x}}, [negative_slope](Backward& back) {
-    back.give(0, map(Formula::LeakyReluGrad, {back.saved(0), back.dy(), negative_slope}));
-  });
+  return record("leaky_relu", {x}, y, {.saved = {negative_slope >= 0 ? y : x}, .higher_order = true},
+                [negative_slope](Backward& back) {
+                  back.give(0, times_slope(Formula::LeakyReluGrad, back.saved(0), back.dy(), negative_slope));
+                });
 }
 
 // dx as for leaky_relu;  dweight sums dy x over the elements below 0.
 Tensor prelu(const Tensor& x, const Tensor& weight) {
+  const OpScope scope("prelu");
   check_floating("prelu", "input", x);
   check_dtype("prelu", "weight", weight, x.dtype());
   const std::int64_t channels = x.dim() >= 2 ? x.size(1) : 1;
@@ -41,67 +52,114 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
   Shape along_channels(x.dim(), 1);
   if (x.dim() >= 2) along_channels[1] = weight.numel();
   const Tensor y = map(Formula::LeakyRelu, {x, weight.detach().reshape(along_channels)});
-  return record("prelu", {x, weight}, y, {.saved = {x, weight}}, [along_channels](Backward& back) {
-    const Tensor& input = back.saved(0);
-    const Tensor& slopes = back.saved(1);
-    if (back.needs(1)) {
-      const Tensor each = map(Formula::SlopeGrad, {input, back.dy()});
-      back.give(1, kernels::sum_to(each, along_channels).reshape(slopes.shape()));
-    }
-    if (back.needs(0)) back.give(0, map(Formula::LeakyReluGrad, {input, back.dy(), slopes.reshape(along_channels)}));
-  });
+  return record(
+      "prelu", {x, weight}, y, {.saved = {x, weight}, .higher_order = true}, [along_channels](Backward& back) {
+        const Tensor& input = back.saved(0);
+        const Tensor& dy = back.dy();
+        const Tensor slopes = back.saved(1).reshape(along_channels);
+        const bool fused = !back.is_recorded();
+        if (back.needs(0)) {
+          back.give(0, fused ? map(Formula::LeakyReluGrad, {input, dy, slopes}) : where(input > 0, dy, dy * slopes));
+        }
+        if (back.needs(1)) {
+          const Tensor each = fused ? map(Formula::SlopeGrad, {input, dy}) : where(input > 0, 0, dy * input);
+          back.give(1, sum_to(each, along_channels).reshape(back.saved(1).shape()));
+        }
+      });
 }
 
 // dx = dy above 0, and dy alpha e^x below.
 Tensor elu(const Tensor& x, double alpha) {
+  const OpScope scope("elu");
   check_floating("elu", "input", x);
-  return record("elu", {x}, map(Formula::Elu, {x, alpha}), {.saved = {x}}, [alpha](Backward& back) {
-    back.give(0, map(Formula::EluGrad, {back.saved(0), back.dy(), alpha}));
+  return record("elu", {x}, map(Formula::Elu, {x, alpha}), {.saved = {x}, .higher_order = true},
+                [alpha](Backward& back) {
+                  const Tensor& input = back.saved(0);
+                  if (!back.is_recorded()) return back.give(0, map(Formula::EluGrad, {input, back.dy(), alpha}));
+                  back.give(0, back.dy() * where(input > 0, 1, alpha * exp(clamp(input, {}, 0))));
+                });
+}
+
+// GELU's slope is cdf(x) + x pdf(x), of the standard normal, and the slope of that is (2 - x^2) pdf(x).
+static Tensor gelu_slope(const Tensor& x) {
+  const RecordOptions kept = {.saved = {x}, .higher_order = true};
+  return record("gelu_slope", {x}, map(Formula::GeluGrad, {x, 1.0}), kept, [](Backward& back) {
+    const Tensor square = back.saved(0) * back.saved(0);
+    const Tensor density = exp(-0.5 * square) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    back.give(0, back.dy() * (2 - square) * density);
   });
 }
 
-// dx = dy (cdf(x) + x pdf(x)), of the standard normal.
+// dx = dy gelu_slope(x)
 Tensor gelu(const Tensor& x) {
+  const OpScope scope("gelu");
   check_floating("gelu", "input", x);
-  return record("gelu", {x}, map(Formula::Gelu, {x}), {.saved = {x}}, [](Backward& back) {
-    back.give(0, map(Formula::GeluGrad, {back.saved(0), back.dy()}));
+  return record("gelu", {x}, map(Formula::Gelu, {x}), {.saved = {x}, .higher_order = true}, [](Backward& back) {
+    const Tensor& input = back.saved(0);
+    back.give(0, back.is_recorded() ? back.dy() * gelu_slope(input) : map(Formula::GeluGrad, {input, back.dy()}));
   });
 }
 
 // dx = dy s (1 + x (1 - s)), where s = sigmoid(x).
 Tensor silu(const Tensor& x) {
+  const OpScope scope("silu");
   check_floating("silu", "input", x);
-  return record("silu", {x}, map(Formula::Silu, {x}), {.saved = {x}}, [](Backward& back) {
-    back.give(0, map(Formula::SiluGrad, {back.saved(0), back.dy()}));
+  return record("silu", {x}, map(Formula::Silu, {x}), {.saved = {x}, .higher_order = true}, [](Backward& back) {
+    const Tensor& input = back.saved(0);
+    if (!back.is_recorded()) return back.give(0, map(Formula::SiluGrad, {input, back.dy()}));
+    const Tensor s = sigmoid(input);
+    back.give(0, back.dy() * s * (1 + input * (1 - s)));
   });
 }
 
 // dx = dy y (1 - y)
 Tensor sigmoid(const Tensor& x) {
+  const OpScope scope("sigmoid");
   check_floating("sigmoid", "input", x);
   const Tensor y = map(Formula::Sigmoid, {x});
-  return record("sigmoid", {x}, y, {.saved = {y}}, [](Backward& back) {
-    back.give(0, map(Formula::SigmoidGrad, {back.saved(0), back.dy()}));
+  return record("sigmoid", {x}, y, {.saved = {y}, .higher_order = true}, [](Backward& back) {
+    const Tensor& s = back.saved(0);
+    back.give(0, back.is_recorded() ? back.dy() * s * (1 - s) : map(Formula::SigmoidGrad, {s, back.dy()}));
   });
 }
 
 // dx = dy (1 - y^2)
 Tensor tanh(const Tensor& x) {
+  const OpScope scope("tanh");
   check_floating("tanh", "input", x);
   const Tensor y = map(Formula::Tanh, {x});
-  return record("tanh", {x}, y, {.saved = {y}}, [](Backward& back) {
-    back.give(0, map(Formula::TanhGrad, {back.saved(0), back.dy()}));
+  return record("tanh", {x}, y, {.saved = {y}, .higher_order = true}, [](Backward& back) {
+    const Tensor& t = back.saved(0);
+    back.give(0, back.is_recorded() ? back.dy() * (1 - t * t) : map(Formula::TanhGrad, {t, back.dy()}));
+  });
+}
+
+// y = log(1 + e^(beta x)) / beta, which is the binary cross-entropy of beta x with a target of 0, over beta.
+// dx = dy sigmoid(beta x)
+Tensor softplus(const Tensor& x, double beta, double threshold) {
+  const OpScope scope("softplus");
+  check_floating("softplus", "input", x);
+  if (beta == 0) fail("softplus: beta must not be 0");
+  const Tensor scaled = x.detach() * beta;
+  const Tensor y = where(scaled > threshold, x.detach(), map(Formula::BinaryEntropy, {scaled, 0.0, 1.0}) / beta);
+  return record("softplus", {x}, y, {.saved = {x}, .higher_order = true}, [beta, threshold](Backward& back) {
+    const Tensor z = back.saved(0) * beta;
+    back.give(0, where(z > threshold, back.dy(), back.dy() * sigmoid(z)));
   });
 }
 
 // softmax: dx = y (dy - sum(y dy)).  log_softmax: dx = dy - e^y sum(dy).  The sums run along the axis.
 static Tensor softmax_or_its_log(const char* op, const Tensor& x, std::int64_t axis, bool take_log) {
+  const OpScope scope(op);
   check_floating(op, "input", x);
   axis = checked_axis(op, axis, x.dim());
   const Tensor y = kernels::softmax(x, axis, take_log);
-  const RecordOptions kept = {.saved = {y}, .attributes = {{"axis", std::to_string(axis)}}};
+  const RecordOptions kept = {.saved = {y}, .attributes = {{"axis", std::to_string(axis)}}, .higher_order = true};
   return record(op, {x}, y, kept, [axis, take_log](Backward& back) {
-    back.give(0, kernels::softmax_grad(back.saved(0), back.dy(), axis, take_log));
+    const Tensor& p = back.saved(0);
+    const Tensor& dy = back.dy();
+    if (!back.is_recorded()) return back.give(0, kernels::softmax_grad(p, dy, axis, take_log));
+    back.give(0, take_log ? dy - exp(p) * sum(dy, axis, true) : p * (dy - sum(p * dy, axis, true)));
   });
 }
 

@@ -6,7 +6,7 @@
 #include "arguments/labels.hpp"
 #include "arguments/operands.hpp"
 #include "checks.hpp"
-#include "kernels/copy.hpp"
+#include "hook_ops.hpp"
 #include "kernels/map.hpp"
 
 namespace voxgrad {
@@ -19,12 +19,12 @@ Tensor compare(const char* op, Formula formula, const Operands& in, bool swapped
   return record(op, {in.a, in.b}, mask, {}, nullptr);
 }
 
-Operands masks(const char* op, const Tensor& a, const Tensor& b) {
+// As numbers, "and" is the minimum of two masks, and "or" is the maximum.
+Tensor combine(const char* op, Formula formula, const Tensor& a, const Tensor& b) {
   check_dtype(op, "the first mask", a, DType::Bool);
   check_dtype(op, "the second mask", b, DType::Bool);
-  Operands in(op, a, b);
-  in.dtype = DType::Float32;
-  return in;
+  const Operands in(op, a, b);
+  return record(op, {a, b}, kernels::map(formula, DType::Float32, {a, b}).to(DType::Bool), {}, nullptr);
 }
 
 }  // namespace
@@ -48,10 +48,8 @@ Tensor operator>=(const TensorOrScalar& a, const TensorOrScalar& b) {
   return compare("ge", Formula::LessEqual, {"ge", a, b}, /*swapped=*/true);
 }
 
-Tensor operator&(const Tensor& a, const Tensor& b) {
-  return masks("and", a, b).apply(Formula::Minimum).to(DType::Bool);
-}
-Tensor operator|(const Tensor& a, const Tensor& b) { return masks("or", a, b).apply(Formula::Maximum).to(DType::Bool); }
+Tensor operator&(const Tensor& a, const Tensor& b) { return combine("and", Formula::Minimum, a, b); }
+Tensor operator|(const Tensor& a, const Tensor& b) { return combine("or", Formula::Maximum, a, b); }
 
 Tensor operator~(const Tensor& mask) {
   check_dtype("not", "the mask", mask, DType::Bool);
@@ -65,10 +63,10 @@ Tensor where(const Tensor& mask, const TensorOrScalar& a, const TensorOrScalar& 
   broadcast_shapes("where", mask.shape(), broadcast_shapes("where", in.a.shape(), in.b.shape()));
   const Tensor y = kernels::map(Formula::Where, in.working_dtype(), {mask, in.a, in.b}).to(in.dtype);
   const auto hook = [a_shape = in.a.shape(), b_shape = in.b.shape()](Backward& back) {
-    if (back.needs(1)) back.give(1, kernels::sum_to(where(back.saved(0), back.dy(), 0), a_shape));
-    if (back.needs(2)) back.give(2, kernels::sum_to(where(back.saved(0), 0, back.dy()), b_shape));
+    if (back.needs(1)) back.give(1, sum_to(where(back.saved(0), back.dy(), 0), a_shape));
+    if (back.needs(2)) back.give(2, sum_to(where(back.saved(0), 0, back.dy()), b_shape));
   };
-  return record("where", {mask, in.a, in.b}, y, {.saved = {mask}}, hook);
+  return record("where", {mask, in.a, in.b}, y, {.saved = {mask}, .higher_order = true}, hook);
 }
 
 Tensor one_hot(const Tensor& labels, std::int64_t num_classes) {

@@ -12,7 +12,14 @@ namespace {
 
 using kernels::Formula;
 
-// y = x kept / (1 - p), and dx likewise. With `rank` axes expected, one draw covers a whole channel.
+// y = x kept / (1 - p), and dx = dy kept / (1 - p).
+Tensor keep(const char* op, const Tensor& x, const Tensor& kept, double p) {
+  const Tensor y = kernels::map(Formula::ScaledProduct, {x, kept, p == 1 ? 0 : 1 / (1 - p)});
+  return record(op, {x}, y, {.saved = {kept}, .attributes = {{"p", fmt::format("{}", p)}}, .higher_order = true},
+                [op, p](Backward& back) { back.give(0, keep(op, back.dy(), back.saved(0), p)); });
+}
+
+// If `rank` is given, x must have that many axes, and one draw covers a whole channel.
 Tensor drop(const char* op, const Tensor& x, std::optional<std::int64_t> rank, double p, bool training,
             Generator& generator) {
   check_floating(op, "input", x);
@@ -20,14 +27,11 @@ Tensor drop(const char* op, const Tensor& x, std::optional<std::int64_t> rank, d
   if (rank && x.dim() != *rank) fail("{}: expected an input with {} axes, but got {}", op, *rank, to_string(x.shape()));
   if (!training || p == 0) return x;
 
+  const OpScope scope(op);
   Shape draws = x.shape();
   if (rank) std::fill(draws.begin() + 2, draws.end(), 1);
   const Tensor kept = kernels::bernoulli(draws, 1 - p, generator);
-  const double scale = p == 1 ? 0 : 1 / (1 - p);
-  const Tensor y = kernels::map(Formula::ScaledProduct, {x, kept, scale});
-  return record(op, {x}, y, {.saved = {kept}, .attributes = {{"p", fmt::format("{}", p)}}}, [scale](Backward& back) {
-    back.give(0, kernels::map(Formula::ScaledProduct, {back.dy(), back.saved(0), scale}));
-  });
+  return keep(op, x, kept, p);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
+#include "elementwise/piecewise.hpp"
 #include "kernels/map.hpp"
 
 namespace voxgrad {
@@ -13,54 +14,65 @@ using kernels::map;
 
 // dx = dy y
 Tensor exp(const Tensor& x) {
+  const OpScope scope("exp");
   check_floating("exp", "input", x);
   const Tensor y = map(Formula::Exp, {x});
-  return record("exp", {x}, y, {.saved = {y}}, [](Backward& back) { back.give(0, back.dy() * back.saved(0)); });
+  return record("exp", {x}, y, {.saved = {y}, .higher_order = true},
+                [](Backward& back) { back.give(0, back.dy() * back.saved(0)); });
 }
 
 // dx = dy / x
 Tensor log(const Tensor& x) {
+  const OpScope scope("log");
   check_floating("log", "input", x);
   const Tensor y = map(Formula::Log, {x});
-  return record("log", {x}, y, {.saved = {x}}, [](Backward& back) { back.give(0, back.dy() / back.saved(0)); });
+  return record("log", {x}, y, {.saved = {x}, .higher_order = true},
+                [](Backward& back) { back.give(0, back.dy() / back.saved(0)); });
 }
 
 // dx = dy / 2y
 Tensor sqrt(const Tensor& x) {
+  const OpScope scope("sqrt");
   check_floating("sqrt", "input", x);
   const Tensor y = map(Formula::Sqrt, {x});
-  return record("sqrt", {x}, y, {.saved = {y}}, [](Backward& back) { back.give(0, back.dy() / (2 * back.saved(0))); });
+  return record("sqrt", {x}, y, {.saved = {y}, .higher_order = true},
+                [](Backward& back) { back.give(0, back.dy() / (2 * back.saved(0))); });
 }
 
 // dx = dy p x^(p - 1)
 Tensor pow(const Tensor& x, double exponent) {
+  const OpScope scope("pow");
   check_floating("pow", "input", x);
   const Tensor y = exponent == 0.5 ? map(Formula::Sqrt, {x}) : map(Formula::Power, {x, exponent});
-  const RecordOptions kept = {.saved = {x}, .attributes = {{"exponent", fmt::format("{}", exponent)}}};
+  const RecordOptions kept = {
+      .saved = {x}, .attributes = {{"exponent", fmt::format("{}", exponent)}}, .higher_order = true};
   return record("pow", {x}, y, kept, [exponent](Backward& back) {
     if (exponent == 0) return back.give(0, zeros_like(back.saved(0)));  // even at x = 0, where x^-1 is infinite
     const Tensor lowered = exponent == 2 ? back.saved(0) : pow(back.saved(0), exponent - 1);
-    back.give(0, map(Formula::ScaledProduct, {lowered, back.dy(), exponent}));
+    back.give(0, back.is_recorded() ? lowered * back.dy() * exponent
+                                    : map(Formula::ScaledProduct, {lowered, back.dy(), exponent}));
   });
 }
 
 // dx = dy sign(x)
 Tensor abs(const Tensor& x) {
+  const OpScope scope("abs");
   check_floating("abs", "input", x);
-  return record("abs", {x}, map(Formula::Abs, {x}), {.saved = {x}}, [](Backward& back) {
-    back.give(0, map(Formula::AbsGrad, {back.saved(0), back.dy()}));
-  });
+  return record("abs", {x}, map(Formula::Abs, {x}), {.saved = {x}, .higher_order = true},
+                [](Backward& back) { back.give(0, times_slope(Formula::AbsGrad, back.saved(0), back.dy())); });
 }
 
 // dx = dy where x was within the bounds
 Tensor clamp(const Tensor& x, std::optional<double> min, std::optional<double> max) {
+  const OpScope scope("clamp");
   check_floating("clamp", "input", x);
   if (!min && !max) fail("clamp: expected a min, a max or both, but got neither");
   const double low = min.value_or(-std::numeric_limits<double>::infinity());
   const double high = max.value_or(std::numeric_limits<double>::infinity());
-  return record("clamp", {x}, map(Formula::Clamp, {x, low, high}), {.saved = {x}}, [low, high](Backward& back) {
-    back.give(0, map(Formula::ClampGrad, {back.saved(0), back.dy(), low, high}));
-  });
+  return record("clamp", {x}, map(Formula::Clamp, {x, low, high}), {.saved = {x}, .higher_order = true},
+                [low, high](Backward& back) {
+                  back.give(0, times_slope(Formula::ClampGrad, back.saved(0), back.dy(), low, high));
+                });
 }
 
 }  // namespace voxgrad

@@ -5,12 +5,14 @@
 
 #include "arguments/labels.hpp"
 #include "checks.hpp"
+#include "hook_ops.hpp"
 #include "kernels/classes.hpp"
+#include "loss/plain_class_loss.hpp"
 
 namespace voxgrad {
 namespace {
 
-// Other libraries' losses take labels with a channel axis.
+// Other libraries' losses take labels with a channel axis, so that is a likely mistake.
 const char* advice_on_labels(const Tensor& logits, const Tensor& labels) {
   if (labels.dim() != logits.dim()) return "";
   if (labels.size(1) == 1) return "; drop their channel axis with squeeze(1)";
@@ -43,6 +45,7 @@ std::vector<double> class_weights(const char* op, const Tensor& weight, const Te
 // For plain cross-entropy a voxel's term is -log p[label], and dlogits[c] = p[c] - (1 if c is the label).
 Tensor entropy_loss(const char* op, const Tensor& logits, const Tensor& labels, const Tensor& weight,
                     kernels::Entropy entropy, Reduction reduction) {
+  const OpScope scope(op);
   const Tensor classes = check_logits_and_labels(op, logits, labels, entropy.ignored);
   entropy.weight = class_weights(op, weight, logits);
 
@@ -50,10 +53,14 @@ Tensor entropy_loss(const char* op, const Tensor& logits, const Tensor& labels, 
   const auto [terms, sum, counted] = kernels::entropy_terms(entropy, logits, classes, reduction == Reduction::None);
   const double scale = reduction != Reduction::Mean ? 1 : counted == 0 ? 0 : 1 / counted;
   const Tensor y = reduction == Reduction::None ? terms : total.fill_(sum * scale);
-  return record(op, {logits, labels}, y, {.saved = {logits, classes}}, [entropy, scale](Backward& back) {
-    const Tensor dterms = (back.dy() * scale).expand(back.saved(1).shape());
-    back.give(0, kernels::entropy_grad(entropy, back.saved(0), back.saved(1), dterms));
-  });
+  return record(op, {logits, labels}, y, {.saved = {logits, classes}, .higher_order = true},
+                [entropy, scale](Backward& back) {
+                  const Tensor dterms = (back.dy() * scale).expand(back.saved(1).shape());
+                  if (!back.is_recorded())
+                    return back.give(0, kernels::entropy_grad(entropy, back.saved(0), back.saved(1), dterms));
+                  const auto plain = [&](const Tensor& x) { return plain_entropy_terms(entropy, x, back.saved(1)); };
+                  back.give(0, recorded_gradient(plain, back.saved(0), dterms));
+                });
 }
 
 }  // namespace
@@ -81,6 +88,7 @@ Tensor focal_loss(const Tensor& logits, const Tensor& labels, const FocalLossOpt
 // y = 1 - mean(dice), where dice = (2 overlap + smooth) / (total + smooth).
 // So, per class in the mean, doverlap = -2 / (total + smooth), and dtotal = dice / (total + smooth).
 Tensor dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptions& options) {
+  const OpScope scope("dice_loss");
   if (logits.defined() && logits.dim() >= 2 && logits.size(1) == 1) {
     fail(
         "dice_loss: a softmax needs at least 2 classes, but logits {} have 1; for a sigmoid's logits z, pass "
@@ -104,11 +112,13 @@ Tensor dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptio
     slopes[2 * c] = -2 / (below * count);
     slopes[2 * c + 1] = dice / (below * count);
   }
-  const auto hook = [slopes, ignored = options.ignore_index](Backward& back) {
+  const auto hook = [slopes, options](Backward& back) {
+    const auto plain = [&](const Tensor& x) { return plain_dice_loss(x, back.saved(1), options); };
+    if (back.is_recorded()) return back.give(0, recorded_gradient(plain, back.saved(0), back.dy()));
     const Tensor dsums = tensor(slopes) * back.dy().item();
-    back.give(0, kernels::dice_sums_grad(back.saved(0), back.saved(1), ignored, dsums));
+    back.give(0, kernels::dice_sums_grad(back.saved(0), back.saved(1), options.ignore_index, dsums));
   };
-  return record("dice_loss", {logits, labels}, y.fill_(loss), {.saved = {logits, classes}}, hook);
+  return record("dice_loss", {logits, labels}, y.fill_(loss), {.saved = {logits, classes}, .higher_order = true}, hook);
 }
 
 }  // namespace voxgrad

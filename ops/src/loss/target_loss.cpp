@@ -1,13 +1,15 @@
 // Losses that compare each element with a target of its own.
+#include <voxgrad/activation.hpp>
 #include <voxgrad/arithmetic.hpp>
+#include <voxgrad/compare.hpp>
 #include <voxgrad/loss.hpp>
-#include <voxgrad/math.hpp>
 #include <voxgrad/reduce.hpp>
 #include <voxgrad/tape.hpp>
 
 #include "arguments/operands.hpp"
 #include "checks.hpp"
-#include "kernels/copy.hpp"
+#include "elementwise/piecewise.hpp"
+#include "hook_ops.hpp"
 #include "kernels/map.hpp"
 
 namespace voxgrad {
@@ -40,26 +42,42 @@ Tensor reduced(const Tensor& terms, Reduction reduction) {
 
 // For each term, dx = 2 dy (x - target), and dtarget = -dx.
 Tensor mse_loss(const Tensor& x, const Tensor& target, const LossOptions& options) {
+  const OpScope scope("mse_loss");
   check_target("mse_loss", x, target);
   const Tensor terms = map(Formula::SquaredDifference, {x, target});
   const auto hook = [](Backward& back) {
-    const Tensor dx = map(Formula::SquaredDifferenceGrad, {back.saved(0), back.saved(1), back.dy()});
+    const Tensor dx = back.is_recorded()
+                          ? 2 * back.dy() * (back.saved(0) - back.saved(1))
+                          : map(Formula::SquaredDifferenceGrad, {back.saved(0), back.saved(1), back.dy()});
     back.give(0, dx);
     if (back.needs(1)) back.give(1, -dx);
   };
-  return reduced(record("mse_loss", {x, target}, terms, {.saved = {x, target}}, hook), options.reduction);
+  return reduced(record("mse_loss", {x, target}, terms, {.saved = {x, target}, .higher_order = true}, hook),
+                 options.reduction);
 }
 
+// For each term, dx = dy sign(x - target), and dtarget = -dx.
 Tensor l1_loss(const Tensor& x, const Tensor& target, const LossOptions& options) {
+  const OpScope scope("l1_loss");
   check_target("l1_loss", x, target);
-  return reduced(abs(x - target), options.reduction);
+  const Tensor difference = map(Formula::Subtract, {x, target});
+  const auto hook = [](Backward& back) {
+    const Tensor dx = times_slope(Formula::AbsGrad, back.saved(0), back.dy());
+    back.give(0, dx);
+    if (back.needs(1)) back.give(1, -dx);
+  };
+  const Tensor terms = record("l1_loss", {x, target}, map(Formula::Abs, {difference}),
+                              {.saved = {difference}, .higher_order = true}, hook);
+  return reduced(terms, options.reduction);
 }
 
 // With t the target and w its weight, a term is w t hit + (1 - t) miss, where hit = -log p and miss = -log(1 - p).
-// dlogits = dy ((w t + 1 - t) p - w t);  dt = dy (w hit - miss);  dw = dy t hit.
+// dlogits = dy ((w t + 1 - t) p - w t);  dt = dy (w hit - miss);  dw = dy t hit. A side with no weight counts as 0,
+// even if its logarithm is infinite.
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const BinaryCrossEntropyOptions& options) {
   constexpr const char* op = "binary_cross_entropy_with_logits";
+  const OpScope scope(op);
   check_target(op, logits, target);
   check_factor(op, "weight", options.weight, logits);
   check_factor(op, "pos_weight", options.pos_weight, logits);
@@ -69,16 +87,16 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targ
     const Tensor& x = back.saved(0);
     const Tensor& t = back.saved(1);
     const Tensor& w = back.saved(2);
-    if (back.needs(0)) back.give(0, map(Formula::BinaryEntropyGrad, {x, t, w, back.dy()}));
-    if (!back.needs(1) && !back.needs(2)) return;
-    const Tensor hit = map(Formula::BinaryEntropy, {x, 1.0, 1.0});
-    const Tensor miss = map(Formula::BinaryEntropy, {x, 0.0, 1.0});
-    back.give(1, back.dy() * (w * hit - miss));
-    back.give(2, kernels::sum_to(back.dy() * t * hit, w.shape()));
+    if (back.needs(0)) {
+      back.give(0, back.is_recorded() ? back.dy() * ((w * t + (1 - t)) * sigmoid(x) - w * t)
+                                      : map(Formula::BinaryEntropyGrad, {x, t, w, back.dy()}));
+    }
+    if (back.needs(1)) back.give(1, back.dy() * (w * softplus(-x) - softplus(x)));
+    if (back.needs(2)) back.give(2, sum_to(back.dy() * t * softplus(where(t == 0, 0, -x)), w.shape()));
   };
   const std::vector<Tensor> inputs = {logits, target, pos_weight};
-  const Tensor terms =
-      record(op, inputs, map(Formula::BinaryEntropy, {logits, target, pos_weight}), {.saved = inputs}, hook);
+  const Tensor terms = record(op, inputs, map(Formula::BinaryEntropy, {logits, target, pos_weight}),
+                              {.saved = inputs, .higher_order = true}, hook);
   return reduced(options.weight.defined() ? terms * options.weight : terms, options.reduction);
 }
 

@@ -7,7 +7,8 @@
 namespace voxgrad {
 namespace {
 
-// x as (N, C, D, H, W), where the last `count` axes stay last and the rest of D, H and W are 1.
+// Reshapes x to (N, C, D, H, W). Its last `count` axes stay last, any others of D, H and W get size 1, the axis before
+// them becomes C, and all that are left merge into N.
 Tensor as_volume(const Tensor& x, std::int64_t count) {
   const std::int64_t others = x.dim() - count;
   const auto first = x.shape().begin();
@@ -21,7 +22,8 @@ Tensor as_volume(const Tensor& x, std::int64_t count) {
 
 // y = M x for a sparse matrix M, so dx = M^T dy.
 Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWindows>& last_axes,
-             const Attributes& attributes) {
+             const Attributes& attributes, Shape order) {
+  const OpScope scope(op);
   const std::int64_t count = std::ssize(last_axes);
   kernels::Windows windows;
   windows.fill({.input_size = 1, .taps = {{kernels::Tap{}}}});
@@ -31,11 +33,13 @@ Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWin
 
   const DType exact = size_of(x.dtype()) < 4 || x.dtype() == DType::Float32 ? DType::Float32 : DType::Float64;
   const Tensor volume = as_volume(x, count).to(exact);
-  const Shape order = kernels::volume_order(volume);
+  if (order.empty()) order = kernels::volume_order(volume);
   const Tensor y = kernels::blend_windows(volume, windows, order).to(x.dtype()).reshape(shape);
-  return record(op, {x}, y, {.attributes = attributes}, [windows, order, count, input = x.shape()](Backward& back) {
-    back.give(0, kernels::blend_windows(as_volume(back.dy(), count), transposed(windows), order).reshape(input));
-  });
+  return record(op, {x}, y, {.attributes = attributes, .higher_order = true},
+                [op, windows, count, order](Backward& back) {
+                  const kernels::Windows back_windows = transposed(windows);
+                  back.give(0, blend(op, back.dy(), {back_windows.end() - count, back_windows.end()}, {}, order));
+                });
 }
 
 }  // namespace voxgrad

@@ -13,6 +13,7 @@ constexpr std::int64_t largest_amount = std::int64_t{1} << 24;
 
 // dx is dy padded by the opposite amounts: what was added is cut off, and what was cut off gets zeros.
 Tensor pad_with_value(const Tensor& x, const Shape& amounts, const Shape& shape, double value) {
+  const OpScope scope("pad");
   Tensor y = empty_in_order(shape, memory_order(x), x.dtype());
   Tensor source = x.detach();
   Tensor middle = y;
@@ -27,11 +28,12 @@ Tensor pad_with_value(const Tensor& x, const Shape& amounts, const Shape& shape,
     source = source.slice(axis, begin - front, end - front);
   }
   middle.copy_(source);
-  return record("pad", {x}, y, {.attributes = {{"amounts", to_string(amounts)}}}, [amounts](Backward& back) {
-    Shape opposite = amounts;
-    for (std::int64_t& amount : opposite) amount = -amount;
-    back.give(0, pad(back.dy(), opposite));
-  });
+  return record("pad", {x}, y, {.attributes = {{"amounts", to_string(amounts)}}, .higher_order = true},
+                [amounts](Backward& back) {
+                  Shape opposite = amounts;
+                  for (std::int64_t& amount : opposite) amount = -amount;
+                  back.give(0, pad(back.dy(), opposite));
+                });
 }
 
 // Each output copies one input voxel.

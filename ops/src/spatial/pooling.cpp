@@ -104,13 +104,32 @@ Windows adaptive_windows(const char* op, const Tensor& x, Int3 output_size) {
   return windows;
 }
 
-// dy goes to the voxel that won each window.
-Tensor pool_maxima(const char* op, const Tensor& x, const Windows& windows, const Attributes& attributes = {}) {
-  const Shape order = kernels::volume_order(x);
-  const auto [y, winners] = kernels::window_maxima(x, windows, order, is_grad_enabled() && x.requires_grad());
-  return record(op, {x}, y, {.saved = {winners}, .attributes = attributes}, [windows, order](Backward& back) {
-    back.give(0, kernels::window_maxima_grad(back.dy(), back.saved(0), windows, order));
+// Once the winners are known, max pooling is linear: it picks one voxel from each window. Its gradient routes dy back
+// to those voxels, and the gradient of that picks from them again.
+Tensor route_to_winners(const Tensor& dy, const Tensor& winners, const Windows& windows, const Shape& order);
+
+Tensor record_picking(const char* op, const Tensor& x, const kernels::WindowMaxima& picked, const Windows& windows,
+                      const Shape& order, const Attributes& attributes = {}) {
+  const RecordOptions kept = {.saved = {picked.winners}, .attributes = attributes, .higher_order = true};
+  return record(op, {x}, picked.y, kept, [windows, order](Backward& back) {
+    back.give(0, route_to_winners(back.dy(), back.saved(0), windows, order));
   });
+}
+
+Tensor route_to_winners(const Tensor& dy, const Tensor& winners, const Windows& windows, const Shape& order) {
+  const Tensor dx = kernels::window_maxima_grad(dy, winners, windows, order);
+  return record("max_pool_grad", {dy}, dx, {.saved = {winners}, .higher_order = true},
+                [windows, order](Backward& back) {
+                  const Tensor picked = kernels::pick_winners(back.dy(), back.saved(0), windows, order);
+                  back.give(0, record_picking("pick_winners", back.dy(), {picked, back.saved(0)}, windows, order));
+                });
+}
+
+Tensor pool_maxima(const char* op, const Tensor& x, const Windows& windows, const Attributes& attributes = {}) {
+  const OpScope scope(op);
+  const Shape order = kernels::volume_order(x);
+  const bool wants_winners = is_grad_enabled() && x.requires_grad();
+  return record_picking(op, x, kernels::window_maxima(x, windows, order, wants_winners), windows, order, attributes);
 }
 
 Tensor pool_means(const char* op, const Tensor& x, const Windows& windows, const Attributes& attributes = {}) {
@@ -132,7 +151,7 @@ Tensor avg_pool3d(const Tensor& x, Int3 kernel_size, const AvgPoolOptions& optio
 
 Tensor adaptive_avg_pool3d(const Tensor& x, Int3 output_size) {
   const Windows windows = adaptive_windows("adaptive_avg_pool3d", x, output_size);
-  if (output_size == 1) return mean(x, {2, 3, 4}, /*keepdim=*/true);  // which threads can share, unlike one window
+  if (output_size == 1) return mean(x, {2, 3, 4}, /*keepdim=*/true);  // threads can share a mean, but not a window
   return pool_means("adaptive_avg_pool3d", x, windows);
 }
 

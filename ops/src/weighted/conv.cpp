@@ -2,8 +2,10 @@
 #include <voxgrad/conv_geometry.hpp>
 #include <voxgrad/tape.hpp>
 
+#include "arguments/operands.hpp"
 #include "checks.hpp"
 #include "kernels/conv.hpp"
+#include "weighted/conv_gradients.hpp"
 
 namespace voxgrad {
 namespace {
@@ -43,25 +45,30 @@ Tensor convolve(const std::string& op, const ConvGeometry& geometry, const Tenso
   const Tensor y = kernels::conv_output(geometry, x, weight, bias);
 
   // Each of x and weight is only needed for the other's gradient.
-  const std::vector<Tensor> saved = {weight.requires_grad() ? x : Tensor(), x.requires_grad() ? weight : Tensor()};
-  return record(op, {x, weight, bias}, y, {.saved = saved, .attributes = attributes_of(geometry, options)},
-                [geometry, bias_shape = bias.defined() ? bias.shape() : Shape()](Backward& back) {
+  const RecordOptions kept = {.saved = {keep_if(weight.requires_grad(), x), keep_if(x.requires_grad(), weight)},
+                              .attributes = attributes_of(geometry, options),
+                              .higher_order = true};
+  const ConvGradients gradients(geometry, options);
+  return record(op, {x, weight, bias}, y, kept,
+                [gradients, bias_shape = bias.defined() ? bias.shape() : Shape()](Backward& back) {
                   const Tensor& input = back.saved(0);
                   const Tensor& taps = back.saved(1);
-                  if (back.needs(2)) back.give(2, kernels::bias_grad(geometry, back.dy()).reshape(bias_shape));
-                  if (back.needs(1)) back.give(1, kernels::conv_weight_grad(geometry, back.dy(), input));
-                  if (back.needs(0)) back.give(0, kernels::conv_input_grad(geometry, back.dy(), taps));
+                  if (back.needs(2)) back.give(2, gradients.bias_grad(back.dy()).reshape(bias_shape));
+                  if (back.needs(1)) back.give(1, gradients.weight_grad(back.dy(), input));
+                  if (back.needs(0)) back.give(0, gradients.input_grad(back.dy(), taps));
                 });
 }
 
 }  // namespace
 
 Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  const OpScope scope("conv3d");
   check_operands("conv3d", x, weight);
   return convolve("conv3d", ConvGeometry::conv3d(x.shape(), weight.shape(), options), x, weight, bias, options);
 }
 
 Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  const OpScope scope("conv_transpose3d");
   check_operands("conv_transpose3d", x, weight);
   const ConvGeometry geometry = ConvGeometry::conv_transpose3d(x.shape(), weight.shape(), options);
   return convolve("conv_transpose3d", geometry, x, weight, bias, options);

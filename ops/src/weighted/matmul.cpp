@@ -3,7 +3,7 @@
 
 #include "arguments/operands.hpp"
 #include "checks.hpp"
-#include "kernels/copy.hpp"
+#include "hook_ops.hpp"
 #include "kernels/matmul.hpp"
 #include "layout.hpp"
 
@@ -17,8 +17,8 @@ Shape followed_by(Shape shape, const Shape& more) {
   return shape;
 }
 
-// All of x (..., K) as one matrix (1, M, K).
-Tensor as_rows(const Tensor& x) { return x.detach().reshape({1, count_elements(leading(x.shape(), 1)), x.size(-1)}); }
+// All of x (..., K) as one matrix (M, K).
+Tensor as_matrix(const Tensor& x) { return x.reshape({count_elements(leading(x.shape(), 1)), x.size(-1)}); }
 
 // x (..., M, K), broadcast over `batch`, as (B, M, K).
 Tensor as_stack(const Tensor& x, const Shape& batch) {
@@ -27,46 +27,38 @@ Tensor as_stack(const Tensor& x, const Shape& batch) {
       .reshape({count_elements(batch), x.size(-2), x.size(-1)});
 }
 
-Tensor transposed(const Tensor& stack) { return stack.transpose(1, 2); }
+Tensor transposed(const Tensor& matrices) { return matrices.transpose(-1, -2); }
 
 // y = x weight^T + bias.  dx = dy weight;  dweight = dy^T x;  dbias sums dy over the rows.
 Tensor times_transposed(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const Shape shape = followed_by(leading(x.shape(), 1), {weight.size(0)});
-  const Tensor y = kernels::matmul(as_rows(x), transposed(as_rows(weight)), bias).reshape(shape);
-  return record(op, {x, weight, bias}, y, {.saved = {x, weight}}, [](Backward& back) {
-    const Tensor dy = as_rows(back.dy());
-    const Tensor& input = back.saved(0);
-    if (back.needs(0)) back.give(0, kernels::matmul(dy, as_rows(back.saved(1))).reshape(input.shape()));
-    if (back.needs(1)) back.give(1, kernels::matmul(transposed(dy), as_rows(input)).squeeze(0));
-    if (back.needs(2)) back.give(2, kernels::sum_to(dy, {dy.size(2)}));
+  const Tensor rows = as_stack(as_matrix(x.detach()), {});
+  const Tensor y = kernels::matmul(rows, transposed(as_stack(weight, {})), bias).reshape(shape);
+  return record(op, {x, weight, bias}, y, {.saved = {x, weight}, .higher_order = true}, [](Backward& back) {
+    const Tensor dy = as_matrix(back.dy());
+    if (back.needs(0)) back.give(0, matmul(back.dy(), back.saved(1)));
+    if (back.needs(1)) back.give(1, matmul(transposed(dy), as_matrix(back.saved(0))));
+    if (back.needs(2)) back.give(2, sum_to(dy, {dy.size(1)}));
   });
 }
 
 // y = a b.  da = dy b^T;  db = a^T dy;  each is summed over the axes along which it was broadcast.
 Tensor times_stack(const Tensor& a, const Tensor& b) {
   const Shape batch = broadcast_shapes("matmul", leading(a.shape(), 2), leading(b.shape(), 2));
-  const auto unstacked = [batch](const Tensor& stack) {
-    return stack.reshape(followed_by(batch, {stack.size(1), stack.size(2)}));
-  };
-  const Tensor y = unstacked(kernels::matmul(as_stack(a, batch), as_stack(b, batch)));
-  return record("matmul", {a, b}, y, {.saved = {a, b}}, [batch, unstacked](Backward& back) {
-    const Tensor dy = as_stack(back.dy(), batch);
+  const Tensor y =
+      kernels::matmul(as_stack(a, batch), as_stack(b, batch)).reshape(followed_by(batch, {a.size(-2), b.size(-1)}));
+  return record("matmul", {a, b}, y, {.saved = {a, b}, .higher_order = true}, [](Backward& back) {
     const Tensor& left = back.saved(0);
     const Tensor& right = back.saved(1);
-    if (back.needs(0)) {
-      const Tensor da = kernels::matmul(dy, transposed(as_stack(right, batch)));
-      back.give(0, kernels::sum_to(unstacked(da), left.shape()));
-    }
-    if (back.needs(1)) {
-      const Tensor db = kernels::matmul(transposed(as_stack(left, batch)), dy);
-      back.give(1, kernels::sum_to(unstacked(db), right.shape()));
-    }
+    if (back.needs(0)) back.give(0, sum_to(matmul(back.dy(), transposed(right)), left.shape()));
+    if (back.needs(1)) back.give(1, sum_to(matmul(transposed(left), back.dy()), right.shape()));
   });
 }
 
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
+  const OpScope scope("matmul");
   check_floating("matmul", "the left operand", a);
   check_dtype("matmul", "the right operand", b, a.dtype());
   if (a.dim() == 0 || b.dim() == 0 || a.size(-1) != b.size(b.dim() == 1 ? 0 : -2)) {
@@ -79,6 +71,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const OpScope scope("linear");
   check_floating("linear", "input", x);
   check_dtype("linear", "weight", weight, x.dtype());
   if (x.dim() == 0 || weight.dim() != 2 || x.size(-1) != weight.size(1)) {

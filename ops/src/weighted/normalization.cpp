@@ -6,6 +6,7 @@
 #include "checks.hpp"
 #include "kernels/norm.hpp"
 #include "layout.hpp"
+#include "weighted/norm_gradients.hpp"
 
 namespace voxgrad {
 namespace {
@@ -34,8 +35,10 @@ kernels::NormOutput normalize(const char* op, const kernels::Norm& norm, const T
                               const Tensor& bias, const kernels::NormStatistics& given = {}) {
   const auto [y, statistics] = kernels::norm_output(norm, x, weight, bias, given);
   const bool saves_y = kernels::norm_is_invertible(norm, weight, bias);
-  RecordOptions kept = {.saved = {saves_y ? y : x, weight, bias, statistics.mean, statistics.variance}};
-  if (norm.slope != 1) kept.attributes = {{"activation", norm.slope == 0 ? "relu" : "leaky_relu"}};
+  RecordOptions kept = {.saved = {saves_y ? y : x, weight, bias, statistics.mean, statistics.variance},
+                        .higher_order = true};
+  if (norm.over_batch && !norm.fixed_statistics) kept.attributes.emplace_back("training", "true");
+  if (norm.slope != 1) kept.attributes.emplace_back("activation", norm.slope == 0 ? "relu" : "leaky_relu");
 
   const auto hook = [norm, saves_y](Backward& back) {
     const kernels::NormSaved saved = {.x_or_y = back.saved(0),
@@ -43,6 +46,7 @@ kernels::NormOutput normalize(const char* op, const kernels::Norm& norm, const T
                                       .weight = back.saved(1),
                                       .bias = back.saved(2),
                                       .statistics = {back.saved(3), back.saved(4)}};
+    if (back.is_recorded()) return give_recorded_norm_grads(norm, saved, back);
     const kernels::NormGrads grads = kernels::norm_grads(norm, saved, back.dy(), back.needs(0));
     back.give(0, grads.dx);
     back.give(1, grads.dweight);
@@ -58,6 +62,7 @@ void move_towards(Tensor running, const Tensor& current, double momentum) {
 }  // namespace
 
 Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const NormOptions& options) {
+  const OpScope scope("instance_norm");
   check_arguments("instance_norm", x, weight, bias, options.eps);
   if (voxels_of(x) == 1) {
     fail("instance_norm: a variance needs more than one voxel in each channel, but input {} has 1",
@@ -69,6 +74,7 @@ Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, 
 
 Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight, const Tensor& bias,
                   const NormOptions& options) {
+  const OpScope scope("group_norm");
   check_arguments("group_norm", x, weight, bias, options.eps);
   if (num_groups < 1 || x.size(1) % num_groups != 0) {
     fail("group_norm: the number of groups must divide the {} channels of input {}, but is {}", x.size(1),
@@ -85,6 +91,7 @@ Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
                   const Tensor& bias, const BatchNormFuncOptions& options) {
+  const OpScope scope("batch_norm");
   check_arguments("batch_norm", x, weight, bias, options.eps);
   check_per_channel("batch_norm", "running_mean", running_mean, x);
   check_per_channel("batch_norm", "running_var", running_var, x);

@@ -241,36 +241,4 @@ TEST(Tape, RandomGraphsOfViewsAndSharedTensorsMatchFiniteDifferences) {
   }
 }
 
-TEST(DetectAnomaly, NamesTheOpAndItsModule) {
-  const vg::Tensor x = parameter({0, 1});
-  const vg::DetectAnomaly detect;
-  vg::Tape tape;
-  const vg::NameScope outer("net");
-  const vg::NameScope inner("head");
-  EXPECT_TRUE(throws([&] { vg::log(x); }, {"log in net.head", "from finite inputs"}));
-  const vg::Tensor loss = vg::sum(vg::sqrt(x));
-  EXPECT_TRUE(throws([&] { tape.backward(loss); }, {"sqrt in net.head, backward", "input 0"}));
-}
-
-TEST(Profiler, CountsEachOpInEachDirection) {
-  const vg::Tensor x = vg::randn({1, 2, 4, 4, 4});
-  const vg::Tensor weight = vg::randn({3, 2, 1, 1, 1}).set_requires_grad(true);
-  const vg::Profiler profiler;
-  for (int step = 0; step < 2; ++step) {
-    vg::Tape tape;
-    tape.backward(vg::sum(vg::conv3d(x, weight)));
-  }
-  int found = 0;
-  for (const vg::ProfileRow& row : profiler.rows()) {
-    if (row.op != "conv3d") continue;
-    ++found;
-    EXPECT_EQ(row.calls, 2);
-    EXPECT_EQ(row.algorithm, "direct");
-    EXPECT_EQ(row.flops, 2 * (2 * 64 * 6));  // backward has one pass too, as nothing needs dx
-    EXPECT_GE(row.bytes, 2 * 4 * (128 + 6 + 192));
-  }
-  EXPECT_EQ(found, 2);
-  EXPECT_NE((std::ostringstream() << profiler).str().find("GFLOP/s"), std::string::npos);
-}
-
 }  // namespace

@@ -58,7 +58,10 @@ HWY_NOINLINE HWY_FLATTEN void find_softmax(const ClassBlock<T> block) {
   for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR {
     Vector<T> largest = at.x(0);
     for (std::int64_t c = 1; c < block.classes; ++c) largest = hn::Max(largest, at.x(c));
-    for (std::int64_t c = 0; c < block.classes; ++c) at.set_x(c, at.x(c) - largest);
+    for (std::int64_t c = 0; c < block.classes; ++c) {
+      // A logit of +infinity takes all of the probability, where the subtraction would give NaN.
+      at.set_x(c, hn::IfThenZeroElse(at.x(c) == hn::Set(d, std::numeric_limits<T>::infinity()), at.x(c) - largest));
+    }
   });
   for (std::int64_t c = 0; c < block.classes; ++c) {
     for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR { at.set_other(c, exp(at.x(c))); });
@@ -189,10 +192,10 @@ HWY_FLATTEN void entropy_terms(const ClassBlock<T> block, const Entropy<T> entro
   if (entropy.from_logits) find_log_softmax(block);
   for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR {
     const Picked<T> label(at, entropy);
-    V term = hn::Set(d, 1 - entropy.smoothing) * label.weight * (hn::Zero(d) - label.x);
+    V term = weighted(hn::Set(d, 1 - entropy.smoothing) * label.weight, hn::Zero(d) - label.x);
     if (entropy.gamma != 0) term *= label.focus(entropy.gamma);
     for (std::int64_t c = 0; entropy.smoothing != 0 && c < block.classes; ++c) {
-      term -= hn::Set(d, entropy.smoothing * entropy.weight[c] / T(block.classes)) * at.x(c);
+      term -= weighted(hn::Set(d, entropy.smoothing * entropy.weight[c] / T(block.classes)), at.x(c));
     }
     term = at.if_counted(term);
     hn::StoreU(term, d, terms + at.i);
@@ -217,7 +220,8 @@ HWY_FLATTEN void entropy_grad(const ClassBlock<T> block, const Entropy<T> entrop
     const Picked<T> label(at, entropy);
     V label_pull = hn::Set(d, 1 - entropy.smoothing) * label.weight;
     if (entropy.gamma != 0) {
-      const V through_focus = hn::Set(d, entropy.gamma) * label.p * (log(at.sum_of_powers()) - label.x) / label.miss();
+      const V through_focus =
+          weighted(hn::Set(d, entropy.gamma) * label.p, log(at.sum_of_powers()) - label.x) / label.miss();
       const V factor = label.focus(entropy.gamma) * (hn::Set(d, 1) + through_focus);
       label_pull *= hn::IfThenZeroElse(label.miss() == hn::Zero(d), factor);
     }

@@ -162,13 +162,13 @@ void apply_formula(Formula formula, const FormulaBlock<T>& block) {
       return apply(block, [](V x, V target, V weight) HWY_ATTR {
         const V shared = hn::Log1p(hn::ScalableTag<T>(), exp(hn::Neg(hn::Abs(x))));
         const V zero = splat(x, 0);
-        return weight * target * (shared + maximum(hn::Neg(x), zero)) +
-               (splat(x, 1) - target) * (shared + maximum(x, zero));
+        return weighted(weight * target, shared + maximum(hn::Neg(x), zero)) +
+               weighted(splat(x, 1) - target, shared + maximum(x, zero));
       });
     case BinaryEntropyGrad:
       return apply(block, [](V x, V target, V weight, V dy) HWY_ATTR {
         const V positive = weight * target;
-        return dy * ((positive + splat(x, 1) - target) * sigmoid(x) - positive);
+        return dy * ((positive + (splat(x, 1) - target)) * sigmoid(x) - positive);
       });
   }
 }

@@ -50,6 +50,12 @@ HWY_INLINE V minimum(V a, V b) {
   return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(a)), a, b);
 }
 
+/// factor * x, but 0 where the factor is 0, even if x is infinite.
+template <class V>
+HWY_INLINE V weighted(V factor, V x) {
+  return hn::IfThenZeroElse(factor == splat(x, 0), factor * x);
+}
+
 /// e^x for every x. Highway's is wrong for large x and for NaN.
 template <class V>
 HWY_INLINE V exp(V x) {

@@ -1,13 +1,16 @@
-// A tensor's description and its elements.
+// The Tensor handle: what it says about itself, and the way to its bytes.
 #include <voxgrad/tensor.hpp>
 
 #include "checks.hpp"
-#include "kernels/copy.hpp"
 #include "layout.hpp"
 #include "storage/tensor_impl.hpp"
-#include "tape/recording.hpp"
 
 namespace voxgrad {
+
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
+}
 
 TensorImpl& TensorImpl::of(const Tensor& tensor) {
   if (!tensor.defined())
@@ -17,7 +20,6 @@ TensorImpl& TensorImpl::of(const Tensor& tensor) {
 
 Tensor TensorImpl::make(std::shared_ptr<Storage> storage, std::int64_t offset, Shape shape, Shape strides,
                         DType dtype) {
-  static std::atomic<std::uint64_t> made = 0;
   Tensor tensor;
   tensor.impl_ = std::make_shared<TensorImpl>();
   TensorImpl& self = *tensor.impl_;
@@ -26,7 +28,6 @@ Tensor TensorImpl::make(std::shared_ptr<Storage> storage, std::int64_t offset, S
   self.shape = std::move(shape);
   self.strides = std::move(strides);
   self.dtype = dtype;
-  self.serial = ++made;
   return tensor;
 }
 
@@ -45,11 +46,7 @@ bool Tensor::is_contiguous() const { return is_dense(*this, logical_order(dim())
 
 const std::string& Tensor::name() const { return TensorImpl::of(*this).name; }
 
-Tensor Tensor::set_name(std::string name) const {
-  if (Recording* tape = Recording::that_made(*this)) tape->values[TensorImpl::of(*this).id].name = name;
-  TensorImpl::of(*this).name = std::move(name);
-  return *this;
-}
+Tensor Tensor::detach() const { return as_strided(*this, shape(), strides()); }
 
 void* Tensor::buffer(DType wanted, bool contiguous, bool writing) const {
   const TensorImpl& self = TensorImpl::of(*this);
@@ -63,50 +60,19 @@ void* Tensor::buffer(DType wanted, bool contiguous, bool writing) const {
         "with strides()",
         to_string(self.shape), to_string(self.strides));
   }
-  if (writing) ++self.storage->version;
+  if (writing) {
+    if (TensorImpl::before_write != nullptr) (*TensorImpl::before_write)(*this);
+    self.storage->writes.note_writable_pointer();
+    ++self.storage->version;
+  }
   return self.storage->bytes + self.offset * size_of(self.dtype);
 }
 
-void Tensor::copy_to(void* destination, DType dtype) const {
-  kernels::copy(from_blob(destination, shape(), {}, dtype), *this);
-}
-
-double Tensor::item() const {
-  if (numel() != 1) fail("item: expected one element, but the tensor has shape {}", to_string(shape()));
-  return to_vector<double>()[0];
-}
-
-double Tensor::at(const Shape& index) const {
-  bool inside = std::ssize(index) == dim();
-  std::int64_t offset = 0;
-  for (std::int64_t axis = 0; inside && axis < dim(); ++axis) {
-    const std::int64_t position = index[axis] < 0 ? index[axis] + size(axis) : index[axis];
-    inside = position >= 0 && position < size(axis);
-    if (inside) offset += position * strides()[axis];
+std::int64_t index_of_base(const Tensor& view, const std::vector<Tensor>& tensors) {
+  for (std::int64_t i = 0; i < std::ssize(tensors); ++i) {
+    if (tensors[i].defined() && TensorImpl::of(tensors[i]).storage == TensorImpl::of(view).storage) return i;
   }
-  if (!inside) fail("at: index {} is not in a tensor of shape {}", to_string(index), to_string(shape()));
-  return as_strided(*this, {}, {}, offset).item();
-}
-
-Tensor& Tensor::copy_(const Tensor& source) {
-  check_defined("copy_", "source", source);
-  for (std::int64_t axis = 0; axis < dim(); ++axis) {
-    if (strides()[axis] == 0 && size(axis) > 1 && numel() > 0) {
-      fail("copy_: tensor {} repeats its elements along axis {}; clone() it first", to_string(shape()), axis);
-    }
-  }
-  const bool may_overlap = TensorImpl::of(source).storage == impl_->storage ||
-                           impl_->storage->owned.data() == nullptr ||
-                           TensorImpl::of(source).storage->owned.data() == nullptr;
-  Tensor values = source;
-  if (may_overlap) kernels::copy(values = empty_like(source), source);
-  kernels::copy(*this, broadcast_view("copy_", values, shape()));
-  return *this;
-}
-
-Tensor& Tensor::fill_(double value) {
-  kernels::copy(*this, broadcast_view("fill_", from_blob(&value, {}), shape()));
-  return *this;
+  return -1;
 }
 
 }  // namespace voxgrad

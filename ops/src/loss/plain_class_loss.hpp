@@ -1,0 +1,14 @@
+// The fused losses of class_loss.cpp, written in plain ops. Under `create_graph` these are what is differentiated.
+// The arguments have been checked, and the labels are Int32.
+#pragma once
+#include <voxgrad/loss.hpp>
+
+#include "kernels/classes.hpp"
+
+namespace voxgrad {
+
+/// Each voxel's term of a cross-entropy or a focal loss.
+Tensor plain_entropy_terms(const kernels::Entropy& entropy, const Tensor& x, const Tensor& labels);
+Tensor plain_dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptions& options);
+
+}  // namespace voxgrad

@@ -1,0 +1,27 @@
+#pragma once
+#include <voxgrad/conv_geometry.hpp>
+#include <voxgrad/tensor.hpp>
+
+namespace voxgrad {
+
+/// The gradients of one convolution, as ops. The output, the input gradient and the weight gradient are each other's
+/// derivatives, so with these a convolution can be differentiated any number of times.
+class ConvGradients {
+ public:
+  ConvGradients(ConvGeometry geometry, ConvOptions options)
+      : geometry_(std::move(geometry)), options_(std::move(options)) {}
+
+  Tensor input_grad(const Tensor& dy, const Tensor& weight) const;
+  /// For per-sample gradients, these two also take a part of the batch.
+  Tensor weight_grad(const Tensor& dy, const Tensor& x) const;
+  Tensor bias_grad(const Tensor& dy) const;
+
+ private:
+  Tensor output(const Tensor& x, const Tensor& weight) const;
+  ConvGeometry geometry_for(const Tensor& dy) const;
+
+  ConvGeometry geometry_;
+  ConvOptions options_;
+};
+
+}  // namespace voxgrad
