@@ -5,14 +5,15 @@ PYTHON ?= python3
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
+ANSWERS ?= my-workshop
 
 MAKEFLAGS += --no-print-directory
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 sanitized = BUILD=$(BUILD)-sanitized CMAKE_FLAGS="-DCMAKE_CXX_COMPILER=clang++ -DVOXGRAD_WERROR=ON \
   -DVOXGRAD_SANITIZE=ON -DVOXGRAD_BUILD_EXAMPLES=OFF $(CMAKE_FLAGS)"
 
-.PHONY: help deps configure all demo walkthrough solution pictures test bench install package lint format clean
-.PHONY: test-sanitized test-routes test-neon test-fresh fuzz
+.PHONY: help deps configure all demo walkthrough solution workshop pictures test bench install package lint format clean
+.PHONY: site test-explorer test-sanitized test-routes test-neon test-fresh fuzz
 
 help:  ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{ printf "make %-15s %s\n", $$1, $$2 }'
@@ -31,16 +32,23 @@ demo: configure  ## train a small network to tell balls from tubes
 	@$(BUILD)/bin/toy_segmentation
 
 walkthrough solution: configure
-	@test -n "$(filter 1 2 3 4 5 6 7 8 9 10,$(N))" || { echo "Say which, from 1 to 10: make $@ N=3"; exit 2; }
+	@test -n "$(filter $(shell seq 13),$(N))" || { echo "Say which, from 1 to 13: make $@ N=3"; exit 2; }
 	@$(compile) --target $@_$(N)
 	@mkdir -p $(BUILD)/walkthroughs && cd $(BUILD)/walkthroughs && ../bin/$@_$(N)
-walkthrough:  ## run one of docs/walkthroughs, N=1 to 10; its pictures go to the build folder's walkthroughs/
-solution:  ## run the solutions to that walkthrough's exercises
+walkthrough:  ## run a lesson of docs/walkthroughs, N=1 to 13; its pictures go to the build folder's walkthroughs/
+solution:  ## run the solutions to that lesson's exercises
+
+workshop:  ## check one step of your own framework, STEP=1 to 8; see docs/workshop.md
+	@CXX="$(CXX)" examples/workshop/run "$(STEP)" $(ANSWERS)
 
 pictures: configure  ## redraw docs/pictures, but for the chart that make bench draws
 	@scripts/install-packages docs/packages.txt
-	@$(compile) --target walkthroughs toy_segmentation
+	@$(compile) --target walkthroughs animation_numbers
 	@scripts/draw-pictures $(BUILD)
+
+site:  ## build the docs as a web site, with search and a reference from the headers; fails on a broken link
+	@scripts/install-packages docs/site/packages.txt
+	@scripts/build-site $(BUILD)
 
 test: all  ## run the tests
 	@cd $(BUILD) && OMP_WAIT_POLICY=passive ctest --output-on-failure --parallel $(JOBS)
@@ -59,6 +67,11 @@ package: all  ## build a .deb in $(BUILD)
 test-sanitized:  ## build with clang, and run the tests under AddressSanitizer and UBSan
 	@scripts/install-packages .ci/packages.txt
 	@$(MAKE) test $(sanitized)
+
+test-explorer: configure  ## check docs/explorer.html against the library, in headless Chromium
+	@scripts/install-packages tests/explorer/packages.txt
+	@$(compile) --target explorer_cases
+	@/usr/bin/python3 tests/explorer/explorer_test.py $(BUILD)/bin/explorer_cases
 
 test-routes: deps  ## build a user's project from the last commit: by git URL, as a subfolder and on shared libraries
 	@tests/user/routes git shared

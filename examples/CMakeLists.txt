@@ -3,6 +3,7 @@ if(NOT VOXGRAD_BUILD_EXAMPLES)
 endif()
 
 add_subdirectory(walkthroughs)
+add_subdirectory(workshop)
 
 # Each file here is a whole program.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

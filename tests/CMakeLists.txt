@@ -62,6 +62,7 @@ if(VOXGRAD_BUILD_EXAMPLES)
   set_tests_properties(examples.first_network PROPERTIES PASS_REGULAR_EXPRESSION "loss 0\\.[012][0-9]*\n$")
 endif()
 
+add_subdirectory(explorer)
 add_subdirectory(fuzz)
 
 # Never built. It only tells clang-tidy how the user's project compiles.

@@ -3,7 +3,8 @@
 #include <voxgrad/figure.hpp>
 #include <voxgrad/phantoms.hpp>
 
-#include "lesson.hpp"
+#include "checks/01_tensors.hpp"
+#include "common/lesson.hpp"
 
 /// 0, 1, ..., 11 as three rows of four. Each element's value is its place in the buffer.
 vg::Tensor twelve() { return vg::arange(12, vg::DType::Float32).reshape({3, 4}); }
@@ -19,10 +20,10 @@ void strides() {
 void views() {
   heading("Views");
   const vg::Tensor x = twelve();
-  const vg::Tensor turned = x.transpose(0, 1);
+  const vg::Tensor transposed = x.transpose(0, 1);
   const vg::Tensor odd = x.slice(/*axis=*/1, /*start=*/1, /*end=*/4, /*step=*/2);
   const vg::Tensor repeated = x.select(/*axis=*/0, /*index=*/2).expand({3, 4});
-  show("strides of turned", turned.strides());
+  show("strides of transposed", transposed.strides());
   show("strides of odd", odd.strides());
   show("strides of repeated", repeated.strides());
 
@@ -32,7 +33,7 @@ void views() {
   };
   const vg::Figure buffer = vg::plot_heatmap(x.reshape({12}), {.title = "the buffer", .size = 44 * 12});
   const vg::Figure four =
-      vg::plot_grid({{draw(x, "x"), draw(repeated, "repeated")}, {draw(turned, "turned"), draw(odd, "odd")}});
+      vg::plot_grid({{draw(x, "x"), draw(repeated, "repeated")}, {draw(transposed, "transposed"), draw(odd, "odd")}});
   save(vg::plot_grid({{buffer}, {four}}), "01_views.png");
 }
 
@@ -59,19 +60,18 @@ void volumes() {
   save(vg::plot_slices(scan, {.title = "Four slices of one volume", .size = 170}), "01_slices.png");
 }
 
+/// The exercise: a view of every window of `x`. It has twice as many axes as `x`. The first half say which window, and
+/// the second half say where in the window. A window has `size` elements along each axis, and the next one starts
+/// `step` further on.
+vg::Tensor windows(vg::Tensor x, std::int64_t size, std::int64_t step) {
+  todo(x, size, step);  // End with: return vg::from_blob(x.strided_data<float>(), shape, strides);
+}
+
 void exercises() {
   heading("Exercises");
-  const Numbers strides = {};  // 1. three numbers
-  check(1, strides, numbers(vg::zeros({2, 3, 4}).permute({2, 0, 1}).strides()));
-
-  const vg::Tensor x = twelve();
-  const vg::Tensor corners = {};  // 2. a view of x
-  check(2, numbers(corners), {0, 3, 8, 11});
-
-  std::vector<float> buffer = {1, 2, 0, 3, 1};
-  const vg::Shape steps = {};  // 3. two strides
-  const vg::Tensor windows = steps.empty() ? vg::Tensor() : vg::from_blob(buffer.data(), {3, 3}, steps);
-  check(3, numbers(windows), {1, 2, 0, 2, 0, 3, 0, 3, 1});
+  question_1({});  // three strides, as in {7, 8, 9}
+  question_2({});  // two strides
+  exercise(check_windows, windows);
 }
 
 int main() {

@@ -1,10 +1,10 @@
-// The tape: a gradient by hand, then by machine. The page is docs/walkthroughs/02_tape.md.
+// Backpropagation, by hand and by the tape. The page is docs/walkthroughs/02_tape.md.
 #include <fstream>
 #include <voxgrad/arithmetic.hpp>
-#include <voxgrad/reduce.hpp>
 #include <voxgrad/tape.hpp>
 
-#include "lesson.hpp"
+#include "checks/02_tape.hpp"
+#include "common/lesson.hpp"
 
 void one_gradient() {
   heading("Forward");
@@ -35,8 +35,8 @@ void one_gradient() {
   std::cout << "wrote 02_tape.dot\n";
 }
 
-void learning() {
-  heading("Learning");
+void descent() {
+  heading("Gradient descent");
   const vg::Tensor w = vg::full({}, 3).set_requires_grad();
   const vg::Tensor b = vg::full({}, 1).set_requires_grad();
   for (int step = 0; step < 3; ++step) {
@@ -46,7 +46,7 @@ void learning() {
     tape.backward(loss);
     std::cout << "w = " << w.item() << ", b = " << b.item() << ", loss = " << loss.item() << '\n';
 
-    const vg::NoGrad unrecorded;  // the update is no part of the loss
+    const vg::NoGrad unrecorded;  // the update is not part of the loss
     for (vg::Tensor parameter : {w, b}) {
       parameter.copy_(parameter - 0.05 * parameter.grad());
       parameter.zero_grad();
@@ -54,29 +54,19 @@ void learning() {
   }
 }
 
+/// The exercise. Start from h = 1. For each x in `inputs`, replace h by w * h * h + x. The loss is h * h at the end.
+/// Return the derivative of the loss with respect to w, by backpropagation with plain doubles.
+double gradient_of_chain(double w, const Numbers& inputs) { todo(w, inputs); }
+
 void exercises() {
   heading("Exercises");
-  const vg::Tensor a = vg::full({}, 2).set_requires_grad();
-  const vg::Tensor b = vg::full({}, 5).set_requires_grad();
-  const vg::Tensor w = vg::full({}, 1).set_requires_grad();
-  vg::Tape tape;
-  const vg::Tensor y = w * vg::tensor({1, 2, 3});
-  tape.backward((a + b) * a + vg::sum(y * y));  // the two exercises share no parameter, so one tape serves both
-
-  const Numbers da_and_db = {};  // 1. two numbers
-  check(1, da_and_db, {a.grad().item(), b.grad().item()});
-
-  const Numbers dw = {};  // 2. one number
-  check(2, dw, numbers(w.grad()));
-
-  const Numbers rate = {};  // 3. one number
-  Numbers prediction;
-  for (const double r : rate) prediction.push_back((3 - r * 20) * 2 + (1 - r * 10));
-  check(3, prediction, {2});
+  question_1({});  // da and db
+  question_2({});  // one learning rate
+  exercise(check_chain, gradient_of_chain);
 }
 
 int main() {
   one_gradient();
-  learning();
+  descent();
   exercises();
 }

@@ -1,4 +1,4 @@
-# Runs each walkthrough and each solution once. The docs test then reads what the walkthroughs printed.
+# Runs each lesson, each solution and each step of the workshop once. The docs test then reads what they printed.
 set(printed ${CMAKE_CURRENT_BINARY_DIR}/printed)
 file(MAKE_DIRECTORY ${printed})
 target_compile_definitions(docs_tests PRIVATE VOXGRAD_PRINTED_DIR="${printed}")
@@ -11,7 +11,17 @@ function(voxgrad_save_output name)
   set_tests_properties(docs.${name} PROPERTIES FIXTURES_SETUP printed FAIL_REGULAR_EXPRESSION ": NO")
 endfunction()
 
-foreach(number RANGE 1 10)
+# A solution fails if its own answers are not marked right, or if its tempting mistake is.
+foreach(number RANGE 1 13)
   voxgrad_save_output(walkthrough_${number})
   add_test(NAME docs.solution_${number} COMMAND solution_${number})
 endforeach()
+voxgrad_save_output(animation_numbers)
+
+foreach(step RANGE 1 8)
+  voxgrad_save_output(workshop_${step})
+  add_test(NAME docs.workshop_stub_${step} COMMAND workshop_stub_${step})
+  set_tests_properties(docs.workshop_stub_${step} PROPERTIES PASS_REGULAR_EXPRESSION "^FAILED.*is not written yet")
+endforeach()
+add_test(NAME docs.workshop COMMAND ${CMAKE_CURRENT_LIST_DIR}/workshop.sh ${printed} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(docs.workshop PROPERTIES FIXTURES_REQUIRED printed ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})

@@ -1,21 +1,33 @@
-// Solutions to the exercises of docs/walkthroughs/01_tensors.md.
+// Solutions to the questions and the exercise of docs/walkthroughs/01_tensors.md.
+#include "../checks/01_tensors.hpp"
 
-#include "../lesson.hpp"
+// Moving to the next window along an axis skips `step` elements of x, and moving inside a window skips one. So each
+// stride of x is used twice. The windows overlap in memory, and nothing is copied.
+vg::Tensor windows(vg::Tensor x, std::int64_t size, std::int64_t step) {
+  vg::Shape shape;
+  vg::Shape strides;
+  for (std::int64_t axis = 0; axis < x.dim(); ++axis) {
+    shape.push_back((x.size(axis) - size) / step + 1);
+    strides.push_back(step * x.strides()[axis]);
+  }
+  for (std::int64_t axis = 0; axis < x.dim(); ++axis) {
+    shape.push_back(size);
+    strides.push_back(x.strides()[axis]);
+  }
+  return vg::from_blob(x.strided_data<float>(), shape, strides);
+}
+
+// The tempting mistake is to work the strides out from the shape, which is right only for a contiguous tensor.
+vg::Tensor windows_from_the_shape(vg::Tensor x, std::int64_t size, std::int64_t step) {
+  return windows(vg::from_blob(x.strided_data<float>(), x.shape()), size, step);
+}
 
 int main() {
   // The strides start as (12, 4, 1). Each axis takes its stride along to its new place.
-  const Numbers strides = {1, 12, 4};
-  check(1, strides, numbers(vg::zeros({2, 3, 4}).permute({2, 0, 1}).strides()));
-
-  // Every second row and every third column: the strides are (8, 3).
-  const vg::Tensor x = vg::arange(12, vg::DType::Float32).reshape({3, 4});
-  const vg::Tensor corners = x.slice(0, 0, 3, 2).slice(1, 0, 4, 3);
-  check(2, numbers(corners), {0, 3, 8, 11});
-
-  // The next window starts one further on, and so does the next element of a window. The rows overlap in memory.
-  std::vector<float> buffer = {1, 2, 0, 3, 1};
-  const vg::Shape steps = {1, 1};
-  const vg::Tensor windows = vg::from_blob(buffer.data(), {3, 3}, steps);
-  check(3, numbers(windows), {1, 2, 0, 2, 0, 3, 0, 3, 1});
-  return unsolved;
+  question_1({1, 12, 4});
+  // From one corner to the next is two rows down, which is 2 * 4 elements, or three columns across.
+  question_2({8, 3});
+  exercise(check_windows, windows);
+  mistake(check_windows, windows_from_the_shape);
+  return failures;
 }

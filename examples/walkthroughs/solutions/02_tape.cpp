@@ -1,30 +1,41 @@
-// Solutions to the exercises of docs/walkthroughs/02_tape.md.
-#include <voxgrad/arithmetic.hpp>
-#include <voxgrad/reduce.hpp>
-#include <voxgrad/tape.hpp>
+// Solutions to the questions and the exercise of docs/walkthroughs/02_tape.md.
+#include "../checks/02_tape.hpp"
 
-#include "../lesson.hpp"
+// The forward pass saves the h that goes into each line, as a tape would. The backward pass visits the lines in
+// reverse. The line w * h * h + x gives dh * h * h to w, and dh * 2 * w * h to the h before it.
+double gradient_of_chain(double w, const Numbers& inputs) {
+  Numbers saved;
+  double h = 1;
+  for (const double x : inputs) {
+    saved.push_back(h);
+    h = w * h * h + x;
+  }
+  double dh = 2 * h;
+  double dw = 0;
+  for (auto before = saved.rbegin(); before != saved.rend(); ++before) {
+    dw += dh * *before * *before;
+    dh *= 2 * w * *before;
+  }
+  return dw;
+}
+
+// The tempting mistake is to differentiate the last line alone, as if the h that goes into it did not depend on w.
+double gradient_of_the_last_line(double w, const Numbers& inputs) {
+  double before = 1;
+  double h = 1;
+  for (const double x : inputs) {
+    before = h;
+    h = w * h * h + x;
+  }
+  return 2 * h * before * before;
+}
 
 int main() {
-  const vg::Tensor a = vg::full({}, 2).set_requires_grad();
-  const vg::Tensor b = vg::full({}, 5).set_requires_grad();
-  const vg::Tensor w = vg::full({}, 1).set_requires_grad();
-  vg::Tape tape;
-  const vg::Tensor y = w * vg::tensor({1, 2, 3});
-  tape.backward((a + b) * a + vg::sum(y * y));  // the two exercises share no parameter, so one tape serves both
-
   // The product gives a + b = 7 to a, and a = 2 to the sum, which passes it on to both a and b. So da = 7 + 2.
-  const Numbers da_and_db = {9, 2};
-  check(1, da_and_db, {a.grad().item(), b.grad().item()});
-
-  // dy = 2 y = (2, 4, 6). w was used three times, so its gradient has three parts: 2 * 1 + 4 * 2 + 6 * 3.
-  const Numbers dw = {28};
-  check(2, dw, numbers(w.grad()));
-
+  question_1({9, 2});
   // After a step, e = (3 - 20 rate) * 2 + (1 - 10 rate) - 2 = 5 - 50 rate.
-  const Numbers rate = {0.1};
-  Numbers prediction;
-  for (const double r : rate) prediction.push_back((3 - r * 20) * 2 + (1 - r * 10));
-  check(3, prediction, {2});
-  return unsolved;
+  question_2({0.1});
+  exercise(check_chain, gradient_of_chain);
+  mistake(check_chain, gradient_of_the_last_line);
+  return failures;
 }

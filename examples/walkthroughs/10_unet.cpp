@@ -1,0 +1,157 @@
+// A U-Net, built one idea at a time. The page is docs/walkthroughs/10_unet.md.
+#include <voxgrad/loss.hpp>
+#include <voxgrad/norm_layers.hpp>
+#include <voxgrad/op_layers.hpp>
+#include <voxgrad/optimizer.hpp>
+#include <voxgrad/schedules.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "checks/10_unet.hpp"
+#include "common/scores.hpp"
+
+constexpr int steps = 100;
+constexpr std::int64_t size = 24;
+
+/// Which of the lesson's ideas a network has.
+struct Ideas {
+  bool norm = false;
+  bool skips = false;
+};
+
+/// Two convolutions, each followed by a ReLU. The first may have a stride.
+vg::Sequential block(std::int64_t in, std::int64_t out, std::int64_t stride, Ideas ideas) {
+  vg::Sequential layers;
+  layers.append(vg::Conv3d(in, out, 3, {.stride = stride, .padding = 1}));
+  if (ideas.norm) layers.append(vg::InstanceNorm3d(out, {.affine = true}));
+  layers.append(vg::ReLU());
+  layers.append(vg::Conv3d(out, out, 3, {.padding = 1}));
+  if (ideas.norm) layers.append(vg::InstanceNorm3d(out, {.affine = true}));
+  layers.append(vg::ReLU());
+  return layers;
+}
+
+struct Net : vg::Module {
+  explicit Net(Ideas chosen) : ideas(chosen) {}
+
+  Ideas ideas;
+  vg::Sequential& encoder0 = add("encoder0", block(1, 8, /*stride=*/1, ideas));
+  vg::Sequential& encoder1 = add("encoder1", block(8, 16, /*stride=*/2, ideas));
+  vg::Sequential& encoder2 = add("encoder2", block(16, 32, /*stride=*/2, ideas));
+  vg::ConvTranspose3d& up1 = add("up1", vg::ConvTranspose3d(32, 16, 2, {.stride = 2}));
+  vg::Sequential& decoder1 = add("decoder1", block(ideas.skips ? 16 + 16 : 16, 16, 1, ideas));
+  vg::ConvTranspose3d& up0 = add("up0", vg::ConvTranspose3d(16, 8, 2, {.stride = 2}));
+  vg::Sequential& decoder0 = add("decoder0", block(ideas.skips ? 8 + 8 : 8, 8, 1, ideas));
+  vg::Conv3d& head = add("head", vg::Conv3d(8, classes, 1));
+
+  vg::Tensor forward(const vg::Tensor& x) override {
+    const vg::Tensor fine = encoder0(x);
+    const vg::Tensor middle = encoder1(fine);
+    const vg::Tensor coarse = encoder2(middle);
+    const vg::Tensor y = decoder1(join(up1(coarse), middle));
+    return head(decoder0(join(up0(y), fine)));
+  }
+
+  vg::Tensor join(const vg::Tensor& from_below, const vg::Tensor& skip) const {
+    return ideas.skips ? vg::cat({from_below, skip}, /*axis=*/1) : from_below;
+  }
+};
+
+/// Trains on a new phantom at each step. Every network gets the same ones. Returns the Dice score every ten steps.
+Numbers train(vg::Module& net, const vg::LabeledBatch& validation) {
+  vg::manual_seed(1);
+  Numbers scores = {dice(net, validation)};
+  vg::SGD sgd(net.parameters(), {.lr = 0.1, .momentum = 0.9, .nesterov = true});
+  vg::PolynomialLR schedule(sgd, steps, /*power=*/0.9);
+  for (int step = 1; step <= steps; ++step) {
+    const auto [images, labels] = vg::make_phantoms(1, size);
+    vg::Tape tape;
+    const vg::Tensor logits = net(images);
+    const vg::Tensor loss = vg::cross_entropy(logits, labels) + vg::dice_loss(logits, labels);
+    sgd.zero_grad();
+    tape.backward(loss);
+    sgd.step();
+    schedule.step();
+    if (step % 10 != 0) continue;
+    const vg::NoGrad unrecorded;
+    scores.push_back(dice(net, validation));
+  }
+  return scores;
+}
+
+/// The summary, down to the blocks.
+void describe(vg::Module& net) {
+  vg::Summary summary = vg::summary(net, {1, 1, size, size, size});
+  std::erase_if(summary.rows, [](const vg::SummaryRow& line) { return line.depth > 1; });
+  std::cout << summary;
+}
+
+/// The size of the gradient that reaches the first layer's weights in an untrained network.
+double first_gradient(Ideas ideas, const vg::LabeledBatch& data) {
+  vg::manual_seed(0);
+  Net net(ideas);
+  vg::Tape tape;
+  tape.backward(vg::cross_entropy(net(data.images), data.labels));
+  return vg::mean(vg::abs(net.parameters().front().grad())).item();
+}
+
+void build_up() {
+  vg::manual_seed(0);
+  const vg::LabeledBatch validation = vg::make_phantoms(4, size);
+  std::vector<vg::Series> curves;
+  std::vector<std::pair<std::string, vg::Tensor>> predictions;
+  const auto score = [&](const std::string& name, vg::Module& net) {
+    curves.push_back({name, numbers(10 * vg::arange(steps / 10 + 1)), train(net, validation)});
+    predictions.emplace_back(name, predict(net, validation.images));
+    std::cout << name << ": Dice " << curves.back().y.back() << std::endl;
+    return curves.back().y.back();
+  };
+  std::cout.precision(2);
+
+  heading("Two convolutions");
+  vg::Sequential shallow(block(1, 8, 1, {}), vg::Conv3d(8, classes, 1));
+  const double shallow_dice = score("two convolutions", shallow);
+
+  heading("Down and up");
+  Net deep({});
+  describe(deep);
+  claim("the deeper network's Dice score is below 0.1", score("down and up", deep) < 0.1);
+
+  heading("With norms");
+  claim("with norms, the first layer's gradient is over 100 times as large",
+        first_gradient({.norm = true}, validation) > 100 * first_gradient({}, validation));
+  Net normalized({.norm = true});
+  const double normalized_dice = score("with norms", normalized);
+  claim("the network now learns, to a Dice score above 0.75", normalized_dice > 0.75);
+
+  heading("With skip connections");
+  Net unet({.norm = true, .skips = true});
+  const double unet_dice = score("with skips", unet);
+  claim("with skips, the Dice score is above 0.94", unet_dice > 0.94);
+  claim("that is the best of the four", unet_dice > std::max(normalized_dice, shallow_dice));
+
+  const vg::ChartOptions chart = {
+      .title = "Mean Dice on the validation set", .x_label = "steps taken", .y_limits = {{-0.05, 1.05}}, .height = 380};
+  save(vg::plot_lines(curves, chart), "10_scores.png");
+  save(draw_predictions(validation, predictions, 120), "10_results.png");
+
+  heading("The library's U-Net");
+  const vg::UNet3d library({.in_channels = 1, .classes = classes, .widths = {8, 16, 32}});
+  std::cout << "ours has " << unet.num_parameters() << " parameters, and vg::UNet3d " << library.num_parameters()
+            << '\n';
+}
+
+/// The exercise: the logits of `net` for an x of any size, without calling net(x). Its layers are net.encoder()[level],
+/// net.up()[level], net.decoder()[level] and net.head(), and it has net.encoder().size() levels.
+vg::Tensor forward_any_size(vg::UNet3d& net, const vg::Tensor& x) { todo(net, x); }
+
+void exercises() {
+  heading("Exercises");
+  question_1({});  // one number
+  question_2({});  // one number
+  exercise(check_any_size, forward_any_size);
+}
+
+int main() {
+  build_up();
+  exercises();
+}

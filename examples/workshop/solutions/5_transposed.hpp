@@ -1,0 +1,31 @@
+// Step 5: the transposed convolution. It needs no loops of its own. Its shapes are:
+//
+//   x, the input:    (inputs, D, H, W)
+//   w, the weight:   (inputs, outputs, kernel D, kernel H, kernel W), with the inputs first this time
+//   y, the output:   (outputs, output D, output H, output W)
+#pragma once
+#include "4_conv_gradients.hpp"
+
+/// The size of the output along one axis.
+inline int transposed_size(int input_size, int kernel_size, ConvSettings settings) {
+  return (input_size - 1) * settings.stride + kernel_size - 2 * settings.padding;
+}
+
+/// The shape of y.
+inline Shape transposed_shape(const Shape& x, const Shape& w, ConvSettings settings) {
+  return {w[1], transposed_size(x[1], w[2], settings), transposed_size(x[2], w[3], settings),
+          transposed_size(x[3], w[4], settings)};
+}
+
+/// The transposed convolution as an operation on the tape. Call each of `conv_forward`, `conv_input_grad` and
+/// `conv_weight_grad` once.
+inline Variable conv_transpose(Tape& tape, const Variable& x, const Variable& w, ConvSettings settings) {
+  // Picture the ordinary convolution that goes from y's shape to x's. Our x plays its dy, and our dy plays its x.
+  const Shape y_shape = transposed_shape(x.value.shape, w.value.shape, settings);
+  Variable y(conv_input_grad(x.value, w.value, y_shape, settings));
+  tape.record([=] {
+    accumulate(x.grad, conv_forward(y.grad, w.value, settings));
+    accumulate(w.grad, conv_weight_grad(x.value, y.grad, w.value.shape, settings));
+  });
+  return y;
+}
