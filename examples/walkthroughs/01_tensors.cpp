@@ -63,8 +63,8 @@ void volumes() {
 /// The exercise: a view of every window of `x`. It has twice as many axes as `x`. The first half say which window, and
 /// the second half say where in the window. A window has `size` elements along each axis, and the next one starts
 /// `step` further on.
-vg::Tensor windows(vg::Tensor x, std::int64_t size, std::int64_t step) {
-  todo(x, size, step);  // End with: return vg::from_blob(x.strided_data<float>(), shape, strides);
+vg::Tensor windows(const vg::Tensor& x, std::int64_t size, std::int64_t step) {
+  todo(x, size, step);  // End with: return view_of(x, shape, strides);
 }
 
 void exercises() {

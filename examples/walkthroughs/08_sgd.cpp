@@ -75,9 +75,11 @@ void races() {
   race("momentum 0.9 with Nesterov", {.momentum = 0.9, .nesterov = true});
 }
 
-/// The exercise: takes `steps` steps of Adam from `w`, and returns where they end. `gradient(w)` gives the gradient at
-/// a point, with one number for each element of w.
-Numbers adam(Numbers w, const Gradient& gradient, double rate, int steps) { todo(w, gradient, rate, steps); }
+/// The exercise: takes `steps` steps of Adam from `start`, and returns where they end. `gradient(w)` gives the gradient
+/// at a point w, with one number for each element of w.
+Numbers adam(const Numbers& start, const Gradient& gradient, double rate, int steps) {
+  todo(start, gradient, rate, steps);
+}
 
 void exercises() {
   heading("Exercises");

@@ -25,7 +25,7 @@ vg::LabeledBatch augmented(vg::LabeledBatch batch) {
 
 void overfitting(const vg::LabeledBatch& validation) {
   heading("Overfitting");
-  const vg::LabeledBatch only = new_phantom();
+  vg::LabeledBatch only = new_phantom();
   vg::UNet3d net = small_unet();
   const Curves plain = train(net, {.next_batch = [&] { return only; }, .validation = validation});
   std::cout << "Dice on the training volume " << dice(net, only) << ", on validation " << dice(net, validation) << '\n';
@@ -175,7 +175,7 @@ vg::Tensor faulty_relu(const vg::Tensor& x) {
 
 void wrong_gradient() {
   heading("A wrong gradient");
-  const vg::LabeledBatch one = new_phantom();
+  vg::LabeledBatch one = new_phantom();
   vg::Sequential faulty = two_convolutions(faulty_relu);
   vg::Sequential sound = two_convolutions();
   std::vector<vg::Series> curves = {train(faulty, {.next_batch = [&] { return one; }}).training,

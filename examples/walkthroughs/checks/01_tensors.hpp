@@ -2,6 +2,11 @@
 #pragma once
 #include "marking.hpp"
 
+/// A view that starts at the first element of `x`, and has any shape and strides.
+inline vg::Tensor view_of(vg::Tensor x, const vg::Shape& shape, const vg::Shape& strides) {
+  return vg::from_blob(x.strided_data<float>(), shape, strides);
+}
+
 inline void question_1(const Numbers& strides) {
   mark(1, strides, numbers(vg::zeros({2, 3, 4}).permute({2, 0, 1}).strides()));
 }
@@ -10,7 +15,7 @@ inline void question_2(const Numbers& strides) {
   mark(2, strides, numbers(vg::zeros({3, 4}).slice(0, 0, 3, 2).slice(1, 0, 4, 3).strides()));
 }
 
-inline void check_windows(const std::function<vg::Tensor(vg::Tensor, std::int64_t, std::int64_t)>& windows) {
+inline void check_windows(const std::function<vg::Tensor(const vg::Tensor&, std::int64_t, std::int64_t)>& windows) {
   vg::Tensor line = vg::tensor({1, 2, 0, 3, 1});
   const vg::Tensor view = windows(line, 3, 1);
   require(view.shape() == vg::Shape{3, 3}, "Five numbers have three windows of three, so the shape is (3, 3).");

@@ -20,7 +20,7 @@ inline void question_2(const Numbers& length) {
   mark(2, length, {before - w.item()});
 }
 
-inline void check_adam(const std::function<Numbers(Numbers, const Gradient&, double, int)>& adam) {
+inline void check_adam(const std::function<Numbers(const Numbers&, const Gradient&, double, int)>& adam) {
   const Gradient of_the_valley = [](const Numbers& w) { return Numbers{w[0], 12 * w[1]}; };
   const auto is_right = [&](int steps) {
     const vg::Tensor w = vg::tensor({10, 2}, vg::DType::Float64).set_requires_grad();

@@ -3,7 +3,7 @@
 
 // Moving to the next window along an axis skips `step` elements of x, and moving inside a window skips one. So each
 // stride of x is used twice. The windows overlap in memory, and nothing is copied.
-vg::Tensor windows(vg::Tensor x, std::int64_t size, std::int64_t step) {
+vg::Tensor windows(const vg::Tensor& x, std::int64_t size, std::int64_t step) {
   vg::Shape shape;
   vg::Shape strides;
   for (std::int64_t axis = 0; axis < x.dim(); ++axis) {
@@ -14,12 +14,12 @@ vg::Tensor windows(vg::Tensor x, std::int64_t size, std::int64_t step) {
     shape.push_back(size);
     strides.push_back(x.strides()[axis]);
   }
-  return vg::from_blob(x.strided_data<float>(), shape, strides);
+  return view_of(x, shape, strides);
 }
 
 // The tempting mistake is to work the strides out from the shape, which is right only for a contiguous tensor.
-vg::Tensor windows_from_the_shape(vg::Tensor x, std::int64_t size, std::int64_t step) {
-  return windows(vg::from_blob(x.strided_data<float>(), x.shape()), size, step);
+vg::Tensor windows_from_the_shape(const vg::Tensor& x, std::int64_t size, std::int64_t step) {
+  return windows(view_of(x, x.shape(), vg::zeros(x.shape()).strides()), size, step);
 }
 
 int main() {

@@ -3,7 +3,8 @@
 
 // After t steps of a steady gradient g, m has reached only (1 - 0.9^t) g, and v only (1 - 0.999^t) g^2, because both
 // began at zero. Dividing by those two factors is the bias correction.
-Numbers adam(Numbers w, const Gradient& gradient, double rate, int steps) {
+Numbers adam(const Numbers& start, const Gradient& gradient, double rate, int steps) {
+  Numbers w = start;
   Numbers m(w.size());
   Numbers v(w.size());
   for (int t = 1; t <= steps; ++t) {
@@ -20,7 +21,8 @@ Numbers adam(Numbers w, const Gradient& gradient, double rate, int steps) {
 }
 
 // The tempting mistake is to start m and v afresh at each step. Then only the sign of the gradient is left.
-Numbers adam_without_memory(Numbers w, const Gradient& gradient, double rate, int steps) {
+Numbers adam_without_memory(const Numbers& start, const Gradient& gradient, double rate, int steps) {
+  Numbers w = start;
   for (int step = 0; step < steps; ++step) w = adam(w, gradient, rate, 1);
   return w;
 }
