@@ -40,12 +40,12 @@ def per_channel(values: Tensor) -> Tensor:
     return values.reshape(-1, 1, 1, 1)
 
 
-def dice(i: Inputs, smooth: float, ignored: int, first: int) -> Tensor:
+def dice(i: Inputs, smooth: float, ignored: int, first: int, batch: bool = True) -> Tensor:
     counted = (i.labels != ignored).unsqueeze(1)
     p = i.x.softmax(1) * counted
     truth = F.one_hot(i.labels, SHAPE[1]).movedim(-1, 1) * counted
-    axes = (0, 2, 3, 4)
-    return 1 - ((2 * (p * truth).sum(axes) + smooth) / ((p + truth).sum(axes) + smooth))[first:].mean()
+    axes = (0, 2, 3, 4) if batch else (2, 3, 4)
+    return 1 - ((2 * (p * truth).sum(axes) + smooth) / ((p + truth).sum(axes) + smooth))[..., first:].mean()
 
 
 def focal(i: Inputs, gamma: float) -> Tensor:
@@ -153,6 +153,7 @@ CASES: dict[str, Callable[[Inputs], Tensor]] = {
     "focal_loss_terms": lambda i: focal(i, 0.5),
     "dice_loss": lambda i: dice(i, 1e-5, -100, 1),
     "dice_loss_options": lambda i: dice(i, 1, 1, 0),
+    "dice_loss_samples": lambda i: dice(i, 0.1, 2, 1, batch=False),
     "mse_loss": lambda i: F.mse_loss(i.x, i.other),
     "l1_loss": lambda i: F.l1_loss(i.x, i.other, reduction="sum"),
     "binary_cross_entropy": lambda i: F.binary_cross_entropy_with_logits(i.x, i.unit),

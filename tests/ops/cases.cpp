@@ -185,6 +185,8 @@ const std::vector<Case>& all_cases() {
       {"dice_loss", [](In i) { return dice_loss(i.x, i.labels); }},
       {"dice_loss_options",
        [](In i) { return dice_loss(i.x, i.labels, {.smooth = 1, .ignore_index = 1, .include_background = true}); }},
+      {"dice_loss_samples",
+       [](In i) { return dice_loss(i.x, i.labels, {.smooth = 0.1, .ignore_index = 2, .batch = false}); }},
       {"mse_loss", [](In i) { return mse_loss(i.x, i.other); }},
       {"l1_loss", [](In i) { return l1_loss(i.x, i.other, {.reduction = Reduction::Sum}); }},
       {"binary_cross_entropy", [](In i) { return binary_cross_entropy_with_logits(i.x, i.unit); }},

@@ -66,6 +66,11 @@ class Tape {
   /// the tape stays usable.
   std::vector<Tensor> grad(const Tensor& y, const std::vector<Tensor>& inputs, const GradOptions& options = {});
 
+  /// Each sample's share of d loss / d parameter, in one backward pass: for each parameter, a tensor of its shape with
+  /// the batch axis in front. The loss is a sum or a mean over the samples, and no op before that may mix them.
+  /// Like `grad`, it changes no `grad()` and leaves the tape usable.
+  std::vector<Tensor> per_sample_grads(const Tensor& loss, const std::vector<Tensor>& parameters);
+
   /// Sees an entry just after its hook has run: the gradients of its outputs, and those it gave its inputs.
   using Watcher =
       std::function<void(const TapeEntry& entry, const std::vector<Tensor>& dy, const std::vector<Tensor>& dx)>;

@@ -44,9 +44,11 @@ struct DiceLossOptions {
   double smooth = 1e-5;              ///< added above and below the line, so that an absent class gives no 0 / 0
   std::int64_t ignore_index = -100;  ///< voxels with this label add nothing, and get no gradient
   bool include_background = false;   ///< whether class 0 counts in the mean
+  bool batch = true;                 ///< false gives each sample a Dice of its own, and averages those
 };
 
-/// One minus the soft Dice of softmax(logits), each class's summed over the whole batch, then averaged over classes.
+/// One minus the soft Dice of softmax(logits), averaged over the classes. By default each class's sums run
+/// over the whole batch.
 Tensor dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptions& options = {});
 
 // ---- A target for each element: both tensors have one shape

@@ -88,7 +88,6 @@ Tensor focal_loss(const Tensor& logits, const Tensor& labels, const FocalLossOpt
 // y = 1 - mean(dice), where dice = (2 overlap + smooth) / (total + smooth).
 // So, per class in the mean, doverlap = -2 / (total + smooth), and dtotal = dice / (total + smooth).
 Tensor dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptions& options) {
-  const OpScope scope("dice_loss");
   if (logits.defined() && logits.dim() >= 2 && logits.size(1) == 1) {
     fail(
         "dice_loss: a softmax needs at least 2 classes, but logits {} have 1; for a sigmoid's logits z, pass "
@@ -98,6 +97,9 @@ Tensor dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptio
   const Tensor classes = check_logits_and_labels("dice_loss", logits, labels, options.ignore_index);
   if (!(options.smooth >= 0)) fail("dice_loss: smooth must be at least 0, but is {}", options.smooth);
 
+  if (!options.batch) return plain_dice_loss(logits, classes, options);
+
+  const OpScope scope("dice_loss");
   Tensor y = empty({}, logits.dtype());
   const Tensor sums = kernels::dice_sums(logits, classes, options.ignore_index);
   const std::int64_t first = options.include_background ? 0 : 1;

@@ -6,8 +6,6 @@
 #include <voxgrad/math.hpp>
 #include <voxgrad/reduce.hpp>
 
-#include "hook_ops.hpp"
-
 namespace voxgrad {
 namespace {
 
@@ -43,8 +41,11 @@ Tensor plain_dice_loss(const Tensor& logits, const Tensor& labels, const DiceLos
   const Tensor counted = (labels != options.ignore_index).unsqueeze(1);
   const Tensor p = where(counted, softmax(logits, 1), 0);
   const Tensor truth = truth_of(logits, labels) & counted;
-  const Tensor above = 2 * sum_to(where(truth, p, 0), along_classes(logits)) + options.smooth;
-  const Tensor below = sum_to(p + truth, along_classes(logits)) + options.smooth;
+  const auto add_up = [&](const Tensor& x) {  // to (1, C), or to (N, C)
+    return sum(x.reshape({x.size(0), x.size(1), -1}), options.batch ? Axes{0, 2} : Axes{2}).reshape({-1, x.size(1)});
+  };
+  const Tensor above = 2 * add_up(where(truth, p, 0)) + options.smooth;
+  const Tensor below = add_up(p + truth) + options.smooth;
   const Tensor is_absent = below == 0;  // nothing to find, and nothing found
   const Tensor dice = where(is_absent, 1, above / where(is_absent, 1, below));
   return 1 - mean(dice.slice(1, options.include_background ? 0 : 1, logits.size(1)));

@@ -1,4 +1,5 @@
-// The fused losses of class_loss.cpp, written in plain ops. Under `create_graph` these are what is differentiated.
+// The fused losses of class_loss.cpp, written in plain ops. Under `create_graph` these are what is differentiated,
+// and the Dice loss of each sample has no other form.
 // The arguments have been checked, and the labels are Int32.
 #pragma once
 #include <voxgrad/loss.hpp>

@@ -1,0 +1,175 @@
+// Tape::per_sample_grads. An ordinary backward pass already keeps the samples apart in every activation's gradient.
+// They are only added up where a hook computes a parameter's gradient. So there the hook is called once for each
+// sample, on that sample's slice of dy and of the saved tensors, which in all is the same arithmetic as one call.
+#include <algorithm>
+#include <voxgrad/parallel.hpp>
+
+#include "checks.hpp"
+#include "kernels/copy.hpp"
+#include "kernels/map.hpp"
+#include "kernels/reduce.hpp"
+#include "op_timing.hpp"
+#include "tape/backward_pass.hpp"
+#include "tape/sample_axes.hpp"
+
+namespace voxgrad {
+namespace {
+
+class PerSamplePass {
+ public:
+  PerSamplePass(const BackwardPass& pass, const SampleAxes& axes)
+      : tape_(pass.tape), axes_(axes), batch_(pass), each_(axes.samples(), pass) {}
+
+  void walk(const Tensor& dy) {
+    if (each_.size() == 1) return each_[0].walk(dy);
+    batch_.grads[batch_.root] = dy;
+    for (std::int64_t index = std::ssize(batch_.wanted) - 1; index >= 0; --index) {
+      if (batch_.wanted[index] && !tape_.entries[index].outputs.empty()) run(index);
+      batch_.leave(index);
+    }
+  }
+
+  /// The gradients of a shared value, stacked along a new first axis.
+  Tensor take_gradients(std::int64_t id) {
+    Shape shape = tape_.values[id].shape;
+    shape.insert(shape.begin(), std::ssize(each_));
+    const Tensor stack = empty(shape, tape_.values[id].dtype);
+    for (std::int64_t n = 0; n < std::ssize(each_); ++n) {
+      const Tensor gradient = each_[n].take_gradient(id);
+      gradient.defined() ? stack.select(0, n).copy_(gradient) : stack.select(0, n).fill_(0);
+    }
+    return stack;
+  }
+
+ private:
+  void run(std::int64_t index) {
+    const TapeEntry& entry = tape_.entries[index];
+    const SampleRole& role = axes_.role(entry.outputs[0]);
+    if (role.kind == SampleRole::Total) return batch_.run(index);
+    if (role.kind == SampleRole::Shared) {
+      for (BackwardPass& pass : each_) pass.run(index);
+      return;
+    }
+    const std::vector<Tensor> dy = batch_.take_dy(entry);
+    if (dy.empty()) return;
+    tape_.restore_saved(index);
+    const double start = profile::now();
+    axes_.is_known(index) ? run_known(index, dy, role.axis) : run_unknown(index, dy, role.axis);
+    profile::count(entry.name, entry.scope, /*backward=*/true, start, profile::bytes_of(dy));
+  }
+
+  void run_known(std::int64_t index, const std::vector<Tensor>& dy, std::int64_t axis) {
+    const TapeEntry& entry = tape_.entries[index];
+    const Recording::Step& step = tape_.steps[index];
+    std::vector<bool> for_batch = batch_.needs_of(entry);
+    std::vector<bool> for_each = for_batch;
+    for (std::int64_t i = 0; i < std::ssize(for_batch); ++i)
+      (axes_.input_axis(index, i) < 0 ? for_batch : for_each)[i] = false;
+
+    if (std::ranges::count(for_each, true) > 0) {
+      const int threads = tape_.watcher || std::ssize(each_) < get_num_threads() ? 1 : get_num_threads();
+      parallel_for(std::ssize(each_), threads, [&](std::int64_t n, int /*worker*/) {
+        const RunningHooks unrecorded(nullptr);
+        std::vector<Tensor> saved = step.saved;
+        for (std::size_t k = 0; k < saved.size(); ++k) saved[k] = part_of(saved[k], saved_axis(index, k, axis), n);
+        std::vector<Tensor> dx = batch_.call_hook(entry, step.hook, saved, {part_of(dy[0], axis, n)}, for_each);
+        for (std::size_t i = 0; i < dx.size(); ++i) add(each_[n], entry.inputs[i], std::move(dx[i]));
+      });
+    }
+    if (std::ranges::count(for_batch, true) == 0) return;
+    std::vector<Tensor> dx = batch_.call_hook(entry, step.hook, step.saved, dy, for_batch);
+    for (std::int64_t i = 0; i < std::ssize(dx); ++i) {
+      if (!dx[i].defined()) continue;
+      if (axes_.role(entry.inputs[i]).kind == SampleRole::Batched) {
+        add(batch_, entry.inputs[i], std::move(dx[i]));
+        continue;
+      }
+      // A parameter that was expanded over the batch: each sample's gradient is zero outside its own part.
+      for (std::int64_t n = 0; n < std::ssize(each_); ++n) {
+        add(each_[n], entry.inputs[i], only_sample(dx[i], axes_.input_axis(index, i), n));
+      }
+    }
+  }
+
+  // Nothing is known of this hook, so it gets whole tensors, once for each sample, with the rest of dy set to zero.
+  // If it then gives a gradient to another sample, the op mixes them.
+  void run_unknown(std::int64_t index, const std::vector<Tensor>& dy, std::int64_t axis) {
+    const TapeEntry& entry = tape_.entries[index];
+    const Recording::Step& step = tape_.steps[index];
+    for (std::int64_t n = 0; n < std::ssize(each_); ++n) {
+      std::vector<Tensor> own = dy;
+      for (Tensor& gradient : own) gradient = only_sample(gradient, axis, n);
+      std::vector<Tensor> dx = batch_.call_hook(entry, step.hook, step.saved, own, batch_.needs_of(entry));
+      for (std::size_t i = 0; i < dx.size(); ++i) {
+        if (!dx[i].defined()) continue;
+        const SampleRole& role = axes_.role(entry.inputs[i]);
+        const bool is_batched = role.kind == SampleRole::Batched;
+        if (is_batched && count_nonzero(dx[i]) != count_nonzero(part_of(dx[i], role.axis, n)))
+          axes_.refuse_mixing(index);
+        add(is_batched ? batch_ : each_[n], entry.inputs[i], std::move(dx[i]));
+      }
+    }
+  }
+
+  // A saved tensor that is neither an input nor an output, such as a norm's statistics, is laid out like the output.
+  std::int64_t saved_axis(std::int64_t index, std::size_t k, std::int64_t output_axis) const {
+    const Shape& inputs = tape_.entries[index].inputs;
+    const std::int64_t id = tape_.steps[index].saved_ids[k];
+    const auto input = std::ranges::find(inputs, id);
+    return id >= 0 && input != inputs.end() ? axes_.input_axis(index, input - inputs.begin()) : output_axis;
+  }
+
+  Tensor part_of(const Tensor& x, std::int64_t axis, std::int64_t n) const {
+    if (!x.defined() || axis < 0) return x;
+    const std::int64_t size = x.size(axis) / std::ssize(each_);
+    return x.slice(axis, n * size, (n + 1) * size);
+  }
+
+  Tensor only_sample(const Tensor& x, std::int64_t axis, std::int64_t n) const {
+    Tensor masked = zeros_like(x);
+    kernels::copy(part_of(masked, axis, n), part_of(x, axis, n));
+    return masked;
+  }
+
+  static double count_nonzero(const Tensor& x) {
+    const Tensor is_nonzero = kernels::map(kernels::Formula::NotEqual, {x, 0.0});
+    return kernels::reduce(kernels::Fold::Sum, is_nonzero, Shape(x.dim(), 1)).item();
+  }
+
+  static void add(BackwardPass& pass, std::int64_t id, Tensor gradient) {
+    if (gradient.defined()) pass.accumulate(pass.grads[id], std::move(gradient));
+  }
+
+  Recording& tape_;
+  const SampleAxes& axes_;
+  BackwardPass batch_;              // holds the gradients of batched values and of totals
+  std::vector<BackwardPass> each_;  // holds each sample's gradients of the shared values
+};
+
+}  // namespace
+
+std::vector<Tensor> Tape::per_sample_grads(const Tensor& loss, const std::vector<Tensor>& parameters) {
+  Recording& tape = *recording_;
+  const std::int64_t root = tape.checked_root("per_sample_grads", loss);
+  if (loss.numel() != 1) {
+    fail("per_sample_grads: expected a loss with one element, but got shape {}; take its sum", to_string(loss.shape()));
+  }
+  const std::vector<std::int64_t> ids = checked_inputs("per_sample_grads", tape, parameters);
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    if (!tape.values[ids[i]].is_leaf) fail("per_sample_grads: parameter {} is the result of an op, not a leaf", i);
+  }
+  const BackwardPass whole(tape, root, values_after(tape, ids), BackwardPass::Mode::Repeatable);
+  const SampleAxes axes(tape, root, whole.needed);
+
+  const RunningHooks unrecorded(nullptr);
+  PerSamplePass pass(whole, axes);
+  pass.walk(ones_like(loss));
+  std::vector<Tensor> stacks;
+  for (auto id = ids.begin(); id != ids.end(); ++id) {
+    const auto first = std::find(ids.begin(), id, *id);  // a parameter may be listed twice
+    stacks.push_back(first == id ? pass.take_gradients(*id) : stacks[first - ids.begin()].clone());
+  }
+  return stacks;
+}
+
+}  // namespace voxgrad
