@@ -19,4 +19,9 @@ void check_shape(std::string_view op, std::string_view role, const Tensor& tenso
 /// `axis` as a number in [0, rank): negative axes count from the end.
 std::int64_t checked_axis(std::string_view op, std::int64_t axis, std::int64_t rank);
 
+/// The float type that elements of `dtype` are computed in. It holds each of them exactly.
+constexpr DType working_dtype(DType dtype) {
+  return dtype == DType::Float64 || dtype == DType::Int32 ? DType::Float64 : DType::Float32;
+}
+
 }  // namespace voxgrad

@@ -20,10 +20,13 @@
 #include <voxgrad/activation.hpp>
 #include <voxgrad/arguments.hpp>
 #include <voxgrad/arithmetic.hpp>
+#include <voxgrad/attention.hpp>
 #include <voxgrad/compare.hpp>
 #include <voxgrad/conv.hpp>
 #include <voxgrad/dropout.hpp>
 #include <voxgrad/gradcheck.hpp>
+#include <voxgrad/grid_sample.hpp>
+#include <voxgrad/indexing.hpp>
 #include <voxgrad/interpolate.hpp>
 #include <voxgrad/loss.hpp>
 #include <voxgrad/math.hpp>

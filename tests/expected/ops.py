@@ -68,6 +68,18 @@ def filters(i: Inputs) -> Tensor:
     return i.other[0, :, :2, :2, :3]
 
 
+def grid(i: Inputs) -> Tensor:
+    return i.other[:, :3].movedim(1, -1) * 0.5
+
+
+def theta(i: Inputs) -> Tensor:
+    return i.other[:, :3, 0, 0, :4]
+
+
+def scores(i: Inputs) -> Tensor:
+    return i.gate[..., : SHAPE[3]]
+
+
 CASES: dict[str, Callable[[Inputs], Tensor]] = {
     "add": lambda i: i.x + i.other,
     "subtract": lambda i: i.gate - per_channel(i.bias),
@@ -160,6 +172,34 @@ CASES: dict[str, Callable[[Inputs], Tensor]] = {
     "binary_cross_entropy_options": lambda i: F.binary_cross_entropy_with_logits(
         i.x, (i.other > 0).double(), i.gate.detach(), reduction="none", pos_weight=per_channel(i.weight.detach())
     ),
+    "sin_and_cos": lambda i: (3 * i.x).sin() + i.other.cos(),
+    "floor_and_round": lambda i: (2 * i.x).floor() * i.other + i.x.round(),
+    "std": lambda i: i.x.std((1, 4)),
+    "norm": lambda i: i.x.norm(2, 1) + i.x.norm(1, 1) + i.unit.norm(3.5, 1) + i.x.norm(torch.inf, 1),
+    "cumsum": lambda i: i.x.cumsum(2),
+    "roll": lambda i: i.x.roll((1, -7), (2, -1)) + i.other.roll(5),
+    "pad_circular": lambda i: F.pad(i.x, (2, -1, 1, 2, 0, 0), "circular"),
+    "gather": lambda i: i.x.gather(1, i.labels.unsqueeze(1)[..., :3]),
+    "index_select": lambda i: i.x.index_select(-1, torch.tensor([2, 0, 2])),
+    "scatter_add": lambda i: i.x.scatter_add(1, torch.stack([i.labels, 0 * i.labels], 1), i.other[:, :2]),
+    "topk": lambda i: i.x.topk(2).values + i.other.topk(2, -1, False).values,
+    "topk_indices": lambda i: i.x.topk(3, 1).indices,
+    "layer_norm": lambda i: F.layer_norm(i.x.transpose(1, 4), [SHAPE[1]], i.weight, i.bias),
+    "layer_norm_planes": lambda i: F.layer_norm(i.x, SHAPE[3:], eps=0.1),
+    "attention": lambda i: F.scaled_dot_product_attention(i.x, i.other, i.unit, is_causal=True),
+    "attention_masks": lambda i: (
+        F.scaled_dot_product_attention(i.x, i.other, i.unit, scores(i) > 0, scale=0.3)
+        + F.scaled_dot_product_attention(i.x, i.other, i.unit, scores(i))
+    ),
+    "grid_sample": lambda i: F.grid_sample(i.x, grid(i), align_corners=False),
+    "grid_sample_border": lambda i: F.grid_sample(i.x, grid(i), "bilinear", "border", True),
+    "grid_sample_reflection": lambda i: F.grid_sample(i.x, 4 * grid(i), "bilinear", "reflection", False),
+    "grid_sample_nearest": lambda i: F.grid_sample(i.x, 4 * grid(i), "nearest", "reflection", True),
+    "grid_sample_image": lambda i: F.grid_sample(image(i.x), grid(i)[:, :, 0, :, :2], align_corners=False),
+    "affine_grid": lambda i: (
+        F.affine_grid(theta(i), [SHAPE[0], 1, 2, 3, 4], False) + F.affine_grid(theta(i), [SHAPE[0], 1, 1, 3, 4], True)
+    ),
+    "affine_grid_image": lambda i: F.affine_grid(theta(i)[:, :2, :3], [SHAPE[0], 1, 3, 2], False),
     "conv2d": lambda i: F.conv2d(image(i.x)[:, :2], filters(i), i.bias, (1, 2), (1, 2), (2, 1)),
     "conv_transpose2d": lambda i: F.conv_transpose2d(image(i.x), filters(i), None, 2, (0, 1), (1, 0)),
     "max_pool2d": lambda i: F.max_pool2d(image(i.x), 2, ceil_mode=True),

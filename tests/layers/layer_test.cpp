@@ -108,4 +108,13 @@ TEST(Layers, ChannelDropoutDropsWholeChannels) {
   }
 }
 
+TEST(LayerNorm, NormalisesTheLastAxes) {
+  vg::LayerNorm layer(2, {.eps = 0});
+  vg::init::constant_(layer.bias, 10);
+  EXPECT_TRUE(is_close(layer(vg::tensor({1, 3, 9, 5}, {2, 2})), vg::tensor({9, 11, 11, 9}, {2, 2})));
+  EXPECT_EQ(vg::LayerNorm({2, 3}, {}, vg::no_bias).state_dict().at("weight").shape(), (vg::Shape{2, 3}));
+  EXPECT_EQ(vg::LayerNorm(4, {.elementwise_affine = false}).num_parameters(), 0);
+  EXPECT_TRUE(throws([&] { layer(vg::ones({2, 3})); }, {"layer_norm", "(2)", "(2, 3)"}));
+}
+
 }  // namespace

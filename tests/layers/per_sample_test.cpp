@@ -37,7 +37,8 @@ TEST(PerSampleGrads, CoverEveryLayerWithParameters) {
                      vg::ConvTranspose3d(3, 3, 2, {.stride = 2, .groups = 3}), vg::PReLU(3), vg::MaxPool3d(2),
                      vg::GroupNorm(1, 3, {.activation = vg::Activation::relu()}), vg::Bias(3), vg::BatchNorm3d(3),
                      vg::Lambda([](const Tensor& x) { return vg::mean(x, 2); }), vg::Conv2d(3, 3, 1),
-                     vg::ConvTranspose2d(3, 3, 1), vg::Linear(3, 3), vg::Flatten(), vg::Linear(27, 3));
+                     vg::ConvTranspose2d(3, 3, 1), vg::Linear(3, 3), vg::LayerNorm(3), vg::Flatten(),
+                     vg::Linear(27, 3));
   net.eval();
   for (const std::int64_t batch : {3, 1}) {
     const Tensor x = vg::randn({batch, 3, 3, 3, 3});
@@ -73,6 +74,15 @@ TEST(PerSampleGrads, FollowTheSamplesThroughHandWrittenModels) {
       },
       [&](const Tensor& x) {
         return total(scale(vg::linear(x, w), v)) * 2 - vg::sum(vg::amax(x * v, {1, 2})) / 3;
+      },
+      [&](const Tensor& x) {
+        return total(vg::scaled_dot_product_attention(vg::linear(x, w), x * v, x, {.is_causal = true}));
+      },
+      [&](const Tensor& x) {
+        return total(vg::topk(vg::cumsum(x * v, 1), 2).values * vg::norm(vg::linear(x, w), 2, 2, true));
+      },
+      [&](const Tensor& x) {
+        return total(vg::linear(vg::index_select(w, 0, vg::flatten(vg::argmax(x, 2))).reshape({-1, 3, 3}), w, v));
       },
       [&](const Tensor& x) {
         const Tensor logits = vg::pad(vg::linear(x, w, v), {1, -1});

@@ -1,5 +1,6 @@
 #include "ops/cases.hpp"
 
+#include <cmath>
 #include <voxgrad/voxgrad.hpp>
 
 using namespace voxgrad;
@@ -15,6 +16,15 @@ Tensor image(const Tensor& x) { return x.select(3, 0); }
 
 // (C, 2, 2, 3), whatever the volume.
 Tensor filters(In i) { return i.other.select(0, 0).slice(1, 0, 2).slice(2, 0, 2).slice(3, 0, 3); }
+
+// (N, D, H, W, 3), some of it beyond -1 and 1.
+Tensor grid(In i) { return i.other.slice(1, 0, 3).permute({0, 2, 3, 4, 1}) * 0.5; }
+
+// (N, 3, 4)
+Tensor theta(In i) { return i.other.select(3, 0).select(2, 0).slice(1, 0, 3).slice(2, 0, 4); }
+
+// (N, 1, D, H, H)
+Tensor scores(In i) { return i.gate.slice(4, 0, i.gate.size(3)); }
 
 Tensor running_statistics(const Tensor& x, const Tensor& mean, const Tensor& variance) {
   batch_norm(x, mean, variance, {}, {}, {.training = true, .momentum = 0.3});
@@ -195,6 +205,65 @@ const std::vector<Case>& all_cases() {
          return binary_cross_entropy_with_logits(
              i.x, i.other > 0,
              {.weight = i.gate.detach(), .reduction = Reduction::None, .pos_weight = per_channel(i.weight.detach())});
+       }},
+      {"sin_and_cos", [](In i) { return sin(3 * i.x) + cos(i.other); }},
+      {"floor_and_round", [](In i) { return floor(2 * i.x) * i.other + round(i.x); }},
+      {"std",
+       [](In i) {
+         return voxgrad::std(i.x, {1, 4});
+       }},
+      {"norm", [](In i) { return norm(i.x, 2, 1) + norm(i.x, 1, 1) + norm(i.unit, 3.5, 1) + norm(i.x, INFINITY, 1); }},
+      {"cumsum", [](In i) { return cumsum(i.x, 2); }},
+      {"roll",
+       [](In i) {
+         return roll(i.x, {1, -7}, {2, -1}) + roll(i.other, 5);
+       }},
+      {"pad_circular",
+       [](In i) {
+         return pad(i.x, {2, -1, 1, 2, 0, 0}, {.mode = PadMode::Circular});
+       }},
+      {"gather", [](In i) { return gather(i.x, 1, i.labels.unsqueeze(1).slice(4, 0, 3)); }},
+      {"index_select",
+       [](In i) {
+         return index_select(i.x, -1, tensor({2, 0, 2}, DType::Int32));
+       }},
+      {"scatter_add",
+       [](In i) {
+         return scatter_add(i.x, 1, stack({i.labels, 0 * i.labels}, 1), i.other);
+       }},
+      {"topk", [](In i) { return topk(i.x, 2).values + topk(i.other, 2, -1, false).values; }},
+      {"topk_indices", [](In i) { return topk(i.x, 3, 1).indices; }},
+      {"layer_norm", [](In i) { return layer_norm(i.x.transpose(1, 4), {i.x.size(1)}, i.weight, i.bias); }},
+      {"layer_norm_planes",
+       [](In i) {
+         return layer_norm(i.x, {i.x.size(3), i.x.size(4)}, {}, {}, 0.1);
+       }},
+      {"attention", [](In i) { return scaled_dot_product_attention(i.x, i.other, i.unit, {.is_causal = true}); }},
+      {"attention_masks",
+       [](In i) {
+         return scaled_dot_product_attention(i.x, i.other, i.unit, {.attn_mask = scores(i) > 0, .scale = 0.3}) +
+                scaled_dot_product_attention(i.x, i.other, i.unit, {.attn_mask = scores(i)});
+       }},
+      {"grid_sample", [](In i) { return grid_sample(i.x, grid(i)); }},
+      {"grid_sample_border",
+       [](In i) {
+         return grid_sample(i.x, grid(i), {.padding_mode = GridPaddingMode::Border, .align_corners = true});
+       }},
+      {"grid_sample_reflection",
+       [](In i) { return grid_sample(i.x, 4 * grid(i), {.padding_mode = GridPaddingMode::Reflection}); }},
+      {"grid_sample_nearest",
+       [](In i) {
+         return grid_sample(i.x, 4 * grid(i), {GridSampleMode::Nearest, GridPaddingMode::Reflection, true});
+       }},
+      {"grid_sample_image", [](In i) { return grid_sample(image(i.x), grid(i).select(2, 0).slice(3, 0, 2)); }},
+      {"affine_grid",
+       [](In i) {
+         return affine_grid(theta(i), {i.x.size(0), 1, 2, 3, 4}) +
+                affine_grid(theta(i), {i.x.size(0), 1, 1, 3, 4}, true);
+       }},
+      {"affine_grid_image",
+       [](In i) {
+         return affine_grid(theta(i).slice(1, 0, 2).slice(2, 0, 3), {i.x.size(0), 1, 3, 2});
        }},
       {"conv2d",
        [](In i) {

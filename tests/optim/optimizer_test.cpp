@@ -363,4 +363,22 @@ TEST(Optimizer, RunningAveragesNeverBecomeSubnormal) {
 }
 #endif
 
+// The rates are those that PyTorch gave.
+TEST(ReduceLROnPlateau, LowersTheRateWhenTheMetricStallsAndResumes) {
+  vg::SGD sgd({vg::ones({1}).set_requires_grad()}, {.lr = 1});
+  const vg::ReduceLROnPlateauOptions options = {
+      .mode = vg::PlateauMode::Max, .factor = 0.5, .patience = 1, .threshold = 0.1, .cooldown = 1, .min_lr = 0.2};
+  vg::StateDict state = vg::ReduceLROnPlateau(sgd, options).state_dict();
+  std::vector<double> rates;
+  for (const double metric : {1.0, 1.05, 1.09, 1.0, 1.0, 1.2, 1.0, 1.0, 1.0, 1.0, 1.0}) {
+    vg::ReduceLROnPlateau schedule(sgd, options);
+    schedule.load_state_dict(state);
+    schedule.step(metric);
+    state = schedule.state_dict();
+    rates.push_back(sgd.lr());
+  }
+  EXPECT_EQ(rates, (std::vector<double>{1, 1, 0.5, 0.5, 0.5, 0.5, 0.5, 0.25, 0.25, 0.25, 0.2}));
+  EXPECT_TRUE(throws([&] { vg::ReduceLROnPlateau(sgd, {.factor = 1}); }, {"ReduceLROnPlateau", "factor"}));
+}
+
 }  // namespace

@@ -38,6 +38,9 @@ void manual_seed(std::uint64_t seed);
 Tensor rand(const Shape& shape, DType dtype = DType::Float32, Generator& generator = default_generator());
 /// Normal, with mean 0 and variance 1.
 Tensor randn(const Shape& shape, DType dtype = DType::Float32, Generator& generator = default_generator());
+/// The same two, with the shape and dtype of `other`.
+Tensor rand_like(const Tensor& other, Generator& generator = default_generator());
+Tensor randn_like(const Tensor& other, Generator& generator = default_generator());
 /// Int32 in [0, high).
 Tensor randint(std::int64_t high, const Shape& shape, Generator& generator = default_generator());
 /// Int32 in [low, high).

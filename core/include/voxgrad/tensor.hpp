@@ -164,6 +164,8 @@ Tensor ones(const Shape& shape, DType dtype = DType::Float32);
 Tensor full(const Shape& shape, double value, DType dtype = DType::Float32);
 /// 0, 1, ..., end - 1
 Tensor arange(std::int64_t end, DType dtype = DType::Int32);
+/// `steps` numbers, evenly spaced from `start` to `end`, both included.
+Tensor linspace(double start, double end, std::int64_t steps, DType dtype = DType::Float32);
 
 /// The shape, dtype and order in memory of `other`.
 Tensor empty_like(const Tensor& other);

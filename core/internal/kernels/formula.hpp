@@ -21,6 +21,10 @@ enum class Formula {
   Log,                    // x
   Sqrt,                   // x
   Power,                  // x, exponent (a number)
+  Sin,                    // x
+  Cos,                    // x
+  Floor,                  // x
+  Round,                  // x: halves go to the even number
   Abs,                    // x
   AbsGrad,                // x, dy
   Clamp,                  // x, low, high

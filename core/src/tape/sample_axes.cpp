@@ -106,19 +106,21 @@ SampleAxes::SampleAxes(const Recording& tape, std::int64_t root, const std::vect
   }
 }
 
-// The batch is what the first layer is given. Without layers, it is the largest constant.
+// The batch is axis 0 of the data, which is what a layer is first given that does not depend on the parameters. Failing
+// that, the data is the largest float constant, or else the first layer's input, as after looking up embeddings.
 void SampleAxes::count_samples(const std::vector<bool>& behind, const std::vector<bool>& needed) {
   std::int64_t most_elements = 0;
   for (std::int64_t index = 0; index < std::ssize(behind); ++index) {
-    const Shape& inputs = tape_.entries[index].inputs;
-    for (std::size_t i = 0; behind[index] && i < inputs.size(); ++i) {
-      const std::int64_t id = inputs[i];
-      if (id < 0 || needed[id] || makes_weight_[id] || tape_.values[id].shape.empty()) continue;
+    if (!behind[index]) continue;
+    const bool is_layer = family_of(tape_, index) == Family::Layer;
+    for (const std::int64_t id : tape_.entries[index].inputs) {
+      if (id < 0 || makes_weight_[id] || tape_.values[id].shape.empty()) continue;
       const Shape& shape = tape_.values[id].shape;
-      const bool is_layer_input = family_of(tape_, index) == Family::Layer;
-      if (is_layer_input || count_elements(shape) > most_elements) samples_ = shape[0];
-      if (is_layer_input) return;
-      most_elements = std::max(most_elements, count_elements(shape));
+      if (is_layer && (!needed[id] || samples_ == 0)) samples_ = shape[0];
+      if (is_layer && !needed[id]) return;
+      if (needed[id] || !is_floating_point(tape_.values[id].dtype) || count_elements(shape) <= most_elements) continue;
+      samples_ = shape[0];
+      most_elements = count_elements(shape);
     }
   }
 }

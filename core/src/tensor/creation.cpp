@@ -37,6 +37,16 @@ Tensor arange(std::int64_t end, DType dtype) {
   return converted(std::move(values), {end}, dtype);
 }
 
+Tensor linspace(double start, double end, std::int64_t steps, DType dtype) {
+  if (steps < 0) fail("linspace: expected 0 or more steps, but got {}", steps);
+  const double gap = steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0;
+  std::vector<double> values(count_elements({steps}));
+  for (std::int64_t i = 0; i < steps; ++i) {  // each half from its own end, so that both ends are exact
+    values[i] = 2 * i < steps ? start + gap * static_cast<double>(i) : end - gap * static_cast<double>(steps - 1 - i);
+  }
+  return converted(std::move(values), {steps}, dtype);
+}
+
 Tensor from_blob(void* data, const Shape& shape, const Shape& strides, DType dtype) {
   if (count_elements(shape) > 0 && data == nullptr) fail("from_blob: the buffer for {} is null", to_string(shape));
   const Shape steps = strides.empty() ? dense_strides(shape, logical_order(std::ssize(shape))) : strides;

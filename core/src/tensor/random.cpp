@@ -81,6 +81,9 @@ Tensor randn(const Shape& shape, DType dtype, Generator& generator) {
   return kernels::draw_normal(empty_floats("randn", shape, dtype), generator);
 }
 
+Tensor rand_like(const Tensor& other, Generator& generator) { return rand(other.shape(), other.dtype(), generator); }
+Tensor randn_like(const Tensor& other, Generator& generator) { return randn(other.shape(), other.dtype(), generator); }
+
 Tensor randint(std::int64_t high, const Shape& shape, Generator& generator) {
   return randint(0, high, shape, generator);
 }

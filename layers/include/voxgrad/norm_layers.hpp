@@ -1,7 +1,9 @@
-// Each norm can apply a ReLU or a leaky ReLU in the same pass: InstanceNorm3d(16, {.activation = Activation::relu()}).
+// Each norm but LayerNorm can apply a ReLU or a leaky ReLU in the same pass: InstanceNorm3d(16, {.activation =
+// Activation::relu()}).
 #pragma once
 #include <cstdint>
 #include <string>
+#include <voxgrad/arguments.hpp>
 #include <voxgrad/module.hpp>
 #include <voxgrad/normalization.hpp>
 
@@ -119,6 +121,27 @@ class BatchNorm1d : public BatchNormNd {
  public:
   explicit BatchNorm1d(std::int64_t num_features, const BatchNormOptions& options = {}, const LayerOptions& layer = {})
       : BatchNormNd("BatchNorm1d", num_features, -1, options, layer) {}
+};
+
+struct LayerNormOptions {
+  double eps = 1e-5;
+  bool elementwise_affine = true;
+};
+
+/// `layer_norm` over the last axes: `LayerNorm(64)` or `LayerNorm({8, 8, 8})`.
+class LayerNorm : public Module {
+ public:
+  explicit LayerNorm(const OneOrMany<std::int64_t>& normalized_shape, const LayerNormOptions& options = {},
+                     const LayerOptions& layer = {});
+  Tensor forward(const Tensor& x) override;
+  std::string extra_repr() const override;
+
+  Tensor& weight;  ///< ones at first; undefined unless `elementwise_affine`
+  Tensor& bias;    ///< zeros at first
+
+ private:
+  Shape shape_;
+  double eps_;
 };
 
 }  // namespace voxgrad

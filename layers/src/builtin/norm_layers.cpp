@@ -102,4 +102,24 @@ std::string BatchNormNd::extra_repr() const {
          (running_mean.defined() ? fmt::format(", momentum={}", momentum_) : ", track_running_stats=false");
 }
 
+LayerNorm::LayerNorm(const OneOrMany<std::int64_t>& normalized_shape, const LayerNormOptions& options,
+                     const LayerOptions& layer)
+    : weight(register_parameter("weight", {})),
+      bias(register_parameter("bias", {})),
+      shape_(normalized_shape.values()),
+      eps_(options.eps) {
+  checked_positive("LayerNorm", "the number of sizes", std::ssize(shape_));
+  for (const std::int64_t size : shape_) checked_positive("LayerNorm", "each size", size);
+  if (!std::isfinite(eps_) || eps_ < 0) fail("LayerNorm: eps must be 0 or more, but is {}", eps_);
+  const DType dtype = checked_dtype("LayerNorm", layer);
+  if (options.elementwise_affine) weight = ones(shape_, dtype).set_requires_grad().set_name("weight");
+  if (options.elementwise_affine && layer.bias) bias = zeros(shape_, dtype).set_requires_grad().set_name("bias");
+}
+
+Tensor LayerNorm::forward(const Tensor& x) { return layer_norm(x, shape_, weight, bias, eps_); }
+
+std::string LayerNorm::extra_repr() const {
+  return fmt::format("{}, eps={}, elementwise_affine={}", to_string(shape_), eps_, weight.defined());
+}
+
 }  // namespace voxgrad

@@ -13,6 +13,9 @@ Tensor operator<=(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor operator>(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor operator>=(const TensorOrScalar& a, const TensorOrScalar& b);
 
+/// Where x is NaN.
+Tensor isnan(const Tensor& x);
+
 /// And, or and not, of masks.
 Tensor operator&(const Tensor& a, const Tensor& b);
 Tensor operator|(const Tensor& a, const Tensor& b);

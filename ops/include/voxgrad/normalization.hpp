@@ -50,4 +50,9 @@ struct BatchNormFuncOptions {
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight = {},
                   const Tensor& bias = {}, const BatchNormFuncOptions& options = {});
 
+/// Statistics over the last axes of x, whose sizes are `normalized_shape`. Here `weight` and `bias` have that shape
+/// too.
+Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight = {}, const Tensor& bias = {},
+                  double eps = 1e-5);
+
 }  // namespace voxgrad

@@ -13,6 +13,7 @@ struct MaxPoolOptions {
 };
 
 /// The largest element of each window, or NaN if it holds one. The gradient goes to the first largest.
+/// Max pooling takes any dtype, so it can also dilate a mask.
 Tensor max_pool3d(const Tensor& x, Int3 kernel_size, const MaxPoolOptions& options = {});
 
 struct AvgPoolOptions {

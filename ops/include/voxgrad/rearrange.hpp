@@ -28,6 +28,10 @@ Tensor flatten(const Tensor& x, std::int64_t start_axis = 0, std::int64_t end_ax
 /// A copy with these axes reversed.
 Tensor flip(const Tensor& x, const Axes& axes);
 
+/// A copy whose elements have moved `shifts[i]` places along `axes[i]`, coming round again at the end. With no axes,
+/// all elements move in logical order.
+Tensor roll(const Tensor& x, const OneOrMany<std::int64_t>& shifts, const Axes& axes = {});
+
 /// `repeats[i]` copies of `x`, end to end along axis i. More counts than axes add axes in front. To repeat an axis of
 /// size 1, `expand` and broadcasting need no copy.
 Tensor repeat(const Tensor& x, const Shape& repeats);
@@ -36,6 +40,7 @@ enum class PadMode {
   Constant,   ///< v v | a b c | v v
   Reflect,    ///< c b | a b c | b a
   Replicate,  ///< a a | a b c | c c
+  Circular,   ///< b c | a b c | a b
 };
 
 struct PadOptions {

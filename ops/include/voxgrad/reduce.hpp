@@ -19,6 +19,16 @@ struct VarOptions {
 /// The variance: squared distances from the mean, summed and divided.
 Tensor var(const Tensor& x, const Axes& axes = {}, const VarOptions& options = {});
 
+/// The standard deviation: the root of `var`. Where it is 0, so is its gradient. Call it as `vg::std(x)`.
+Tensor std(const Tensor& x, const Axes& axes = {}, const VarOptions& options = {});
+
+/// The vector norm sum(|x|^p)^(1/p). Infinity gives the largest |x|, and 0 counts the elements that are not 0.
+/// Where the norm is 0, so is its gradient.
+Tensor norm(const Tensor& x, double p = 2, const Axes& axes = {}, bool keepdim = false);
+
+/// The running sums along `axis`. Whole numbers and bools give int32.
+Tensor cumsum(const Tensor& x, std::int64_t axis);
+
 /// The largest element, or NaN if there is one. Ties share the gradient evenly.
 Tensor amax(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
 /// The smallest, likewise.

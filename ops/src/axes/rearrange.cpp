@@ -129,6 +129,23 @@ Tensor flip(const Tensor& x, const Axes& axes) {
                 [axes](Backward& back) { back.give(0, flip(back.dy(), axes)); });
 }
 
+Tensor roll(const Tensor& x, const OneOrMany<std::int64_t>& shifts, const Axes& axes) {
+  check_defined("roll", "input", x);
+  if (axes.values().empty() && shifts.values().size() == 1) return roll(flatten(x), shifts, 0).reshape(x.shape());
+  if (axes.values().empty() || shifts.values().size() != axes.values().size()) {
+    fail("roll: expected a shift for each axis, but got shifts {} and axes {}", to_string(shifts.values()),
+         to_string(axes.values()));
+  }
+  Tensor y = x;
+  for (std::size_t i = 0; i < axes.values().size(); ++i) {
+    const std::int64_t axis = checked_axis("roll", axes.values()[i], x.dim());
+    const std::int64_t size = std::max<std::int64_t>(x.size(axis), 1);
+    const std::int64_t new_first = (size - shifts.values()[i] % size) % size;
+    y = cat({y.slice(axis, new_first, size), y.slice(axis, 0, new_first)}, axis);
+  }
+  return y;
+}
+
 // An axis of size n becomes two axes (1, n), which expand to (count, n) and merge again. Each step is a recorded op.
 Tensor repeat(const Tensor& x, const Shape& repeats) {
   check_defined("repeat", "input", x);

@@ -48,6 +48,8 @@ Tensor operator>=(const TensorOrScalar& a, const TensorOrScalar& b) {
   return compare("ge", Formula::LessEqual, {"ge", a, b}, /*swapped=*/true);
 }
 
+Tensor isnan(const Tensor& x) { return compare("isnan", Formula::NotEqual, {"isnan", x, x}); }
+
 Tensor operator&(const Tensor& a, const Tensor& b) { return combine("and", Formula::Minimum, a, b); }
 Tensor operator|(const Tensor& a, const Tensor& b) { return combine("or", Formula::Maximum, a, b); }
 

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <limits>
 #include <voxgrad/arithmetic.hpp>
 #include <voxgrad/math.hpp>
@@ -11,6 +12,11 @@ namespace voxgrad {
 
 using kernels::Formula;
 using kernels::map;
+
+// formula(x, a, b) in x's own dtype, which may be a whole-number one.
+static Tensor map_exactly(Formula formula, const Tensor& x, double a = 0, double b = 0) {
+  return map(formula, is_floating_point(x.dtype()) ? x.dtype() : working_dtype(x.dtype()), {x, a, b}).to(x.dtype());
+}
 
 // dx = dy y
 Tensor exp(const Tensor& x) {
@@ -54,25 +60,54 @@ Tensor pow(const Tensor& x, double exponent) {
   });
 }
 
+// dx = dy cos(x)
+Tensor sin(const Tensor& x) {
+  const OpScope scope("sin");
+  check_floating("sin", "input", x);
+  return record("sin", {x}, map(Formula::Sin, {x}), {.saved = {x}, .higher_order = true},
+                [](Backward& back) { back.give(0, back.dy() * cos(back.saved(0))); });
+}
+
+// dx = -dy sin(x)
+Tensor cos(const Tensor& x) {
+  const OpScope scope("cos");
+  check_floating("cos", "input", x);
+  return record("cos", {x}, map(Formula::Cos, {x}), {.saved = {x}, .higher_order = true},
+                [](Backward& back) { back.give(0, -back.dy() * sin(back.saved(0))); });
+}
+
+// A staircase is flat between its steps, so dx = 0.
+static Tensor to_whole(const char* op, Formula formula, const Tensor& x) {
+  const OpScope scope(op);
+  check_defined(op, "input", x);
+  return record(op, {x}, map_exactly(formula, x), {.higher_order = true},
+                [](Backward& back) { back.give(0, zeros_like(back.dy())); });
+}
+
+Tensor floor(const Tensor& x) { return to_whole("floor", Formula::Floor, x); }
+Tensor round(const Tensor& x) { return to_whole("round", Formula::Round, x); }
+
 // dx = dy sign(x)
 Tensor abs(const Tensor& x) {
   const OpScope scope("abs");
-  check_floating("abs", "input", x);
-  return record("abs", {x}, map(Formula::Abs, {x}), {.saved = {x}, .higher_order = true},
+  check_defined("abs", "input", x);
+  return record("abs", {x}, map_exactly(Formula::Abs, x), {.saved = {x}, .higher_order = true},
                 [](Backward& back) { back.give(0, times_slope(Formula::AbsGrad, back.saved(0), back.dy())); });
 }
 
 // dx = dy where x was within the bounds
 Tensor clamp(const Tensor& x, std::optional<double> min, std::optional<double> max) {
   const OpScope scope("clamp");
-  check_floating("clamp", "input", x);
+  check_defined("clamp", "input", x);
   if (!min && !max) fail("clamp: expected a min, a max or both, but got neither");
   const double low = min.value_or(-std::numeric_limits<double>::infinity());
   const double high = max.value_or(std::numeric_limits<double>::infinity());
-  return record("clamp", {x}, map(Formula::Clamp, {x, low, high}), {.saved = {x}, .higher_order = true},
-                [low, high](Backward& back) {
-                  back.give(0, times_slope(Formula::ClampGrad, back.saved(0), back.dy(), low, high));
-                });
+  const bool has_fraction = low != std::trunc(low) || high != std::trunc(high);
+  const Tensor y =
+      map_exactly(Formula::Clamp, has_fraction && !is_floating_point(x.dtype()) ? x.to(DType::Float32) : x, low, high);
+  return record("clamp", {x}, y, {.saved = {x}, .higher_order = true}, [low, high](Backward& back) {
+    back.give(0, times_slope(Formula::ClampGrad, back.saved(0), back.dy(), low, high));
+  });
 }
 
 }  // namespace voxgrad

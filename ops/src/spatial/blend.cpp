@@ -2,6 +2,7 @@
 
 #include <voxgrad/tape.hpp>
 
+#include "checks.hpp"
 #include "kernels/axis_split.hpp"
 
 namespace voxgrad {
@@ -31,8 +32,7 @@ Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWin
   Shape shape(x.shape().begin(), x.shape().end() - count);
   for (const kernels::AxisWindows& axis : last_axes) shape.push_back(std::ssize(axis.taps));
 
-  const DType exact = size_of(x.dtype()) < 4 || x.dtype() == DType::Float32 ? DType::Float32 : DType::Float64;
-  const Tensor volume = as_volume(x, count).to(exact);
+  const Tensor volume = as_volume(x, count).to(working_dtype(x.dtype()));
   if (order.empty()) order = kernels::volume_order(volume);
   const Tensor y = kernels::blend_windows(volume, windows, order).to(x.dtype()).reshape(shape);
   return record(op, {x}, y, {.attributes = attributes, .higher_order = true},

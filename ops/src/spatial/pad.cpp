@@ -38,7 +38,8 @@ Tensor pad_with_value(const Tensor& x, const Shape& amounts, const Shape& shape,
 
 // Each output copies one input voxel.
 Tensor pad_from_edges(const Tensor& x, Shape amounts, PadMode mode) {
-  if (amounts.size() > 6) fail("pad: Reflect and Replicate pad at most 3 axes, but got amounts {}", to_string(amounts));
+  if (amounts.size() > 6)
+    fail("pad: only the Constant mode pads more than 3 axes, but got amounts {}", to_string(amounts));
   if (x.dim() == 4 || x.dim() == 5) {  // all of an image's or a volume's axes, so that its channels stay channels
     amounts.resize(std::max<std::size_t>(amounts.size(), 2 * (x.dim() - 2)));
   }
@@ -47,14 +48,19 @@ Tensor pad_from_edges(const Tensor& x, Shape amounts, PadMode mode) {
     const std::int64_t axis = x.dim() - 1 - i;
     const std::int64_t last = x.size(axis) - 1;
     const std::int64_t most = std::max(amounts[2 * i], amounts[2 * i + 1]);
-    if (last < (mode == PadMode::Reflect ? std::max<std::int64_t>(most, 0) : 0)) {
+    // A circle is made of what is left after cropping.
+    const std::int64_t first = std::max<std::int64_t>(-amounts[2 * i], 0);
+    const std::int64_t circle = last + 1 - first + std::min<std::int64_t>(amounts[2 * i + 1], 0);
+    if (last < 0 || (mode == PadMode::Reflect && most > last) || (mode == PadMode::Circular && most > circle)) {
       fail("pad: axis {} of input {} is too short to take {} more from its own elements", axis, to_string(x.shape()),
            most);
     }
     kernels::AxisWindows& windows = axes.emplace_back(kernels::AxisWindows{.input_size = last + 1});
     for (std::int64_t position = -amounts[2 * i]; position <= last + amounts[2 * i + 1]; ++position) {
       const std::int64_t edge = std::clamp<std::int64_t>(position, 0, last);
-      windows.taps.push_back({{mode == PadMode::Reflect ? 2 * edge - position : edge}});
+      windows.taps.push_back({{mode == PadMode::Replicate ? edge
+                               : mode == PadMode::Reflect ? 2 * edge - position
+                                                          : first + (position - first + circle) % circle}});
     }
   }
   return blend("pad", x, axes, {{"amounts", to_string(amounts)}});

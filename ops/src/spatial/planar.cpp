@@ -8,7 +8,7 @@ namespace voxgrad {
 namespace {
 
 Tensor with_depth(const char* op, const char* role, const Tensor& image) {
-  check_floating(op, role, image);
+  check_defined(op, role, image);
   if (image.dim() != 4) fail("{}: {} must have 4 axes, but is {}", op, role, to_string(image.shape()));
   return image.unsqueeze(2);
 }

@@ -16,7 +16,7 @@ using kernels::Windows;
 constexpr std::int64_t largest_setting = std::int64_t{1} << 24;
 
 void check_volume(const char* op, const Tensor& x) {
-  check_floating(op, "input", x);
+  check_defined(op, "input", x);
   if (x.dim() != 5 || x.size(2) * x.size(3) * x.size(4) == 0) {
     fail("{}: expected an input (N, C, D, H, W) with at least one voxel, but got {}", op, to_string(x.shape()));
   }
@@ -129,10 +129,13 @@ Tensor pool_maxima(const char* op, const Tensor& x, const Windows& windows, cons
   const OpScope scope(op);
   const Shape order = kernels::volume_order(x);
   const bool wants_winners = is_grad_enabled() && x.requires_grad();
-  return record_picking(op, x, kernels::window_maxima(x, windows, order, wants_winners), windows, order, attributes);
+  const auto [y, winners] =
+      kernels::window_maxima(x.detach().to(working_dtype(x.dtype())), windows, order, wants_winners);
+  return record_picking(op, x, {y.to(x.dtype()), winners}, windows, order, attributes);
 }
 
 Tensor pool_means(const char* op, const Tensor& x, const Windows& windows, const Attributes& attributes = {}) {
+  check_floating(op, "input", x);
   return blend(op, x, {windows.begin(), windows.end()}, attributes);
 }
 
@@ -151,6 +154,7 @@ Tensor avg_pool3d(const Tensor& x, Int3 kernel_size, const AvgPoolOptions& optio
 
 Tensor adaptive_avg_pool3d(const Tensor& x, Int3 output_size) {
   const Windows windows = adaptive_windows("adaptive_avg_pool3d", x, output_size);
+  check_floating("adaptive_avg_pool3d", "input", x);
   if (output_size == 1) return mean(x, {2, 3, 4}, /*keepdim=*/true);  // threads can share a mean, but not a window
   return pool_means("adaptive_avg_pool3d", x, windows);
 }

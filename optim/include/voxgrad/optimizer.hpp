@@ -86,6 +86,7 @@ class Optimizer {
 
  private:
   friend class LRScheduler;
+  friend class ReduceLROnPlateau;
   struct Rate {
     double initial;  // as the user set it
     double current;  // as a schedule has scaled it

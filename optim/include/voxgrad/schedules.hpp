@@ -91,4 +91,40 @@ class SequentialLR : public LRScheduler {
   static Formula join(const std::vector<LRScheduler>& schedulers, const std::vector<std::int64_t>& milestones);
 };
 
+enum class PlateauMode { Min, Max };
+enum class ThresholdMode { Rel, Abs };
+
+struct ReduceLROnPlateauOptions {
+  PlateauMode mode = PlateauMode::Min;  ///< whether the metric should fall, like a loss, or rise, like a Dice score
+  double factor = 0.1;
+  std::int64_t patience = 10;  ///< steps without improvement that are let pass
+  double threshold = 1e-4;     ///< a smaller improvement does not count
+  ThresholdMode threshold_mode = ThresholdMode::Rel;
+  std::int64_t cooldown = 0;  ///< steps after a reduction that are not counted
+  double min_lr = 0;
+  double eps = 1e-8;  ///< a smaller reduction is not made
+};
+
+/// Multiplies the rates by `factor` whenever a metric has stopped improving.
+class ReduceLROnPlateau {
+ public:
+  explicit ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options = {});
+
+  /// Call it after each validation.
+  void step(double metric);
+
+  /// The best metric and the counters. The rates themselves are in the optimizer's state.
+  StateDict state_dict() const;
+  void load_state_dict(const StateDict& state);
+
+ private:
+  bool improves(double metric) const;
+
+  std::shared_ptr<std::vector<Optimizer::Rate>> rates_;
+  ReduceLROnPlateauOptions options_;
+  double best_;
+  std::int64_t bad_steps_ = 0;
+  std::int64_t cooldown_left_ = 0;
+};
+
 }  // namespace voxgrad

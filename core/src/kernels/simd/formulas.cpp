@@ -66,6 +66,20 @@ HWY_INLINE V normal_cdf(V x) {
   }
 }
 
+// Highway's functions hold up to 39000. Beyond that, and in float64, each lane goes to the standard library.
+template <bool is_cosine, class V>
+HWY_INLINE V sine_or_cosine(V x) {
+  using T = hn::TFromV<V>;
+  const hn::DFromV<V> d;
+  if constexpr (sizeof(T) == 4) {
+    if (hn::AllTrue(d, hn::Abs(x) < splat(x, 39000))) return is_cosine ? hn::Cos(d, x) : hn::Sin(d, x);
+  }
+  std::array<T, lanes<T>> each;
+  hn::StoreU(x, d, each.data());
+  for (T& value : each) value = is_cosine ? std::cos(value) : std::sin(value);
+  return hn::LoadU(d, each.data());
+}
+
 // A whole exponent is repeated squaring, which keeps the sign of x. Any other goes through the logarithm.
 template <class T>
 void power(const FormulaBlock<T>& block) {
@@ -112,6 +126,10 @@ void apply_formula(Formula formula, const FormulaBlock<T>& block) {
     case Exp: return apply(block, [](V x) HWY_ATTR { return exp(x); });
     case Log: return apply(block, [](V x) HWY_ATTR { return log(x); });
     case Sqrt: return apply(block, [](V x) HWY_ATTR { return hn::Sqrt(x); });
+    case Sin: return apply(block, [](V x) HWY_ATTR { return sine_or_cosine<false>(x); });
+    case Cos: return apply(block, [](V x) HWY_ATTR { return sine_or_cosine<true>(x); });
+    case Floor: return apply(block, [](V x) HWY_ATTR { return hn::Floor(x); });
+    case Round: return apply(block, [](V x) HWY_ATTR { return hn::Round(x); });
     case Power: return power(block);
     case Abs: return apply(block, [](V x) HWY_ATTR { return hn::Abs(x); });
     case AbsGrad:

@@ -1,0 +1,101 @@
+#include <voxgrad/indexing.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "checks.hpp"
+#include "kernels/classes.hpp"
+#include "kernels/index.hpp"
+
+namespace voxgrad {
+namespace {
+
+// Returns the index as Int32.
+Tensor checked_index(const char* op, const Tensor& x, std::int64_t axis, const Tensor& index) {
+  check_defined(op, "the index", index);
+  if (is_floating_point(index.dtype()) || index.dtype() == DType::Bool) {
+    fail("{}: the index must be whole numbers such as int32, but is {}", op, to_string(index.dtype()));
+  }
+  Tensor whole = index.to(DType::Int32);
+  if (const auto stray = kernels::find_stray_label(whole, x.size(axis), {});
+      stray || (x.size(axis) == 0 && whole.numel() > 0)) {
+    fail("{}: index {} is not on axis {} of {}", op, stray.value_or(0), axis, to_string(x.shape()));
+  }
+  return whole;
+}
+
+// The part of `tensor` that the index covers, along every axis but `spared`.
+Tensor covered_by(const char* op, const char* role, Tensor tensor, const Tensor& index, std::int64_t spared) {
+  const Shape given = tensor.shape();
+  for (std::int64_t axis = 0; axis < std::max(tensor.dim(), index.dim()); ++axis) {
+    if (tensor.dim() != index.dim() || (axis != spared && index.size(axis) > given[axis])) {
+      fail("{}: the index must have as many axes as {} {} and fit inside it, but is {}", op, role, to_string(given),
+           to_string(index.shape()));
+    }
+    if (axis != spared && index.size(axis) < given[axis]) tensor = tensor.slice(axis, 0, index.size(axis));
+  }
+  return tensor;
+}
+
+RecordOptions saving(const Tensor& index, std::int64_t axis) {
+  return {.saved = {index}, .attributes = {{"axis", std::to_string(axis)}}, .higher_order = true};
+}
+
+// dx adds each element of dy to the place that it was taken from.
+Tensor pick(const Tensor& x, std::int64_t axis, const Tensor& index) {
+  const OpScope scope("gather");
+  const Tensor y = kernels::gather(x.detach().to(working_dtype(x.dtype())), axis, index).to(x.dtype());
+  return record("gather", {x, index}, y, saving(index, axis), [axis, shape = x.shape()](Backward& back) {
+    back.give(0, scatter_add(zeros(shape, back.dy().dtype()), axis, back.saved(0), back.dy()));
+  });
+}
+
+}  // namespace
+
+Tensor gather(const Tensor& x, std::int64_t axis, const Tensor& index) {
+  check_defined("gather", "input", x);
+  axis = checked_axis("gather", axis, x.dim());
+  const Tensor places = checked_index("gather", x, axis, index);
+  return pick(covered_by("gather", "the input", x, places, axis), axis, places);
+}
+
+Tensor index_select(const Tensor& x, std::int64_t axis, const Tensor& index) {
+  check_defined("index_select", "input", x);
+  axis = checked_axis("index_select", axis, x.dim());
+  const Tensor places = checked_index("index_select", x, axis, index);
+  if (places.dim() > 1) fail("index_select: the index must have one axis, but is {}", to_string(index.shape()));
+  Shape along_axis(x.dim(), 1);
+  Shape shape = x.shape();
+  along_axis[axis] = shape[axis] = places.numel();
+  return pick(x, axis, places.reshape(along_axis).expand(shape));
+}
+
+// dx = dy;  dsource gathers from dy.
+Tensor scatter_add(const Tensor& x, std::int64_t axis, const Tensor& index, const Tensor& source) {
+  const OpScope scope("scatter_add");
+  check_defined("scatter_add", "input", x);
+  check_dtype("scatter_add", "the source, like the input,", source, x.dtype());
+  axis = checked_axis("scatter_add", axis, x.dim());
+  const Tensor places = checked_index("scatter_add", x, axis, index);
+  covered_by("scatter_add", "the input", x.detach(), places, axis);
+  const Tensor added = covered_by("scatter_add", "the source", source, places, /*spared=*/-1);
+
+  const DType dtype = working_dtype(x.dtype());
+  const Tensor sums = x.detach().to(dtype).clone();
+  kernels::scatter_add(sums, axis, places, added.detach().to(dtype));
+  return record("scatter_add", {x, added}, sums.to(x.dtype()), saving(places, axis), [axis](Backward& back) {
+    back.give(0, back.dy());
+    if (back.needs(1)) back.give(1, gather(back.dy(), axis, back.saved(0)));
+  });
+}
+
+ValuesAndIndices topk(const Tensor& x, std::int64_t k, std::int64_t axis, bool largest) {
+  check_defined("topk", "input", x);
+  axis = checked_axis("topk", axis, x.dim());
+  if (k < 0 || k > x.size(axis) || x.size(axis) > INT32_MAX) {
+    fail("topk: k must be from 0 to the size of axis {} of {}, which an int32 must hold, but is {}", axis,
+         to_string(x.shape()), k);
+  }
+  const Tensor indices = kernels::top_indices(x.detach().to(DType::Float64), axis, k, largest);
+  return {pick(x, axis, indices), indices};
+}
+
+}  // namespace voxgrad
