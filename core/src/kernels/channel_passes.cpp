@@ -25,7 +25,8 @@ struct Slabs {
     channels = order.back() == 1 ? x.size(1) : 1;
     count = x.size(0) * x.size(1) / channels;
     voxels = x.numel() / (count * channels);
-    piece_voxels = divide_up(voxels, divide_up(voxels * channels, elements_per_task));
+    piece_voxels =
+        divide_up(voxels, divide_up(voxels * channels, std::min(2 * task_size(x.numel()), elements_per_task)));
     pieces = divide_up(voxels, piece_voxels);
     const std::int64_t aligned = channels < shortest_period ? std::lcm(channels, simd::max_lanes) : channels;
     period = std::min(aligned * divide_up(shortest_period, aligned), piece_voxels * channels);

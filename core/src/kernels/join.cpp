@@ -19,7 +19,7 @@ void interleave(const std::vector<Tensor>& parts, std::int64_t axis, const Shape
   const AxisSplit split = split_at(y.shape(), order, axis);
   const std::int64_t row_length = split.size * split.inner;
   const std::int64_t rows_per_block = divide_up(elements_per_block, row_length);
-  const std::int64_t rows_per_task = divide_up(elements_per_task, row_length);
+  const std::int64_t rows_per_task = divide_up(task_size(y.numel()), row_length);
   std::vector<Walk> walks;
   std::vector<std::int64_t> lengths;
   for (const Tensor& part : parts) {

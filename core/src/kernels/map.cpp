@@ -41,11 +41,12 @@ void map_blocks(Formula formula, const std::vector<Walk>& walks, Tensor y) {
   bool* const truths = is_comparison(formula) ? y.strided_data<bool>() : nullptr;
   const std::int64_t elements = y.numel();
 
-  parallel_for(divide_up(elements, elements_per_task), [&](std::int64_t task) {
+  const std::int64_t per_task = task_size(elements);
+  parallel_for(divide_up(elements, per_task), [&](std::int64_t task) {
     std::vector<Reader<T>> readers(walks.begin(), walks.end());
     alignas(64) std::array<T, elements_per_block> scratch;
-    const std::int64_t end = std::min(elements, (task + 1) * elements_per_task);
-    for (std::int64_t begin = task * elements_per_task; begin < end; begin += elements_per_block) {
+    const std::int64_t end = std::min(elements, (task + 1) * per_task);
+    for (std::int64_t begin = task * per_task; begin < end; begin += elements_per_block) {
       const std::int64_t count = std::min(elements_per_block, end - begin);
       simd::FormulaBlock<T> block = {.count = simd::round_up_to_vectors(count)};
       for (std::size_t k = 0; k < readers.size(); ++k) block.inputs[k] = readers[k].read_vectors(begin, count);

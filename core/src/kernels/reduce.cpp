@@ -23,7 +23,7 @@ constexpr std::int64_t wide_row = 128;
 // Calls `body(reader, i)` for each i in [0, count), with a task for each run of items of `elements` elements.
 template <class T, class Body>
 void for_each_item(const Walk& walk, std::int64_t count, std::int64_t elements, const Body& body) {
-  const std::int64_t items_per_task = divide_up(elements_per_task, elements);
+  const std::int64_t items_per_task = divide_up(task_size(count * elements), elements);
   parallel_for(divide_up(count, items_per_task), [&](std::int64_t task) {
     Reader<T> reader(walk);
     const std::int64_t end = std::min(count, (task + 1) * items_per_task);

@@ -8,13 +8,18 @@
 #include <voxgrad/tensor.hpp>
 
 #include "layout.hpp"
+#include "partition.hpp"
 
 namespace voxgrad::kernels {
 
 /// Elements in one task of a loop that does little with each: enough to hide the cost of waking a thread.
 constexpr std::int64_t elements_per_task = 1 << 15;
 
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+/// The same for a loop over this many elements in all. Smaller loops take smaller tasks, down to a point, so that many
+/// threads each get several. It is a multiple of 1024, and depends on nothing but its argument.
+constexpr std::int64_t task_size(std::int64_t elements) {
+  return std::clamp<std::int64_t>(round_up(elements / 128, 1024), elements_per_task / 8, elements_per_task);
+}
 
 /// Cuts `K` tensors of one shape into runs: stretches along which each tensor has one constant step.
 /// The walk follows the first tensor's memory, and axes that are adjacent in every tensor are merged, so that
@@ -43,7 +48,7 @@ class Runs {
   /// Each tensor's step along a run, in elements.
   const Offsets& steps() const { return axes_[0].steps; }
 
-  std::int64_t tasks() const { return divide_up(elements_, elements_per_task); }
+  std::int64_t tasks() const { return divide_up(elements_, task_size(elements_)); }
 
   /// Each tensor's step from one run of a stack to the next.
   const Offsets& stack_steps() const { return axes_[1].steps; }
@@ -53,8 +58,8 @@ class Runs {
   void for_each_stack_in(std::int64_t task, const Body& body) const {
     const Axis& inner = axes_[0];
     const Axis& outer = axes_[1];
-    const std::int64_t end = std::min(elements_, (task + 1) * elements_per_task);
-    for (std::int64_t done = task * elements_per_task; done < end;) {
+    const std::int64_t end = std::min(elements_, (task + 1) * task_size(elements_));
+    for (std::int64_t done = task * task_size(elements_); done < end;) {
       const Offsets offsets = offsets_of(done);
       if (const std::int64_t left = inner.size - done % inner.size; left < inner.size || end - done < inner.size) {
         const std::int64_t length = std::min(left, end - done);

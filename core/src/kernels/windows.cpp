@@ -46,8 +46,8 @@ class OutputRows {
     const std::int64_t volume = std::ssize(windows_[0].taps) * plane;
     const std::int64_t count = elements_ / channels_ / std::ssize(columns_);
     const auto rows_read = std::max<std::int64_t>(1, windows_[0].input_size * windows_[1].input_size / volume);
-    const std::int64_t per_task =
-        divide_up(elements_per_task, std::max(rows_read * input_row_length(), elements_ / count));
+    const std::int64_t row_work = std::max(rows_read * input_row_length(), elements_ / count);
+    const std::int64_t per_task = divide_up(task_size(count * row_work), row_work);
 
     parallel_for(divide_up(count, per_task), [&](std::int64_t task) {
       const auto scratch = allocate_scratch<T>(input_row_length());

@@ -1,6 +1,7 @@
 #include "kernels/conv/bias_grad.hpp"
 
 #include <array>
+#include <voxgrad/parallel.hpp>
 
 #include "kernels/conv/gemm/block_sizes.hpp"
 
@@ -9,16 +10,16 @@ namespace {
 
 using Sums = std::array<double, widest_block>;
 
-/// Adds `count` voxels, `step` apart, into the sums of `channels` channels. Short stretches are summed in T, which
+/// Adds `count` voxels, `step` apart, into the sums of `channels` channels. Short runs are summed in T, which
 /// vectorises, and only their totals in double.
 template <class T>
 void add_voxels(const T* voxels, std::int64_t count, std::int64_t step, std::int64_t channels,
                 std::int64_t channel_step, Sums& sums) {
   constexpr std::int64_t width = 16;
-  constexpr std::int64_t stretch = 256;
-  for (std::int64_t first = 0; first < count; first += stretch) {
+  constexpr std::int64_t longest_run = 256;
+  for (std::int64_t first = 0; first < count; first += longest_run) {
     const T* const from = voxels + first * step;
-    const std::int64_t length = std::min(stretch, count - first);
+    const std::int64_t length = std::min(longest_run, count - first);
     std::int64_t c = 0;
     for (; channel_step == 1 && c + width <= channels; c += width) {
       std::array<T, width> part = {};
@@ -43,15 +44,15 @@ void add_voxels(const T* voxels, std::int64_t count, std::int64_t step, std::int
 }  // namespace
 
 template <class T>
-void sum_channels(const Job<T>& job, const Voxels<T>& dy, T* sums, std::int64_t step) {
+void sum_channels(const Problem<T>& problem, const View<T>& dy, T* sums, std::int64_t step) {
   const std::int64_t row_count = dy.samples * dy.size.d * dy.size.h;
-  const Split rows = {row_count, std::clamp<std::int64_t>(row_count * dy.size.w / 1024, 1, tasks_wanted)};
+  const Partition rows = {row_count, std::clamp<std::int64_t>(row_count * dy.size.w / 128, 1, most_partial_sums)};
   for (std::int64_t first = 0; first < dy.channels; first += widest_block) {
     const std::int64_t channels = std::min(widest_block, dy.channels - first);
-    std::array<Sums, tasks_wanted> parts = {};
-    parallel_for(rows.parts, job.threads, [&](std::int64_t part, int /*worker*/) {
+    std::array<Sums, most_partial_sums> parts;
+    parallel_for(rows.parts, problem.threads, [&](std::int64_t part, int /*worker*/) {
       Sums own = {};
-      for (std::int64_t row = rows.begin(part); row < rows.begin(part + 1); ++row) {
+      for (std::int64_t row = rows.begin(part); row < rows.end(part); ++row) {
         const T* const voxels =
             &dy(row / dy.size.h / dy.size.d, first, {row / dy.size.h % dy.size.d, row % dy.size.h, 0});
         add_voxels(voxels, dy.size.w, dy.step.w, channels, dy.channel_step, own);
@@ -60,13 +61,13 @@ void sum_channels(const Job<T>& job, const Voxels<T>& dy, T* sums, std::int64_t 
     });
     for (std::int64_t c = 0; c < channels; ++c) {
       double sum = 0;
-      for (const Sums& part : parts) sum += part[c];
-      job.finish(sums[(first + c) * step], static_cast<T>(sum));
+      for (std::int64_t part = 0; part < rows.parts; ++part) sum += parts[part][c];
+      problem.finish(sums[(first + c) * step], static_cast<T>(sum));
     }
   }
 }
 
-template void sum_channels(const Job<float>&, const Voxels<float>&, float*, std::int64_t);
-template void sum_channels(const Job<double>&, const Voxels<double>&, double*, std::int64_t);
+template void sum_channels(const Problem<float>&, const View<float>&, float*, std::int64_t);
+template void sum_channels(const Problem<double>&, const View<double>&, double*, std::int64_t);
 
 }  // namespace voxgrad::kernels

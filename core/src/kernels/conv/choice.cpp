@@ -7,7 +7,11 @@
 #include <voxgrad/winograd.hpp>
 
 #include "fail.hpp"
-#include "kernels/conv/algorithms.hpp"
+#include "kernels/conv/direct/direct.hpp"
+#include "kernels/conv/reference.hpp"
+#include "kernels/conv/space_to_depth.hpp"
+#include "kernels/conv/vol2col.hpp"
+#include "kernels/conv/winograd/winograd.hpp"
 
 namespace voxgrad {
 namespace {
@@ -28,16 +32,51 @@ void set_winograd_enabled(bool enabled) { winograd_switch() = enabled; }
 namespace voxgrad::kernels {
 namespace {
 
-/// Only the reference kernel visits the taps of a table's unconnected pairs.
+/// The fast algorithms never touch the taps of a table's unconnected pairs, whose gradient has to be zero.
 template <class T>
-void zero_unconnected(const Job<T>& job) {
-  const ResolvedConv& conv = job.conv;
-  if (conv.table.empty()) return;
-  parallel_for(conv.y_channels, job.threads, [&](std::int64_t y, int /*worker*/) {
+void zero_unconnected(const Problem<T>& problem) {
+  const PlainConv& conv = problem.conv;
+  if (conv.wiring == nullptr) return;
+  parallel_for(conv.y_channels, problem.threads, [&](std::int64_t y, int /*worker*/) {
     for (std::int64_t x = 0; x < conv.x_channels; ++x) {
-      if (!conv.is_connected(x, y)) for_each_in(conv.kernel, [&](Int3 tap) { job.weight(y, x, tap) = 0; });
+      if (!conv.is_connected(x, y)) for_each_in(conv.kernel, [&](Int3 tap) { problem.weight(y, x, tap) = 0; });
     }
   });
+}
+
+/// The faster of the SIMD algorithms that are allowed, on the problem as it is.
+std::optional<Choice> fastest(const Problem<float>& problem, bool allows_direct, bool allows_winograd) {
+  const std::optional<WinogradPlan> plan = allows_winograd ? plan_winograd(problem) : std::nullopt;
+  const double direct = direct_cycles(problem);
+  if (plan && (!allows_direct || plan->cycles < direct)) return Choice{Algorithm::Winograd, *plan, false, plan->cycles};
+  if (allows_direct) return Choice{.algorithm = Algorithm::Direct, .cycles = direct};
+  return std::nullopt;
+}
+
+/// The same, on the problem as it is or after space to depth.
+std::optional<Choice> fastest_in_any_form(const Problem<float>& problem, bool allows_direct, bool allows_winograd) {
+  const std::optional<Choice> plain = fastest(problem, allows_direct, allows_winograd);
+  if (!SpaceToDepth::serves(problem)) return plain;
+  Workspace measuring;
+  const SpaceToDepth rewritten(problem, measuring);
+  // Taps that are zero would spread a NaN further than the direct algorithm promises to.
+  std::optional<Choice> other =
+      fastest(rewritten.inner(), allows_direct && SpaceToDepth::is_exact(problem.conv), allows_winograd);
+  if (!other) return plain;
+  other->space_to_depth = true;
+  other->cycles += rewritten.cycles();
+  return plain && plain->cycles <= other->cycles ? plain : other;
+}
+
+void run_simd(const Problem<float>& problem, const Choice& choice, Workspace& workspace) {
+  const auto solve = [&](const Problem<float>& form) {
+    choice.algorithm == Algorithm::Winograd ? winograd(form, choice.plan, workspace) : direct(form, workspace);
+  };
+  if (!choice.space_to_depth) return solve(problem);
+  const SpaceToDepth rewritten(problem, workspace);
+  if (!workspace.is_measuring()) rewritten.before(workspace.has_weights());
+  solve(rewritten.inner());
+  if (!workspace.is_measuring()) rewritten.after();
 }
 
 }  // namespace
@@ -54,51 +93,47 @@ std::string to_string(Algorithm algorithm) {
 }
 
 template <class T>
-Choice choose(const Job<T>& job, Algorithm wanted) {
+Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted) {
   if (wanted == Algorithm::Reference || wanted == Algorithm::Gemm) return {wanted};
-  const ResolvedConv& conv = job.conv;
   if constexpr (std::is_same_v<T, double>) {
-    if (wanted != Algorithm::Auto) fail("{}: {} serves only float32, but got float64", conv.name(), to_string(wanted));
+    if (wanted != Algorithm::Auto) fail("{}: {} serves only float32, but got float64", op, to_string(wanted));
     return {Algorithm::Gemm};
   } else {
-    if (wanted == Algorithm::Direct || (wanted == Algorithm::Auto && !is_winograd_enabled()))
-      return {Algorithm::Direct};
-    const std::optional<WinogradPlan> plan = plan_winograd(job);
-    if (plan && (wanted == Algorithm::Winograd || plan->cycles < direct_cycles(job)))
-      return {Algorithm::Winograd, *plan};
-    if (wanted == Algorithm::Auto) return {Algorithm::Direct};
-    if (conv.wirings[0].depthwise)
-      fail("{}: winograd does not serve depthwise layers, where it saves nothing", conv.name());
+    const bool allows_winograd = wanted == Algorithm::Winograd || (wanted == Algorithm::Auto && is_winograd_enabled());
+    if (const auto choice = fastest_in_any_form(problem, wanted != Algorithm::Winograd, allows_winograd))
+      return *choice;
+    const PlainConv& conv = problem.conv;
+    if (conv.is_depthwise()) fail("{}: winograd does not serve depthwise layers, where it saves nothing", op);
     fail(
-        "{}: along each axis winograd needs a kernel of 1, 3 or 5 at stride 1, or an undilated one of 3 or 4 at "
-        "stride 2, but got kernel {}, stride {} and dilation {}",
-        conv.name(), to_string(conv.kernel), to_string(conv.stride), to_string(conv.dilation));
+        "{}: along each axis winograd needs a kernel of 1 to 5 at stride 1, or an undilated one of 3 or 4 at stride 2 "
+        "(without groups or a table, of 1 to 5 times any stride), but got kernel {}, stride {} and dilation {}",
+        op, to_string(conv.kernel), to_string(conv.stride), to_string(conv.dilation));
   }
 }
 
 std::string to_string(const Choice& choice) {
   const Int3 tile = choice.plan.cells;
   const bool is_tiled = choice.algorithm == Algorithm::Winograd;
-  return to_string(choice.algorithm) + (is_tiled ? fmt::format(" {}x{}x{}", tile.d, tile.h, tile.w) : "");
+  return to_string(choice.algorithm) + (is_tiled ? fmt::format(" {}x{}x{}", tile.d, tile.h, tile.w) : "") +
+         (choice.space_to_depth ? " (space to depth)" : "");
 }
 
 template <class T>
-void run(const Job<T>& job, const Choice& choice, Workspace& workspace) {
-  if (job.conv.batch == 0 || choice.algorithm == Algorithm::Reference) {
-    if (!workspace.is_measuring()) reference(job);
+void run(const Problem<T>& problem, const Choice& choice, Workspace& workspace) {
+  if (problem.conv.batch == 0 || choice.algorithm == Algorithm::Reference) {
+    if (!workspace.is_measuring()) reference(problem);
     return;
   }
-  if (job.pass == Pass::WeightGrad && !job.accumulate && !workspace.is_measuring()) zero_unconnected(job);
+  if (problem.pass == Pass::WeightGrad && !problem.accumulate && !workspace.is_measuring()) zero_unconnected(problem);
   if constexpr (std::is_same_v<T, float>) {
-    if (choice.algorithm == Algorithm::Winograd) return winograd(job, choice.plan, workspace);
-    if (choice.algorithm == Algorithm::Direct) return direct(job, workspace);
+    if (choice.algorithm != Algorithm::Gemm) return run_simd(problem, choice, workspace);
   }
-  vol2col_gemm(job, workspace);
+  vol2col_gemm(problem, workspace);
 }
 
-template Choice choose(const Job<float>&, Algorithm);
-template Choice choose(const Job<double>&, Algorithm);
-template void run(const Job<float>&, const Choice&, Workspace&);
-template void run(const Job<double>&, const Choice&, Workspace&);
+template Choice choose(const char*, const Problem<float>&, Algorithm);
+template Choice choose(const char*, const Problem<double>&, Algorithm);
+template void run(const Problem<float>&, const Choice&, Workspace&);
+template void run(const Problem<double>&, const Choice&, Workspace&);
 
 }  // namespace voxgrad::kernels

@@ -1,4 +1,4 @@
-// Which algorithm does a job.
+// Which algorithm solves a problem. A new algorithm is added to `Algorithm`, to `choose` and to `run`.
 #pragma once
 #include <string>
 
@@ -9,19 +9,21 @@
 namespace voxgrad::kernels {
 
 struct Choice {
-  Algorithm algorithm = Algorithm::Reference;  // never Auto
+  Algorithm algorithm = Algorithm::Reference;  ///< never Auto
   WinogradPlan plan = {};
+  bool space_to_depth = false;  ///< the algorithm runs on the problem that SpaceToDepth makes
+  double cycles = 0;            ///< an estimate, for the SIMD algorithms
 };
 
 /// "direct", or "winograd 4x4x2" with the cells in a tile.
 std::string to_string(const Choice& choice);
 
-/// `wanted`, or for Auto the one with the lowest estimate. Throws if `wanted` cannot do the job.
+/// `wanted`, or for Auto the one with the lowest estimate. Throws in the name of `op` if `wanted` cannot do it.
 template <class T>
-Choice choose(const Job<T>& job, Algorithm wanted);
+Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted);
 
-/// Does the job, or only measures if the workspace does.
+/// Solves the problem, or only measures if the workspace does.
 template <class T>
-void run(const Job<T>& job, const Choice& choice, Workspace& workspace);
+void run(const Problem<T>& problem, const Choice& choice, Workspace& workspace);
 
 }  // namespace voxgrad::kernels

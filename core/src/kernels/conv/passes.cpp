@@ -1,5 +1,6 @@
-// <voxgrad/kernels.hpp>: checks the caller's operands, and turns each call into a Job.
-#include <voxgrad/kernels.hpp>
+// <voxgrad/kernels.hpp>: checks the caller's operands, and turns each call into a Problem.
+#include "kernels/conv/passes.hpp"
+
 #include <voxgrad/parallel.hpp>
 
 #include "fail.hpp"
@@ -8,12 +9,11 @@
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
 #include "op_timing.hpp"
-#include "runtime/pool.hpp"
 
 namespace voxgrad::kernels {
 namespace {
 
-/// The operands of a call, by the shape that each has. A Job writes only to the one that its pass names.
+/// The operands of a call, by the shape that each has. A Problem writes only to the one that its pass names.
 struct Operands {
   ConstBuffer input = {};
   ConstBuffer weight = {};
@@ -42,7 +42,7 @@ void check_operand(const char* call, const char* role, const ConstBuffer& operan
 }
 
 template <class T>
-Voxels<T> voxels_of(const ConstBuffer& operand, const Shape& shape, const std::array<std::int64_t, 5>& axes) {
+View<T> view_of(const ConstBuffer& operand, const Shape& shape, const std::array<std::int64_t, 5>& axes) {
   const Strides contiguous = {shape[1] * shape[2] * shape[3] * shape[4], shape[2] * shape[3] * shape[4],
                               shape[3] * shape[4], shape[4], 1};
   const Strides strides = operand.strides.value_or(contiguous);
@@ -59,34 +59,43 @@ std::int64_t first_stride(const ConstBuffer& operand) { return operand.strides ?
 
 /// This is all there is to a transposed convolution: its input and output trade places, and so do their two passes.
 template <class T>
-Job<T> job_of(const ConvGeometry& geometry, Pass pass, const Operands& operands, const Options& options) {
+Problem<T> problem_of(const ConvGeometry& geometry, Pass pass, const Operands& operands, const Options& options) {
   const ResolvedConv& conv = ResolvedConv::of(geometry);
   if (options.threads < 0) fail("{}: threads must be 0 or more, but is {}", conv.name(), options.threads);
-  Job<T> job{.conv = conv,
-             .pass = pass,
-             .x = voxels_of<T>(operands.input, conv.input_shape, conv.data_axes),
-             .y = voxels_of<T>(operands.output, conv.output_shape, conv.data_axes),
-             .weight = voxels_of<T>(operands.weight, conv.weight_shape, conv.weight_axes),
-             .bias = static_cast<const T*>(operands.bias.data),
-             .bias_step = first_stride(operands.bias),
-             .scale = static_cast<T>(options.scale),
-             .accumulate = options.accumulate,
-             .threads = options.threads > 0 ? options.threads : get_num_threads()};
-  if (conv.flip) job.weight = job.weight.reversed();
-  if (conv.transposed) std::swap(job.x, job.y);
-  if (conv.transposed && pass != Pass::WeightGrad) job.pass = pass == Pass::Output ? Pass::InputGrad : Pass::Output;
-  return job;
+  Problem<T> problem{.conv = conv,
+                     .pass = pass,
+                     .x = view_of<T>(operands.input, conv.input_shape, conv.data_axes),
+                     .y = view_of<T>(operands.output, conv.output_shape, conv.data_axes),
+                     .weight = view_of<T>(operands.weight, conv.weight_shape, conv.weight_axes),
+                     .bias = static_cast<const T*>(operands.bias.data),
+                     .bias_step = first_stride(operands.bias),
+                     .scale = static_cast<T>(options.scale),
+                     .accumulate = options.accumulate,
+                     .threads = options.threads > 0 ? options.threads : get_num_threads()};
+  if (conv.flip) problem.weight = problem.weight.reversed();
+  if (conv.transposed) std::swap(problem.x, problem.y);
+  if (conv.transposed && pass != Pass::WeightGrad) problem.pass = pass == Pass::Output ? Pass::InputGrad : Pass::Output;
+  return problem;
 }
 
 template <class T>
-std::size_t bytes_for(const Job<T>& job, const Choice& choice) {
-  Workspace measure;
-  run(job, choice, measure);
-  return measure.bytes_needed();
+Workspace measure(const Problem<T>& problem, const Choice& choice) {
+  Workspace measuring;
+  run(problem, choice, measuring);
+  return measuring;
+}
+
+std::size_t bytes_at_any_alignment(const Workspace& measured) {
+  const std::int64_t bytes = measured.scratch_bytes() + measured.weight_bytes();
+  return bytes == 0 ? 0 : bytes + Workspace::cache_line - 1;
+}
+
+std::byte* next_cache_line(std::byte* address) {
+  return address + -reinterpret_cast<std::uintptr_t>(address) % Workspace::cache_line;
 }
 
 void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const Operands& operands, DType dtype,
-              const Options& options) {
+              const Options& options, const Prediction& prediction = {}) {
   check_dtype(call, dtype);
   check_operand(call, pass == Pass::InputGrad ? "dx" : "x", operands.input, geometry.input_shape(), dtype);
   check_operand(call, pass == Pass::WeightGrad ? "dweight" : "weight", operands.weight, geometry.weight_shape(), dtype);
@@ -94,17 +103,28 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
   if (operands.bias.data != nullptr) check_operand(call, "bias", operands.bias, {}, dtype);
 
   with_float_type(dtype, [&]<class T>() {
-    const Job<T> job = job_of<T>(geometry, pass, operands, options);
-    const Choice choice = choose(job, options.algorithm);
-    const std::size_t needed = bytes_for(job, choice);
+    Problem<T> problem = problem_of<T>(geometry, pass, operands, options);
+    problem.epilogue = prediction.epilogue;
+    problem.keeps_weights = prediction.kept_weights != nullptr;
+    const Choice choice = choose(ResolvedConv::of(geometry).name(), problem, options.algorithm);
+    const Workspace needed = measure(problem, choice);
     const bool is_given = !options.workspace.empty();
-    if (is_given && options.workspace.size() < needed) {
-      fail("{}: {} on {} threads needs a workspace of {} bytes, but got {}", call, to_string(choice), job.threads,
-           needed, options.workspace.size());
+    if (is_given && options.workspace.size() < bytes_at_any_alignment(needed)) {
+      fail("{}: {} on {} threads needs a workspace of {} bytes, but got {}", call, to_string(choice), problem.threads,
+           bytes_at_any_alignment(needed), options.workspace.size());
     }
-    const PooledBytes borrowed(is_given ? 0 : static_cast<std::int64_t>(needed));
-    Workspace workspace = Workspace::on(is_given ? options.workspace.data() : borrowed.data());
-    run(job, choice, workspace);
+
+    // The packed weights lie behind the scratch memory, unless they are to be kept.
+    const std::int64_t bytes = needed.scratch_bytes() + (problem.keeps_weights ? 0 : needed.weight_bytes());
+    const PooledBytes borrowed(is_given ? 0 : bytes);
+    std::byte* const scratch = is_given ? next_cache_line(options.workspace.data()) : borrowed.data();
+    const bool has_weights = problem.keeps_weights && *prediction.kept_weights != nullptr;
+    if (problem.keeps_weights && !has_weights)
+      *prediction.kept_weights = std::make_unique<PooledBytes>(needed.weight_bytes());
+    Workspace workspace(scratch,
+                        problem.keeps_weights ? (*prediction.kept_weights)->data() : scratch + needed.scratch_bytes(),
+                        has_weights);
+    run(problem, choice, workspace);
     if (profile::is_on()) profile::note(to_string(choice), geometry.flops());
   });
 }
@@ -113,7 +133,12 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
 
 void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
                  const Buffer& y, const Options& options) {
-  run_pass("conv_output", geometry, Pass::Output, {x, weight, as_const(y), bias}, y.dtype, options);
+  conv_output(geometry, x, weight, bias, y, options, {});
+}
+
+void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
+                 const Buffer& y, const Options& options, const Prediction& prediction) {
+  run_pass("conv_output", geometry, Pass::Output, {x, weight, as_const(y), bias}, y.dtype, options, prediction);
 }
 
 void conv_input_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const ConstBuffer& weight, const Buffer& dx,
@@ -131,23 +156,25 @@ void bias_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const Buffer
   check_operand("bias_grad", "dy", dy, geometry.output_shape(), dbias.dtype);
   if (dbias.data == nullptr) fail("bias_grad: the dbias ({}) is null", geometry.out_channels());
   with_float_type(dbias.dtype, [&]<class T>() {
-    const Job<T> job = job_of<T>(geometry, Pass::Output, {.output = dy}, options);
-    sum_channels(job, job.result(), static_cast<T*>(dbias.data), first_stride(as_const(dbias)));
+    const Problem<T> problem = problem_of<T>(geometry, Pass::Output, {.output = dy}, options);
+    sum_channels(problem, problem.result(), static_cast<T*>(dbias.data), first_stride(as_const(dbias)));
   });
 }
 
 std::size_t workspace_size(const ConvGeometry& geometry, Pass pass, DType dtype, const Options& options) {
   check_dtype("workspace_size", dtype);
   return with_float_type(dtype, [&]<class T>() {
-    const Job<T> job = job_of<T>(geometry, pass, {}, options);
-    return bytes_for(job, choose(job, options.algorithm));
+    const Problem<T> problem = problem_of<T>(geometry, pass, {}, options);
+    return bytes_at_any_alignment(
+        measure(problem, choose(ResolvedConv::of(geometry).name(), problem, options.algorithm)));
   });
 }
 
 Algorithm chosen_algorithm(const ConvGeometry& geometry, Pass pass, DType dtype) {
   check_dtype("chosen_algorithm", dtype);
-  return with_float_type(
-      dtype, [&]<class T>() { return choose(job_of<T>(geometry, pass, {}, {}), Algorithm::Auto).algorithm; });
+  return with_float_type(dtype, [&]<class T>() {
+    return choose(ResolvedConv::of(geometry).name(), problem_of<T>(geometry, pass, {}, {}), Algorithm::Auto).algorithm;
+  });
 }
 
 }  // namespace voxgrad::kernels

@@ -1,14 +1,14 @@
 // Convolution by its definition. It is the lesson, and what every faster kernel is tested against.
-#include "kernels/conv/algorithms.hpp"
+#include "kernels/conv/reference.hpp"
 
 namespace voxgrad::kernels {
 namespace {
 
-/// Calls `meet(x, weight, y)` for every element of x that a tap joins to an element of y.
+/// Calls `meet(x, weight, y)` for every product in the convolution: an element of x, the element of the weight
+/// that multiplies it, and the element of y that the product goes into.
 template <class T, class Meet>
-void for_each_product(const Job<T>& job, const Meet& meet) {
-  const ResolvedConv& conv = job.conv;
-  const Int3 pad = conv.padding.front();
+void for_each_product(const Problem<T>& problem, const Meet& meet) {
+  const PlainConv& conv = problem.conv;
   for (std::int64_t n = 0; n < conv.batch; ++n) {
     for (std::int64_t o = 0; o < conv.y_channels; ++o) {
       for (std::int64_t member = 0; member < conv.x_channels / conv.groups; ++member) {
@@ -16,10 +16,11 @@ void for_each_product(const Job<T>& job, const Meet& meet) {
         if (!conv.is_connected(i, o)) continue;
         for_each_in(conv.y_size, [&](Int3 to) {
           for_each_in(conv.kernel, [&](Int3 tap) {
-            const Int3 from = {to.d * conv.stride.d + tap.d * conv.dilation.d - pad.d,
-                               to.h * conv.stride.h + tap.h * conv.dilation.h - pad.h,
-                               to.w * conv.stride.w + tap.w * conv.dilation.w - pad.w};
-            if (is_inside(from, conv.x_size)) meet(job.x(n, i, from), job.weight(o, member, tap), job.y(n, o, to));
+            const Int3 from = {to.d * conv.stride.d + tap.d * conv.dilation.d - conv.pad.d,
+                               to.h * conv.stride.h + tap.h * conv.dilation.h - conv.pad.h,
+                               to.w * conv.stride.w + tap.w * conv.dilation.w - conv.pad.w};
+            if (is_inside(from, conv.x_size))
+              meet(problem.x(n, i, from), problem.weight(o, member, tap), problem.y(n, o, to));
           });
         });
       }
@@ -29,12 +30,12 @@ void for_each_product(const Job<T>& job, const Meet& meet) {
 
 /// Sets the result to what it would be if nothing were summed: zero or its old value, plus the bias.
 template <class T>
-void start_result(const Job<T>& job) {
-  const Voxels<T>& result = job.result();
+void start_result(const Problem<T>& problem) {
+  const View<T>& result = problem.result();
   for (std::int64_t n = 0; n < result.samples; ++n) {
     for (std::int64_t c = 0; c < result.channels; ++c) {
-      const T bias = job.bias != nullptr ? job.bias[c * job.bias_step] : 0;
-      for_each_in(result.size, [&](Int3 at) { job.finish(result(n, c, at), bias); });
+      const T bias = problem.bias != nullptr ? problem.bias[c * problem.bias_step] : 0;
+      for_each_in(result.size, [&](Int3 at) { problem.finish(result(n, c, at), bias); });
     }
   }
 }
@@ -43,17 +44,17 @@ void start_result(const Job<T>& job) {
 
 // y is a sum of products x * w. Each product sends dy * w back to its x, and dy * x back to its w.
 template <class T>
-void reference(const Job<T>& job) {
-  const T scale = job.scale;
-  start_result(job);
-  switch (job.pass) {
-    case Pass::Output: return for_each_product(job, [=](T x, T w, T& y) { y += scale * x * w; });
-    case Pass::InputGrad: return for_each_product(job, [=](T& dx, T w, T dy) { dx += scale * dy * w; });
-    case Pass::WeightGrad: return for_each_product(job, [=](T x, T& dw, T dy) { dw += scale * dy * x; });
+void reference(const Problem<T>& problem) {
+  const T scale = problem.scale;
+  start_result(problem);
+  switch (problem.pass) {
+    case Pass::Output: return for_each_product(problem, [=](T x, T w, T& y) { y += scale * x * w; });
+    case Pass::InputGrad: return for_each_product(problem, [=](T& dx, T w, T dy) { dx += scale * dy * w; });
+    case Pass::WeightGrad: return for_each_product(problem, [=](T x, T& dw, T dy) { dw += scale * dy * x; });
   }
 }
 
-template void reference(const Job<float>&);
-template void reference(const Job<double>&);
+template void reference(const Problem<float>&);
+template void reference(const Problem<double>&);
 
 }  // namespace voxgrad::kernels

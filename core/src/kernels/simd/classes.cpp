@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "rows.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/classes.cpp"
 #include <hwy/foreach_target.h>
@@ -85,28 +87,10 @@ HWY_NOINLINE HWY_FLATTEN void find_log_softmax(const ClassBlock<T> block) {
   });
 }
 
-// y[column * y_step + row] = x[row * x_step + column], in squares of 4 that overlap at the far edges.
+// y[column * y_step + row] = x[row * x_step + column]
 template <class T>
 void transpose(const T* x, std::int64_t x_step, std::int64_t rows, std::int64_t columns, T* y, std::int64_t y_step) {
-  const bool has_squares = lanes<T> >= 4 && rows >= 4 && columns >= 4;
-  if constexpr (lanes<T> >= 4) {
-    const hn::CappedTag<T, 4> d;
-    for (std::int64_t r = 0; r < rows && has_squares; r += 4) {
-      const std::int64_t row = std::min(r, rows - 4);
-      for (std::int64_t c = 0; c < columns; c += 4) {
-        const std::int64_t column = std::min(c, columns - 4);
-        const T* from = x + row * x_step + column;
-        std::array<T, 16> square;
-        hn::StoreInterleaved4(hn::LoadU(d, from), hn::LoadU(d, from + x_step), hn::LoadU(d, from + 2 * x_step),
-                              hn::LoadU(d, from + 3 * x_step), d, square.data());
-        for (std::int64_t k = 0; k < 4; ++k)
-          hn::StoreU(hn::LoadU(d, &square[4 * k]), d, y + (column + k) * y_step + row);
-      }
-    }
-  }
-  for (std::int64_t row = 0; row < rows && !has_squares; ++row) {
-    for (std::int64_t column = 0; column < columns; ++column) y[column * y_step + row] = x[row * x_step + column];
-  }
+  row_loops_of<T>().copy({x, columns, rows, 1, x_step}, y, y_step);
 }
 
 template <class T>

@@ -8,6 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/simd/formulas.cpp"
 #include <hwy/foreach_target.h>
 
+#include "activations-inl.hpp"
 #include "vectors-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -43,27 +44,6 @@ template <class V>
 HWY_INLINE V expm1_below_zero(V x) {
   const V bounded = hn::Max(hn::Min(x, splat(x, 0)), splat(x, -50));
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Expm1(hn::DFromV<V>(), bounded));
-}
-
-// P(a standard normal is below x).
-template <class V>
-HWY_INLINE V normal_cdf(V x) {
-  const V z = x * splat(x, 1 / std::numbers::sqrt2);
-  if constexpr (sizeof(hn::TFromV<V>) == 4) {
-    // Formula 7.1.26 of Abramowitz and Stegun: erfc to within 1.5e-7, which is float32's own rounding.
-    const V t = splat(x, 1) / hn::MulAdd(hn::Abs(z), splat(x, 0.3275911), splat(x, 1));
-    V series = splat(x, 1.061405429);
-    for (const double term : {-1.453152027, 1.421413741, -0.284496736, 0.254829592}) {
-      series = hn::MulAdd(series, t, splat(x, term));
-    }
-    const V tail = splat(x, 0.5) * series * t * exp(hn::Neg(z * z));
-    return hn::IfThenElse(x < splat(x, 0), tail, splat(x, 1) - tail);
-  } else {
-    std::array<double, lanes<double>> each;
-    hn::StoreU(z, hn::DFromV<V>(), each.data());
-    for (double& value : each) value = 0.5 * std::erfc(-value);
-    return hn::LoadU(hn::DFromV<V>(), each.data());
-  }
 }
 
 // Highway's functions hold up to 39000. Beyond that, and in float64, each lane goes to the standard library.
@@ -153,18 +133,10 @@ void apply_formula(Formula formula, const FormulaBlock<T>& block) {
     case EluGrad:
       return apply(block,
                    [](V x, V dy, V alpha) HWY_ATTR { return IfThenElse(x > splat(x, 0), dy, dy * alpha * exp(x)); });
-    case Gelu: return apply(block, [](V x) HWY_ATTR { return x * normal_cdf(x); });
-    case GeluGrad:
-      return apply(block, [](V x, V dy) HWY_ATTR {
-        const V density = exp(splat(x, -0.5) * x * x) * splat(x, std::numbers::inv_sqrtpi / std::numbers::sqrt2);
-        return dy * hn::MulAdd(x, density, normal_cdf(x));
-      });
-    case Silu: return apply(block, [](V x) HWY_ATTR { return x * sigmoid(x); });
-    case SiluGrad:
-      return apply(block, [](V x, V dy) HWY_ATTR {
-        const V s = sigmoid(x);
-        return dy * s * hn::MulAdd(x, splat(x, 1) - s, splat(x, 1));
-      });
+    case Gelu: return apply(block, [](V x) HWY_ATTR { return gelu(x); });
+    case GeluGrad: return apply(block, [](V x, V dy) HWY_ATTR { return dy * gelu_slope(x); });
+    case Silu: return apply(block, [](V x) HWY_ATTR { return silu(x); });
+    case SiluGrad: return apply(block, [](V x, V dy) HWY_ATTR { return dy * silu_slope(x); });
     case Sigmoid: return apply(block, [](V x) HWY_ATTR { return sigmoid(x); });
     case SigmoidGrad: return apply(block, [](V y, V dy) HWY_ATTR { return dy * y * (splat(y, 1) - y); });
     case Tanh:

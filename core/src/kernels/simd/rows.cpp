@@ -1,6 +1,8 @@
 // Copying and folding rows, which are often as short as one voxel's channels.
 #include "rows.hpp"
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/rows.cpp"
 #include <hwy/foreach_target.h>
@@ -28,11 +30,37 @@ void copy_in_vectors(D d, Rows<T> rows, T* y, std::int64_t y_step) {
   }
 }
 
+// Copies rows that start next to each other, in squares of 4 by 4 that overlap at the far edges. It finishes a cache
+// line of each row of y before it goes on along the rows, so that few lines are in use at a time.
+template <class T>
+void transpose_in_squares(Rows<T> rows, T* y, std::int64_t y_step) {
+  constexpr std::int64_t line = 64 / sizeof(T);
+  const hn::CappedTag<T, 4> d;
+  const std::int64_t step = rows.step;
+  for (std::int64_t start = 0; start < rows.length; start += line) {
+    for (std::int64_t r = 0; r < rows.count; r += 4) {
+      const std::int64_t row = std::min(r, rows.count - 4);
+      for (std::int64_t i = start; i < std::min(start + line, rows.length); i += 4) {
+        const std::int64_t column = std::min(i, rows.length - 4);
+        const T* const x = rows.first + row + column * step;
+        T square[16];
+        hn::StoreInterleaved4(hn::LoadU(d, x), hn::LoadU(d, x + step), hn::LoadU(d, x + 2 * step),
+                              hn::LoadU(d, x + 3 * step), d, square);
+        for (std::int64_t k = 0; k < 4; ++k)
+          hn::StoreU(hn::LoadU(d, square + 4 * k), d, y + (row + k) * y_step + column);
+      }
+    }
+  }
+}
+
 template <class T>
 void copy(Rows<T> rows, T* y, std::int64_t y_step) {
   if (rows.length == 0) return;
   if (rows.step == 1) return copy_in_vectors<false>(hn::ScalableTag<T>(), rows, y, y_step);
   if (rows.step == 0) return copy_in_vectors<true>(hn::ScalableTag<T>(), rows, y, y_step);
+  if constexpr (lanes<T> >= 4) {
+    if (rows.row_step == 1 && rows.count >= 4 && rows.length >= 4) return transpose_in_squares(rows, y, y_step);
+  }
   for (std::int64_t r = 0; r < rows.count; ++r) {
     const T* x = rows.first + r * rows.row_step;
     for (std::int64_t i = 0; i < rows.length; ++i) y[r * y_step + i] = x[i * rows.step];

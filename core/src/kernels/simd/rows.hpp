@@ -18,7 +18,7 @@ struct Rows {
 
 template <class T>
 struct RowLoops {
-  /// Copies row r to y + r * y_step.
+  /// Copies row r to y + r * y_step. With a `row_step` of 1 this is a transposition, which is done in vectors too.
   void (*copy)(Rows<T> rows, T* y, std::int64_t y_step);
   /// y[r] = the fold of row r. The step is 1.
   void (*fold_each)(Fold fold, Rows<T> rows, T* y);
@@ -27,5 +27,10 @@ struct RowLoops {
 };
 
 ForFloats<RowLoops> row_loops();
+
+template <class T>
+RowLoops<T> row_loops_of() {
+  return std::get<RowLoops<T>>(row_loops());
+}
 
 }  // namespace voxgrad::kernels::simd

@@ -1,3 +1,6 @@
+// The product is cut up as in BLIS. From the outside in: blocks of the depth, whose rows of B fit L1; panels of B and C
+// that are a few vectors wide; and register blocks, which are a few rows of one panel of C.
+//
 // Highway compiles this file once for each SIMD target, and picks one when the program runs.
 #include "kernels/conv/gemm/microkernel.hpp"
 
@@ -24,7 +27,7 @@ using Vector = hn::Vec<Tag>;
 constexpr std::int64_t lanes = hn::MaxLanes(Tag());
 constexpr int registers = lanes == 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
 
-/// A strip of C that is a few vectors wide, and a chunk of the depth.
+/// A few vectors of the width of B and C, and one block of the depth.
 struct Panel {
   const float* a;
   const std::int64_t* a_columns;
@@ -32,12 +35,12 @@ struct Panel {
   float* c;
   std::int64_t depth;
   bool add;
-  const float* bias;  // only with the last chunk
+  const float* bias;  // null but for the last block of the depth
 };
 
-/// The innermost loop. Rows x Vectors sums stay in registers while k runs, so each step does Rows * Vectors
-/// multiply-adds for only Rows + Vectors loads. It does the rows from `first` to `end`, Rows at a time.
-template <int Rows, int Vectors, bool Lanewise>
+/// The microkernel. Rows x Vectors sums stay in registers while k runs through the depth, so each step does
+/// Rows * Vectors multiply-adds for only Rows + Vectors loads. It does the rows from `first` to `end`, Rows at a time.
+template <int Rows, int Vectors>
 void multiply_rows(const Product& product, const Panel& panel, std::int64_t first, std::int64_t end) {
   const Tag tag;
   for (std::int64_t row = first; row < end; row += Rows) {
@@ -48,8 +51,7 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t firs
       for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Zero(tag);
     }
     for (int r = 0; r < Rows && panel.depth >= 32; ++r) {
-      for (int v = 0; v < Vectors * lanes; v += widest_vector)
-        __builtin_prefetch(panel.c + product.c_rows[row + r] + v);
+      for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(panel.c + product.c_rows[row + r] + v);
     }
 
     const float* b_row = panel.b;
@@ -57,13 +59,10 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t firs
     do {
       Vector b[Vectors];
       for (int v = 0; v < Vectors; ++v) b[v] = hn::LoadU(tag, b_row + v * lanes);
-      for (int v = 0; v < Vectors * lanes; v += widest_vector) __builtin_prefetch(b_row + v + prefetch_floats);
+      for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(b_row + v + prefetch_floats);
       for (int r = 0; r < Rows; ++r) {
-        const float* const element = a[r] + *column;
-        for (int v = 0; v < Vectors; ++v) {
-          const Vector factor = Lanewise ? hn::LoadU(tag, element + v * lanes) : hn::Set(tag, *element);
-          sums[r][v] = hn::MulAdd(factor, b[v], sums[r][v]);
-        }
+        const Vector element = hn::Set(tag, a[r][*column]);
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(element, b[v], sums[r][v]);
       }
       b_row += product.b_step;
     } while (++column != panel.a_columns + panel.depth);
@@ -90,13 +89,13 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t firs
 using RowsFunction = void (*)(const Product&, const Panel&, std::int64_t, std::int64_t);
 
 /// `multiply_rows` for a shape known only at run time.
-template <bool Lanewise, int Vectors = most_vectors(registers)>
+template <int Vectors = most_vectors(registers)>
 RowsFunction function_for(std::int64_t rows, std::int64_t vectors) {
   if constexpr (Vectors > 1) {
-    if (vectors < Vectors) return function_for<Lanewise, Vectors - 1>(rows, vectors);
+    if (vectors < Vectors) return function_for<Vectors - 1>(rows, vectors);
   }
   static constexpr auto functions = []<int... Rows>(std::integer_sequence<int, Rows...>) {
-    return std::array<RowsFunction, sizeof...(Rows)>{&multiply_rows<Rows + 1, Vectors, Lanewise>...};
+    return std::array<RowsFunction, sizeof...(Rows)>{&multiply_rows<Rows + 1, Vectors>...};
   }
   (std::make_integer_sequence<int, most_rows(registers, Vectors)>());
   return functions[rows - 1];
@@ -107,12 +106,11 @@ RowsFunction function_for(std::int64_t rows, std::int64_t vectors) {
 class RowBlocks {
  public:
   RowBlocks(const Product& product, std::int64_t vectors) {
-    const Split blocks = Split::at_most(product.rows, most_rows(registers, static_cast<int>(vectors)));
+    const Partition blocks = Partition::at_most(product.rows, most_rows(registers, static_cast<int>(vectors)));
     const std::int64_t low = blocks.total / blocks.parts;
-    const auto pick = product.lanewise ? function_for<true> : function_for<false>;
     boundary_ = blocks.total % blocks.parts * (low + 1);
-    high_ = boundary_ > 0 ? pick(low + 1, vectors) : nullptr;
-    low_ = pick(low, vectors);
+    high_ = boundary_ > 0 ? function_for(low + 1, vectors) : nullptr;
+    low_ = function_for(low, vectors);
   }
 
   void multiply(const Product& product, const Panel& panel) const {
@@ -135,27 +133,27 @@ void multiply_panels(const Product& product) {
     return;
   }
   const std::int64_t vectors = product.width / lanes;
-  // With 16 registers, panels two vectors wide load least; with 32, four.
-  const Split panels = {vectors, registers == 16 ? std::max<std::int64_t>(vectors / 2, 1) : divide_up(vectors, 4)};
+  // A panel needs the fewest loads for its multiply-adds at two vectors with 16 registers, and at four with 32.
+  const Partition panels = {vectors, registers == 16 ? std::max<std::int64_t>(vectors / 2, 1) : divide_up(vectors, 4)};
   const std::int64_t narrow_vectors = vectors / panels.parts;
   const std::int64_t wide_panels = vectors % panels.parts;
   const RowBlocks narrow(product, narrow_vectors);
   const RowBlocks wide = wide_panels > 0 ? RowBlocks(product, narrow_vectors + 1) : narrow;
-  const std::int64_t chunk = Split::at_most(product.depth, chunk_floats / product.width * 5 / 4).longest();
+  const std::int64_t block = Partition::at_most(product.depth, product.depth_block).longest();
 
   for (std::int64_t repeat = 0; repeat < product.repeats; ++repeat) {
-    if (product.ahead != nullptr) product.ahead->advance();
-    for (std::int64_t k = 0; k < product.depth; k += chunk) {
+    if (product.prefetcher != nullptr) product.prefetcher->advance();
+    for (std::int64_t k = 0; k < product.depth; k += block) {
       std::int64_t n = 0;
       for (std::int64_t index = 0; index < panels.parts; ++index) {
         const Panel panel = {
-            .a = product.a + repeat * product.a_next + (product.lanewise ? n : 0),
+            .a = product.a + repeat * product.a_next,
             .a_columns = product.a_columns + k,
             .b = product.b + repeat * product.b_next + k * product.b_step + n,
             .c = product.c + repeat * product.c_next + n,
-            .depth = std::min(chunk, product.depth - k),
+            .depth = std::min(block, product.depth - k),
             .add = product.add || k > 0,
-            .bias = product.bias != nullptr && k + chunk >= product.depth ? product.bias + n : nullptr};
+            .bias = product.bias != nullptr && k + block >= product.depth ? product.bias + n : nullptr};
         (index < wide_panels ? wide : narrow).multiply(product, panel);
         n += (index < wide_panels ? narrow_vectors + 1 : narrow_vectors) * lanes;
       }

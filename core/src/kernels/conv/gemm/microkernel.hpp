@@ -1,16 +1,17 @@
+// The one matrix product that does the arithmetic of both the direct and the Winograd algorithm.
 #pragma once
 #include <cstdint>
 
 namespace voxgrad::kernels {
 
-class Lookahead;
+class Prefetcher;
 
-/// C = A * B, where tables say where A's elements lie:
+/// C = A * B, where tables of offsets say where the elements of A and the rows of C lie:
 ///
-///   C(r, n) = c[c_rows[r] + n]      A(r, k) = a[a_rows[r] + a_columns[k]]      B(k, n) = b[k * b_step + n]
+///   A(r, k) = a[a_rows[r] + a_columns[k]]      B(k, n) = b[k * b_step + n]      C(r, n) = c[c_rows[r] + n]
 ///
-/// With voxels as rows and taps as columns, A is vol2col's matrix without the copy. With the two tables swapped it is
-/// that matrix's transpose, which the weight gradient needs. So this one product does all the SIMD kernels' work.
+/// With the offsets of voxels as `a_rows` and those of taps as `a_columns`, A is the matrix that vol2col (im2col) would
+/// build, but without the copy. With the two tables swapped it is that matrix's transpose, for the weight gradient.
 struct Product {
   const float* a = nullptr;
   const std::int64_t* a_rows = nullptr;
@@ -20,25 +21,25 @@ struct Product {
   float* c = nullptr;
   const std::int64_t* c_rows = nullptr;
 
-  std::int64_t rows = 0;
-  std::int64_t depth = 0;  // A's columns, and B's rows
-  std::int64_t width = 0;  // of B and C: whole vectors
+  std::int64_t rows = 0;         ///< of A and C
+  std::int64_t depth = 0;        ///< the columns of A, and the rows of B
+  std::int64_t width = 0;        ///< of B and C, in whole vectors
+  std::int64_t depth_block = 0;  ///< the most rows of B to use at a time, so that they stay in L1
 
-  const float* bias = nullptr;  // a row that is added to each of C's
-  bool add = false;             // C += A * B
-  bool lanewise = false;        // for depthwise layers: column n of C reads a[a_rows[r] + a_columns[k] + n]
+  const float* bias = nullptr;  ///< a row that is added to each row of C
+  bool add = false;             ///< C += A * B
 
   // The product is done `repeats` times, with the three pointers moving on by these steps.
   std::int64_t repeats = 1;
   std::int64_t a_next = 0;
   std::int64_t b_next = 0;
   std::int64_t c_next = 0;
-  Lookahead* ahead = nullptr;  // advances before each
+  Prefetcher* prefetcher = nullptr;  ///< if there is one, it advances before each repeat
 };
 
 void multiply(const Product& product);
 
-/// Floats in a vector, on the SIMD target that is in use.
+/// The floats in a vector, on the SIMD target that is in use.
 std::int64_t vector_lanes();
 
 }  // namespace voxgrad::kernels

@@ -3,140 +3,86 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/simd/rows.hpp"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/conv/gemm/packed_voxels.cpp"
-#include <hwy/foreach_target.h>  // must come before highway.h
-
-#include <hwy/highway.h>
-
-HWY_BEFORE_NAMESPACE();
-namespace voxgrad::kernels::HWY_NAMESPACE {
+namespace voxgrad::kernels {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-constexpr std::int64_t lanes = hn::MaxLanes(hn::ScalableTag<float>());
-
-/// From `Inside::data` to packed channel c.
-std::int64_t offset_of(const Channels& channels, std::int64_t c) {
-  return (channels.order.empty() ? c : channels.order[channels.range.first + c]) * channels.tensor.channel_step;
+/// The distance from `Overlap::data` to the slice's channel number c.
+std::int64_t offset_of(const ChannelSlice& slice, std::int64_t c) {
+  return (slice.order == nullptr ? c : slice.order[slice.range.first + c]) * slice.tensor.channel_step;
 }
 
-/// Copies `channels` adjacent floats of each voxel in the widest vectors that fit. The last vector overlaps the one
-/// before it, so nothing past the channels is read or written.
-template <bool WithBias, std::int64_t Width = lanes>
-HWY_INLINE void copy_voxels(const float* from, std::int64_t from_step, float* to, std::int64_t to_step,
-                            std::int64_t voxels, std::int64_t channels, const float* bias) {
-  if constexpr (Width > 1) {
-    if (channels < Width) return copy_voxels<WithBias, Width / 2>(from, from_step, to, to_step, voxels, channels, bias);
-  }
-  const hn::CappedTag<float, Width> tag;
-  const auto copy = [&](std::int64_t c) HWY_ATTR {
-    const auto values = hn::LoadU(tag, from + c);
-    hn::StoreU(WithBias ? hn::Add(values, hn::LoadU(tag, bias + c)) : values, tag, to + c);
-  };
-  for (std::int64_t voxel = 0; voxel < voxels; ++voxel, from += from_step, to += to_step) {
-    for (std::int64_t c = 0; c < channels - Width; c += Width) copy(c);
-    copy(channels - Width);
-  }
-}
-
-/// Calls `move(element of the tensor, packed element, channel)` along a row, wherever its channels lie. That is several
-/// cache lines for little work, so the next row's are asked for on the way.
+/// Calls `move(element of the tensor, packed element)` along a row of voxels, wherever their channels lie. This touches
+/// several cache lines for little work, so it prefetches those of the next row on the way.
 template <class Element, class Packed, class Move>
-HWY_INLINE void for_each_element(const Channels& channels, Element* row, std::int64_t step, std::int64_t voxels,
-                                 Packed* packed, const Move& move) {
-  constexpr std::int64_t together = 8;  // their offsets stay in registers
-  const std::int64_t count = channels.range.count;
-  const std::int64_t pitch = channels.pitch;
-  const Element* const next_row = row + channels.tensor.step.h;
+void for_each_element(const ChannelSlice& slice, const Overlap& overlap, Element* row, Packed* packed,
+                      const Move& move) {
+  constexpr std::int64_t together = 8;  // channels whose offsets stay in registers
+  const std::int64_t pitch = slice.pitch;
+  const std::int64_t voxels = overlap.count.w;
+  const std::int64_t step = overlap.step.w;
+  const Element* const next_row = row + slice.tensor.step.h;
   std::int64_t c = 0;
-  for (; c + together <= count; c += together) {
+  for (; c + together <= slice.range.count; c += together) {
     std::array<std::int64_t, together> offsets;
-    for (std::int64_t i = 0; i < together; ++i) offsets[i] = offset_of(channels, c + i);
+    for (std::int64_t i = 0; i < together; ++i) offsets[i] = offset_of(slice, c + i);
     for (std::int64_t w = 0; w < voxels; ++w) {
       for (std::int64_t i = 2; i < together; i += 4) __builtin_prefetch(next_row + w * step + offsets[i], 0, 1);
-      for (std::int64_t i = 0; i < together; ++i) move(row[w * step + offsets[i]], packed[w * pitch + c + i], c + i);
+      for (std::int64_t i = 0; i < together; ++i) move(row[w * step + offsets[i]], packed[w * pitch + c + i]);
     }
   }
-  for (; c < count; ++c) {
-    const std::int64_t offset = offset_of(channels, c);
-    for (std::int64_t w = 0; w < voxels; ++w) move(row[w * step + offset], packed[w * pitch + c], c);
+  for (; c < slice.range.count; ++c) {
+    const std::int64_t offset = offset_of(slice, c);
+    for (std::int64_t w = 0; w < voxels; ++w) move(row[w * step + offset], packed[w * pitch + c]);
   }
 }
 
-void gather_row(const Channels& channels, const float* from, std::int64_t step, std::int64_t voxels, float* to) {
-  const std::int64_t count = channels.range.count;
-  const std::int64_t pitch = channels.pitch;
-  if (count % lanes != 0 && pitch >= round_up(count, lanes)) {
-    const hn::ScalableTag<float> tag;
-    for (std::int64_t w = 0; w < voxels; ++w) hn::StoreU(hn::Zero(tag), tag, to + w * pitch + count / lanes * lanes);
-  }
-  if (!channels.are_adjacent()) {
-    for_each_element(channels, from, step, voxels, to,
-                     [](float element, float& copy, std::int64_t) { copy = element; });
-  } else if (step == count && pitch == count) {  // the row is one long voxel
-    copy_voxels<false>(from, 0, to, 0, 1, voxels * count, nullptr);
-  } else {
-    copy_voxels<false>(from, step, to, pitch, voxels, count, nullptr);
-  }
-}
-
-void gather_box(const Channels& channels, const Box& box, float* packed) {
-  const Inside inside(channels, box);
-  const std::int64_t pitch = channels.pitch;
-  float* done = packed;  // all before this is written
-  for_each_in({inside.count.d, inside.count.h, inside.data != nullptr ? 1 : 0}, [&](Int3 row) {
-    float* const to = packed + dot(row, steps_in(box.extent, pitch)) + dot(inside.first, steps_in(box.extent, pitch));
-    std::fill(done, to, 0.0F);
-    gather_row(channels, inside.data + dot(row, inside.step), inside.step.w, inside.count.w, to);
-    done = to + inside.count.w * pitch;
-  });
-  std::fill(done, packed + box.extent.product() * pitch, 0.0F);
-}
-
-void scatter_row(const Job<float>& job, const Channels& channels, const float* from, std::int64_t voxels, float* to,
-                 std::int64_t step, const float* bias) {
-  if (!job.overwrites()) {
-    for_each_element(channels, to, step, voxels, from,
-                     [&](float& element, float sum, std::int64_t c) { job.finish(element, sum + bias[c]); });
-  } else if (!channels.are_adjacent()) {
-    for_each_element(channels, to, step, voxels, from,
-                     [=](float& element, float sum, std::int64_t c) { element = sum + bias[c]; });
-  } else {
-    copy_voxels<true>(from, channels.pitch, to, step, voxels, channels.range.count, bias);
-  }
-}
-
-void scatter_box(const Job<float>& job, const Channels& channels, const Box& box, const float* packed,
-                 const float* bias) {
-  static constexpr std::array<float, widest_block> no_bias = {};
-  const Inside inside(channels, box);
-  const Int3 step = steps_in(box.extent, channels.pitch);
-  for_each_in({inside.count.d, inside.count.h, inside.data != nullptr ? 1 : 0}, [&](Int3 row) {
-    scatter_row(job, channels, packed + dot(inside.first, step) + dot(row, step), inside.count.w,
-                inside.data + dot(row, inside.step), inside.step.w, bias != nullptr ? bias : no_bias.data());
-  });
+/// Calls `body(offset in the tensor, offset in the packed buffer)` for each row of the overlap.
+template <class Body>
+void for_each_row(const Overlap& overlap, Int3 packed_step, const Body& body) {
+  for_each_in({overlap.count.d, overlap.count.h, overlap.data != nullptr ? 1 : 0},
+              [&](Int3 row) { body(dot(row, overlap.step), dot(overlap.first, packed_step) + dot(row, packed_step)); });
 }
 
 }  // namespace
-}  // namespace voxgrad::kernels::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace voxgrad::kernels {
-
-HWY_EXPORT(gather_box);
-HWY_EXPORT(scatter_box);
-
-void gather(const Channels& channels, const Box& box, float* packed) {
-  HWY_DYNAMIC_DISPATCH(gather_box)(channels, box, packed);
+void pack(const ChannelSlice& slice, const Region& region, float* packed) {
+  const auto copy_rows = simd::row_loops_of<float>().copy;
+  const Overlap overlap(slice, region);
+  const std::int64_t channels = slice.range.count;
+  const std::int64_t row_floats = overlap.count.w * slice.pitch;
+  const bool is_one_run = slice.is_like_packed() && overlap.step.w == channels;
+  float* done = packed;  // everything before this has been written
+  for_each_row(overlap, packed_steps(region.extent, slice.pitch), [&](std::int64_t from, std::int64_t to) {
+    const float* const row = overlap.data + from;
+    std::fill(done, packed + to + (channels < slice.pitch ? row_floats : 0), 0.0F);
+    if (is_one_run) {
+      copy_rows({row, 1, row_floats}, packed + to, 0);
+    } else if (slice.order == nullptr) {
+      copy_rows({row, overlap.count.w, channels, overlap.step.w, slice.tensor.channel_step}, packed + to, slice.pitch);
+    } else {
+      for_each_element(slice, overlap, row, packed + to, [](float element, float& copy) { copy = element; });
+    }
+    done = packed + to + row_floats;
+  });
+  std::fill(done, packed + region.extent.product() * slice.pitch, 0.0F);
 }
 
-void scatter(const Job<float>& job, const Channels& channels, const Box& box, const float* packed, const float* bias) {
-  HWY_DYNAMIC_DISPATCH(scatter_box)(job, channels, box, packed, bias);
+void unpack(const Problem<float>& problem, const ChannelSlice& slice, const Region& region, const float* packed) {
+  const auto copy_rows = simd::row_loops_of<float>().copy;
+  const Overlap overlap(slice, region);
+  for_each_row(overlap, packed_steps(region.extent, slice.pitch), [&](std::int64_t to, std::int64_t from) {
+    float* const row = overlap.data + to;
+    if (!problem.overwrites()) {
+      for_each_element(slice, overlap, row, packed + from,
+                       [&](float& element, float sum) { problem.finish(element, sum); });
+    } else if (slice.is_adjacent()) {
+      copy_rows({packed + from, overlap.count.w, slice.range.count, slice.pitch}, row, overlap.step.w);
+    } else {
+      for_each_element(slice, overlap, row, packed + from, [](float& element, float sum) { element = sum; });
+    }
+  });
 }
 
 }  // namespace voxgrad::kernels
-#endif

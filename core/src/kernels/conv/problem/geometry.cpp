@@ -73,12 +73,14 @@ void resolve_channels(ResolvedConv& conv, const ConvOptions& options) {
          outputs, inputs, outputs, table.inputs(), table.outputs());
   }
   conv.connected_pairs = table.count();
-  conv.table.reserve(inputs * outputs);
+  std::vector<std::uint8_t> cells;
+  cells.reserve(inputs * outputs);
   for (std::int64_t x = 0; x < conv.x_channels; ++x) {
     for (std::int64_t y = 0; y < conv.y_channels; ++y) {
-      conv.table.push_back(conv.transposed ? table.is_connected(y, x) : table.is_connected(x, y));
+      cells.push_back(conv.transposed ? table.is_connected(y, x) : table.is_connected(x, y));
     }
   }
+  conv.wiring = std::make_shared<kernels::Wiring>(conv.x_channels, conv.y_channels, std::move(cells));
 }
 
 void check_output_padding(const ResolvedConv& conv, const ConvOptions& options) {
@@ -135,6 +137,7 @@ void resolve_sizes(ResolvedConv& conv, const ConvOptions& options) {
          conv.name(), to_string(conv.input_shape), "DHW"[axis], reach, front[axis], back[axis]);
   }
   conv.padding = Padding::sides(front, back);
+  conv.pad = front;
   conv.x_size = conv.transposed ? out : in;
   conv.y_size = conv.transposed ? in : out;
   conv.batch = conv.input_shape[conv.data_axes[0]];
@@ -156,7 +159,6 @@ std::shared_ptr<const ResolvedConv> resolve(bool transposed, const Shape& input,
   resolve_layouts(*conv, options);
   resolve_channels(*conv, options);
   resolve_sizes(*conv, options);
-  conv->wirings = kernels::plan_wirings(*conv);
   return conv;
 }
 

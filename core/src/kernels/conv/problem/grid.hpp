@@ -1,84 +1,121 @@
-// A sweep, cut into cells that all look alike. Along an axis, a cell is `up` voxels of the target, and starts `down`
-// voxels further into the source than the one before. With a kernel of 3:
+// The destination of a correlation, cut into cells that all read the source in the same way. Usually a cell is one
+// voxel. Only when a strided convolution runs from y to x is it `stride` voxels along each axis, its phases: each phase
+// uses taps of its own, so no zeros have to be inserted into the source. With a kernel of 3, along one axis:
 //
 //   stride 1                 stride 2, from x to y          stride 2, from y to x
 //   source  a b c d          source  a b c d e              source  a b c
-//   cell 0  abc              cell 0  abc                    cell 0  a ab       Two voxels, or phases. Each has its
-//   cell 1  bcd              cell 1  cde                    cell 1  b bc       own taps, and no zeros are inserted.
+//   cell 0 reads abc         cell 0 reads abc               cell 0: phase 0 reads a, and phase 1 reads ab
+//   cell 1 reads bcd         cell 1 reads cde               cell 1: phase 0 reads b, and phase 1 reads bc
 //
-// A dilated layer at stride 1 is dilation^3 interleaved subgrids, each an undilated convolution of its own.
+// Dilation is removed here too, where the stride is 1. With a dilation of 2, even voxels only read even ones, and odd
+// voxels odd ones, so a volume is 2 * 2 * 2 interleaved subgrids, each with an undilated convolution of its own.
 #pragma once
 #include <array>
 #include <cstdint>
 #include <utility>
 
-#include "kernels/conv/gemm/block_sizes.hpp"
-#include "kernels/conv/gemm/packed_voxels.hpp"
 #include "kernels/conv/problem/correlation.hpp"
+#include "partition.hpp"
 
 namespace voxgrad::kernels {
 
-/// One axis of one subgrid: a Line whose padding is below `up`.
-struct Axis : Line {
-  /// Which of its cell's voxels a tap serves.
+/// The voxels origin + i * spacing of one sample, for each i below `extent`. They may lie outside the volume.
+struct Region {
+  std::int64_t sample = 0;
+  Int3 origin;
+  Int3 extent;
+  Int3 spacing = 1;
+};
+
+/// One axis of one subgrid. Its `pad` is below `up`: the rest of the padding has become a shift of the source.
+struct GridAxis : AxisMap {
+  /// Which voxel of a cell this tap serves.
   constexpr std::int64_t phase(std::int64_t tap) const { return ((pad - tap * dilation) % up + up) % up; }
-  /// How far past its cell's start in the source it reads.
+  /// The source voxel that the tap reads, counted from the first one that its cell reads.
   constexpr std::int64_t shift(std::int64_t tap) const { return (phase(tap) + tap * dilation - pad) / up; }
-  /// The source voxels that a run of cells reads.
+  /// How many source voxels a run of neighbouring cells reads.
   constexpr std::int64_t span(std::int64_t cells) const { return (cells - 1) * down + shift(kernel - 1) + 1; }
 };
 
-class Grid {
+/// The sizes of a grid, which are all that the estimates of time need to know.
+struct GridShape {
+  std::array<GridAxis, 3> axes;
+  Int3 cells;                ///< in a subgrid
+  std::int64_t volumes = 0;  ///< subgrids in the whole batch
+
+  Int3 phases() const { return {axes[0].up, axes[1].up, axes[2].up}; }
+  /// Source voxels from one cell to the next.
+  Int3 source_step() const { return {axes[0].down, axes[1].down, axes[2].down}; }
+  /// The voxels that `count` cells read, and those that they write.
+  Int3 source_extent(Int3 count) const { return {axes[0].span(count.d), axes[1].span(count.h), axes[2].span(count.w)}; }
+  Int3 dest_extent(Int3 count) const { return times(count, phases()); }
+
+  bool operator==(const GridShape&) const = default;
+};
+
+class Grid : public GridShape {
  public:
-  explicit Grid(const Sweep<float>& sweep) {
+  explicit Grid(const Correlation<float>& correlation) {
     for (int i = 0; i < 3; ++i) {
-      Axis& axis = axes[i] = {sweep.lines[i]};
-      const std::int64_t size = sweep.target.size[i];
-      if (axis.kernel == 1) {  // skip the voxels that no tap reads
+      GridAxis& axis = axes[i] = {correlation.axes[i]};
+      const std::int64_t size = correlation.dest.size[i];
+      if (axis.kernel == 1) {  // the stride then skips voxels that no tap reads
         source_spacing_[i] = std::exchange(axis.down, 1);
         axis.dilation = 1;
       } else if (axis.down == 1 && axis.up == 1) {
-        source_spacing_[i] = target_spacing_[i] = std::exchange(axis.dilation, 1);
+        source_spacing_[i] = dest_spacing_[i] = std::exchange(axis.dilation, 1);
       }
-      const std::int64_t odd_part = (axis.pad % axis.up + axis.up) % axis.up;
-      origin_[i] = -(std::exchange(axis.pad, odd_part) - odd_part) / axis.up;
-      subgrids_[i] = std::min(target_spacing_[i], size);
-      cells[i] = divide_up(size, target_spacing_[i] * axis.up);
+      const std::int64_t remainder = (axis.pad % axis.up + axis.up) % axis.up;
+      origin_[i] = -(std::exchange(axis.pad, remainder) - remainder) / axis.up;
+      subgrids_[i] = std::min(dest_spacing_[i], size);
+      cells[i] = divide_up(size, dest_spacing_[i] * axis.up);
     }
-    volumes = sweep.target.samples * subgrids_.product();
+    volumes = correlation.dest.samples * subgrids_.product();
   }
 
-  std::array<Axis, 3> axes;
-  Int3 cells;                // in a subgrid
-  std::int64_t volumes = 0;  // subgrids in the whole batch
-
-  Int3 phases() const { return {axes[0].up, axes[1].up, axes[2].up}; }
-  Int3 source_extent(Int3 count) const { return {axes[0].span(count.d), axes[1].span(count.h), axes[2].span(count.w)}; }
-  Int3 target_extent(Int3 count) const { return {count.d * axes[0].up, count.h * axes[1].up, count.w * axes[2].up}; }
-
-  /// What `count` cells from `first` on read.
-  Box source_box(std::int64_t volume, Int3 first, Int3 count) const {
-    Box box = box_of(volume, source_extent(count), source_spacing_);
-    for (int i = 0; i < 3; ++i) box.origin[i] += origin_[i] + first[i] * axes[i].down * source_spacing_[i];
-    return box;
+  /// What `count` cells read, starting at cell `first` of a subgrid.
+  Region source_region(std::int64_t volume, Int3 first, Int3 count) const {
+    Region region = region_of(volume, source_extent(count), source_spacing_);
+    for (int i = 0; i < 3; ++i) region.origin[i] += origin_[i] + first[i] * axes[i].down * source_spacing_[i];
+    return region;
   }
 
   /// What they write.
-  Box target_box(std::int64_t volume, Int3 first, Int3 count) const {
-    Box box = box_of(volume, target_extent(count), target_spacing_);
-    for (int i = 0; i < 3; ++i) box.origin[i] += first[i] * axes[i].up * target_spacing_[i];
-    return box;
+  Region dest_region(std::int64_t volume, Int3 first, Int3 count) const {
+    Region region = region_of(volume, dest_extent(count), dest_spacing_);
+    for (int i = 0; i < 3; ++i) region.origin[i] += first[i] * axes[i].up * dest_spacing_[i];
+    return region;
   }
 
  private:
-  Box box_of(std::int64_t volume, Int3 extent, Int3 spacing) const {
+  Region region_of(std::int64_t volume, Int3 extent, Int3 spacing) const {
     return {volume / subgrids_.product(), position_in(subgrids_, volume % subgrids_.product()), extent, spacing};
   }
 
   Int3 subgrids_;
-  Int3 origin_;  // of cell 0 in the source
+  Int3 origin_;  // the first source voxel that cell 0 reads; padding makes it negative
   Int3 source_spacing_ = 1;
-  Int3 target_spacing_ = 1;
+  Int3 dest_spacing_ = 1;
+};
+
+/// Cells or tiles along D, H and W, each cut by a Partition. The pieces are numbered along W first.
+struct Partition3 {
+  std::array<Partition, 3> axes;
+
+  /// Piece number `index`: `count` items from `first` on.
+  struct Piece {
+    Int3 first;
+    Int3 count;
+  };
+  Piece operator[](std::int64_t index) const {
+    const Int3 at = position_in(parts(), index);
+    return {{axes[0].begin(at.d), axes[1].begin(at.h), axes[2].begin(at.w)},
+            {axes[0].length(at.d), axes[1].length(at.h), axes[2].length(at.w)}};
+  }
+
+  Int3 parts() const { return {axes[0].parts, axes[1].parts, axes[2].parts}; }
+  std::int64_t pieces() const { return parts().product(); }
+  Int3 largest() const { return {axes[0].longest(), axes[1].longest(), axes[2].longest()}; }
 };
 
 }  // namespace voxgrad::kernels

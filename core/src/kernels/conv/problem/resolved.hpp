@@ -1,30 +1,17 @@
+// What a convolution is, once its options have been checked. Nothing here depends on the processor.
 #pragma once
 #include <array>
 #include <cstdint>
-#include <vector>
+#include <memory>
 #include <voxgrad/conv_geometry.hpp>
 
-#include "kernels/conv/gemm/channel_blocks.hpp"
+#include "kernels/conv/problem/wiring.hpp"
 
 namespace voxgrad {
 
-/// What a ConvGeometry holds.
-struct ResolvedConv {
-  static const ResolvedConv& of(const ConvGeometry& geometry) { return *geometry.resolved_; }
-
-  // ---- As the user sees it
-
-  bool transposed = false;
-  Shape input_shape;
-  Shape weight_shape;
-  Shape output_shape;
-  Padding padding;
-
-  const char* name() const { return transposed ? "conv_transpose3d" : "conv3d"; }
-
-  // ---- As the kernels see it: always a plain convolution from x to y.
-  // A transposed convolution is the input gradient of a plain one, so its input is this y and its output this x.
-
+/// The only kind of convolution that the kernels know: not transposed, from x to y. Along each axis, y[i] sums
+/// weight[t] * x[i * stride + t * dilation - pad] over the taps t, and x is zero outside the volume.
+struct PlainConv {
   std::int64_t batch = 0;
   std::int64_t x_channels = 0;
   std::int64_t y_channels = 0;
@@ -33,15 +20,14 @@ struct ResolvedConv {
   Int3 kernel;
   Int3 stride;
   Int3 dilation;
-  bool flip = false;
+  Int3 pad;  ///< in front of each axis; what lies behind follows from the sizes
   std::int64_t groups = 1;
-  std::vector<std::uint8_t> table;  // [x channel][y channel]; empty if there is none
-  std::int64_t connected_pairs = 0;
+  std::shared_ptr<const kernels::Wiring> wiring;  ///< null without a connection table
 
-  std::array<std::int64_t, 5> data_axes = {};    // where N, C, D, H, W stand in the input's and output's shapes
-  std::array<std::int64_t, 5> weight_axes = {};  // where y channel, x channel, D, H, W stand in the weight's
-
-  std::array<kernels::Wiring, 3> wirings;  // for each Pass
+  /// Whether every x channel feeds every y channel.
+  bool is_dense() const { return groups == 1 && wiring == nullptr; }
+  /// Whether each x channel feeds only the y channel of its own number.
+  bool is_depthwise() const { return groups > 1 && groups == x_channels && groups == y_channels; }
 
   /// The first of the x channels in a y channel's group.
   std::int64_t first_in_group(std::int64_t y_channel) const {
@@ -49,9 +35,30 @@ struct ResolvedConv {
   }
 
   bool is_connected(std::int64_t x_channel, std::int64_t y_channel) const {
-    if (!table.empty()) return table[x_channel * y_channels + y_channel] != 0;
+    if (wiring != nullptr) return wiring->is_connected(x_channel, y_channel);
     return groups == 1 || x_channel / (x_channels / groups) == y_channel / (y_channels / groups);
   }
+
+  bool operator==(const PlainConv&) const = default;
+};
+
+/// What a ConvGeometry holds: a plain convolution, and how the user's operands map onto it. A transposed convolution is
+/// the input gradient of a plain one, so its input is the plain y and its output the plain x.
+struct ResolvedConv : PlainConv {
+  static const ResolvedConv& of(const ConvGeometry& geometry) { return *geometry.resolved_; }
+
+  bool transposed = false;
+  bool flip = false;
+  Shape input_shape;
+  Shape weight_shape;
+  Shape output_shape;
+  Padding padding;
+  std::int64_t connected_pairs = 0;
+
+  std::array<std::int64_t, 5> data_axes = {};    ///< where N, C, D, H, W stand in the input's and output's shapes
+  std::array<std::int64_t, 5> weight_axes = {};  ///< where y channel, x channel, D, H, W stand in the weight's
+
+  const char* name() const { return transposed ? "conv_transpose3d" : "conv3d"; }
 };
 
 }  // namespace voxgrad

@@ -1,6 +1,11 @@
+// Scratch memory. An algorithm never allocates: it takes all that it needs from a Workspace before it starts. It is run
+// twice, and the first time the workspace only measures and the algorithm stops there. So the size that is reported to
+// a user cannot differ from the size that is used.
 #pragma once
 #include <cstddef>
 #include <cstdint>
+
+#include "partition.hpp"
 
 namespace voxgrad::kernels {
 
@@ -13,50 +18,57 @@ struct PerWorker {
   T* operator[](int worker) const { return first + worker * step; }
 };
 
-/// Hands out pieces of one buffer, aligned to cache lines. An algorithm takes all that it needs before it starts, and
-/// stops there if the workspace is only measuring: so the size that is reported cannot differ from the size used.
 class Workspace {
  public:
+  static constexpr std::int64_t cache_line = 64;
+
   /// One that only measures.
   Workspace() = default;
 
-  static Workspace on(std::byte* buffer) {
-    Workspace workspace;
-    workspace.start_ = buffer + (line - reinterpret_cast<std::uintptr_t>(buffer) % line) % line;
-    workspace.is_measuring_ = false;
-    return workspace;
-  }
+  /// One on two buffers that start on cache lines, of the sizes that were measured. `has_weights` says that the second
+  /// still holds what an earlier call packed into it.
+  Workspace(std::byte* scratch, std::byte* weights, bool has_weights)
+      : scratch_{scratch}, weights_{weights}, is_measuring_(false), has_weights_(has_weights) {}
 
   bool is_measuring() const { return is_measuring_; }
-  std::size_t bytes_needed() const { return used_ == 0 ? 0 : used_ + line - 1; }
+  bool has_weights() const { return has_weights_; }
+  std::int64_t scratch_bytes() const { return scratch_.used; }
+  std::int64_t weight_bytes() const { return weights_.used; }
 
+  /// `count` elements that start on a cache line.
   template <class T>
   T* take(std::int64_t count) {
-    T* const piece = is_measuring() ? nullptr : reinterpret_cast<T*>(start_ + used_);
-    used_ += whole_lines<T>(count) * sizeof(T);
-    return piece;
+    return reinterpret_cast<T*>(scratch_.take(count * sizeof(T)));
   }
 
-  /// With a gap after each. A prefetch that ran on into another thread's buffer would take lines away from that core.
+  /// The same for each thread, with a gap after each. Without it, a prefetch that ran past the end of one thread's
+  /// buffer would take cache lines away from the next thread.
   template <class T>
   PerWorker<T> take_each(int workers, std::int64_t count) {
-    const std::int64_t step = whole_lines<T>(count) + whole_lines<T>(gap / sizeof(T));
+    constexpr std::int64_t gap = 65 * cache_line;  // a page, at whose end processors stop prefetching, and one line
+    const std::int64_t step = (round_up(count * sizeof(T), cache_line) + gap) / sizeof(T);
     return {take<T>(workers * step), step};
   }
 
+  /// Room for the weights in the form that the algorithm multiplies by, which prediction keeps between calls.
+  float* take_for_weights(std::int64_t count) { return reinterpret_cast<float*>(weights_.take(count * sizeof(float))); }
+
  private:
-  static constexpr std::int64_t line = 64;
-  static constexpr std::int64_t gap = 65 * line;  // a page, at whose end processors stop prefetching, and an odd line
+  struct Arena {
+    std::byte* start = nullptr;
+    std::int64_t used = 0;
 
-  template <class T>
-  static std::int64_t whole_lines(std::int64_t count) {
-    constexpr std::int64_t per_line = line / sizeof(T);
-    return (count + per_line - 1) / per_line * per_line;
-  }
+    std::byte* take(std::int64_t bytes) {
+      std::byte* const piece = start == nullptr ? nullptr : start + used;
+      used += round_up(bytes, cache_line);
+      return piece;
+    }
+  };
 
-  std::byte* start_ = nullptr;
-  std::size_t used_ = 0;
+  Arena scratch_;
+  Arena weights_;
   bool is_measuring_ = true;
+  bool has_weights_ = false;
 };
 
 }  // namespace voxgrad::kernels

@@ -1,161 +1,218 @@
-// Large tiles save the most multiplications, but they hang over the edges of small volumes, and they blow the weights
-// up eightfold. So every combination of schemes is estimated, in cycles of one core, and the cheapest is taken.
+// Planning is a search for the lowest estimate, in two steps.
+//
+//   1. The schemes. Large tiles save the most multiplications, but they hang over the edges of small volumes, and they
+//      make the weights many times larger. The schemes decide the bits of the result, so they are chosen by shape
+//      alone.
+//   2. The tasks. In the output and the input gradient they change no bit, so they can suit the number of threads. In
+//      the weight gradient the tile blocks decide the order of additions, and only the channel blocks are free.
 #include "kernels/conv/winograd/plan.hpp"
 
-#include "kernels/conv/gemm/microkernel.hpp"
+#include <algorithm>
+#include <limits>
+#include <mutex>
+#include <utility>
+
+#include "kernels/conv/winograd/estimate.hpp"
 #include "kernels/conv/winograd/schemes.hpp"
 
 namespace voxgrad::kernels {
 namespace {
 
-// Cycles for one vector, fitted to timings of single layers.
-constexpr double multiply_cycles = 0.55;
-constexpr double store_cycles = 2;  // of a finished sum, or of a transform's result
-constexpr double copy_cycles = 2;   // between a tensor and a packed buffer
-
-/// Reading or writing a vector of a buffer of this many, on top of the work that is done with it.
-double stream_cycles(double vectors) {
-  const double floats = vectors * vector_lanes();
-  return floats <= brick_floats ? 0 : floats <= shared_cache_floats ? 1 : 4;
-}
-
-/// The blocks' sizes, added up, in vectors.
-struct Work {
-  explicit Work(const Wiring& wiring) {
-    const std::int64_t lanes = vector_lanes();
-    for (const Block& block : wiring.blocks) {
-      sources += divide_up(block.sources.count, lanes);
-      targets += divide_up(block.targets.count, lanes);
-      weights += block.rows * divide_up(block.targets.count, lanes);
-    }
+/// Keeps the plan with the lowest score of those that it is shown.
+struct Cheapest {
+  void consider(const WinogradPlan& candidate, double candidate_score) {
+    if (candidate_score >= score) return;
+    plan = candidate;
+    score = candidate_score;
   }
 
-  double sources = 0;
-  double targets = 0;
-  double weights = 0;  // for one tap
+  WinogradPlan plan;
+  double score = std::numeric_limits<double>::infinity();
 };
 
-/// Small bricks fit the L2 cache and share transformed weights; large ones transform the weights for themselves.
-void cut_into_bricks(WinogradPlan& plan, const Grid& grid, const Sweep<float>& sweep, bool large, int threads) {
-  const Wiring& wiring = sweep.wiring;
-  const std::int64_t lanes = vector_lanes();
-  const std::int64_t sheets = grid.volumes * plan.tiles.d;
-  const std::int64_t tiles = sheets * plan.tiles.h * plan.tiles.w;
-  const std::int64_t widest = round_up(std::max(wiring.most_sources, wiring.most_targets), widest_vector);
-  const bool is_reordered = !wiring.source_order.empty() || !wiring.target_order.empty();
-  plan.bundles = Split::at_most(std::ssize(wiring.blocks), is_reordered ? widest_block / widest : 1);
-  const std::int64_t bundles = plan.bundles.parts;
+/// Cuts into tile blocks of at most `size` planes and tiles.
+Partition3 cut_at(const WinogradSizes& sizes, const WinogradPlan& plan, Int3 size) {
+  return {{Partition::at_most(sizes.grid.volumes * plan.tiles.d, size.d), Partition::at_most(plan.tiles.h, size.h),
+           Partition::at_most(plan.tiles.w, size.w)}};
+}
 
-  // What one more tile adds to the slabs. In the source, tiles overlap, and a brick has two or more along H.
-  const Int3 source = {1, grid.axes[1].span(2 * plan.cells.h) / 2, plan.cells.w * grid.axes[2].down};
-  const Int3 target = grid.target_extent(plan.cells);
-  const std::int64_t source_floats = plan.points.d * source.h * source.w * round_up(wiring.most_sources, lanes);
-  const std::int64_t target_floats = plan.points.d * target.h * target.w * round_up(wiring.most_targets, lanes);
-  const bool is_gradient = sweep.job.pass == Pass::WeightGrad;
-  const std::int64_t fitting =
-      brick_floats / (is_gradient ? source_floats + target_floats : std::max(source_floats, target_floats));
-  const std::int64_t allowed = is_gradient ? gradient_brick_tiles_allowed : brick_tiles_allowed;
-  std::int64_t room = large ? large_brick_tiles : std::max(allowed, std::min(fitting, tiles * bundles / tasks_wanted));
-  room = std::min(room, divide_up(tiles, divide_up(threads, bundles)));
-
-  // Long rows first, since they stream from memory best, but not so long that there is only one.
-  plan.bricks[2] = Split::at_most(plan.tiles.w, plan.tiles.h > 1 ? std::max<std::int64_t>(room / 2, 1) : room);
-  plan.bricks[1] = Split::at_most(plan.tiles.h, room / plan.bricks[2].longest());
-  plan.bricks[0] = Split::at_most(sheets, room / plan.bricks[2].longest() / plan.bricks[1].longest());
-  const auto count = [&] { return plan.bricks[0].parts * plan.bricks[1].parts * plan.bricks[2].parts; };
-  // With a few bricks, an odd one out would keep the other threads waiting.
-  for (Split& split : plan.bricks) {
-    if (count() > 1 && count() < tasks_wanted / 2 && count() % 2 == 1 && split.parts < split.total) ++split.parts;
+/// The plan with the narrowing of its channel blocks that is best for this many threads.
+Cheapest with_best_limits(const WinogradSizes& sizes, WinogradPlan plan, int threads) {
+  Cheapest cheapest;
+  plan.limits = {};
+  cheapest.consider(plan, estimate_cycles(sizes, plan, threads));
+  for (std::int64_t limit = widest_block / 2; limit >= std::max<std::int64_t>(sizes.lanes, 8); limit /= 2) {
+    if (sizes.blocks_per_task > 1) break;
+    plan.limits.dests = limit;
+    if (limit < sizes.blocks.most_dests) cheapest.consider(plan, estimate_cycles(sizes, plan, threads));
+    if (!sizes.is_gradient || limit >= sizes.blocks.most_sources || limit < line_floats) continue;
+    plan.limits.sources = limit;
+    cheapest.consider(plan, estimate_cycles(sizes, plan, threads));
   }
-  plan.parts = partial_sums(count(), tiles, bundles);
-  plan.keeps_points = is_gradient ? plan.parts.total > plan.parts.parts : !large;
+  return cheapest;
 }
 
-/// Vectors stored while one tile goes between `voxels` and `points`, axis by axis, in either direction.
-double transform_size(Int3 voxels, Int3 points) {
-  return points.d * voxels.h * voxels.w + points.d * points.h * voxels.w + points.product();
-}
+// ---- Step 1
 
-double estimate(const WinogradPlan& plan, const Grid& grid, const Sweep<float>& sweep, const Work& work) {
-  const bool is_gradient = sweep.job.pass == Pass::WeightGrad;
-  const double tiles = static_cast<double>(grid.volumes) * plan.tiles.product();
-  const Int3 source = grid.source_extent(plan.cells);
-  // Overlapping tiles share the first transforms, so a tile pays for little more than its own voxels.
-  const Int3 own_source = {source.d, plan.cells.h * grid.axes[1].down + 1, plan.cells.w * grid.axes[2].down};
-  const Int3 target = grid.target_extent(plan.cells);
-  const double weights = plan.points.product() * work.weights;
-
-  const double per_tile =
-      weights * multiply_cycles + plan.points.product() * work.targets * store_cycles +
-      work.sources * (store_cycles * transform_size(own_source, plan.points) + copy_cycles * own_source.product()) +
-      work.targets * (store_cycles * transform_size(target, plan.points) + copy_cycles * target.product());
-  const double weight_transform = store_cycles * transform_size(sweep.weight.size, plan.points) * work.weights;
-  const double bricks = plan.parts.total;
-  const double spill = plan.largest_brick().product() > gradient_brick_tiles_allowed ? 1.05 : 1;  // out of L2
-  if (is_gradient) {
-    const double stream = plan.keeps_points ? 2 * stream_cycles(2 * weights / std::ssize(sweep.wiring.blocks)) : 0;
-    return spill * tiles * per_tile + plan.parts.parts * weight_transform + bricks * weights * (store_cycles + stream);
+/// A quick estimate for one choice of schemes: tile blocks as large as the cache allows, with long rows.
+double rough_cycles(const WinogradSizes& sizes, WinogradPlan plan) {
+  double least = std::numeric_limits<double>::infinity();
+  for (const bool stores_points : {true, false}) {
+    plan.stores_points = stores_points;
+    const std::int64_t room = most_tiles(sizes, plan);
+    const std::int64_t w = Partition::at_most(plan.tiles.w, plan.tiles.h > 1 ? room / 2 : room).longest();
+    const std::int64_t h = Partition::at_most(plan.tiles.h, room / w).longest();
+    plan.cut = cut_at(sizes, plan, {room / w / h, h, w});
+    plan.partial_sums = stores_points ? std::min<std::int64_t>(plan.cut.pieces(), 4) : plan.cut.pieces();
+    least = std::min(least, with_best_limits(sizes, plan, /*threads=*/1).score);
   }
-  if (!plan.keeps_points) return spill * tiles * per_tile + bricks * weight_transform;
-  return tiles * per_tile + weight_transform + (bricks + 2) * weights * stream_cycles(weights);
+  // Seven points round worse than six, so they must be clearly faster to be chosen.
+  for (int axis = 0; axis < 3; ++axis) least *= plan.points[axis] == 7 ? 1.05 : 1;
+  return least;
 }
 
-/// Seven points round worse than six, so they must be clearly faster to be chosen.
-double handicap(const WinogradPlan& plan) {
-  double factor = 1;
-  for (const int index : plan.schemes) factor *= schemes[index].points() == 7 ? 1.05 : 1;
-  return factor;
-}
-
-}  // namespace
-
-std::optional<WinogradPlan> plan_winograd(const Job<float>& job) {
-  const Sweep<float> sweep(job);
-  if (sweep.wiring.depthwise) return std::nullopt;
-  const Grid grid(sweep);
-  const Work work(sweep.wiring);
-
-  std::optional<WinogradPlan> best;
+std::optional<WinogradPlan> with_best_schemes(WinogradSizes sizes, const std::optional<SchemeChoice>& forced) {
+  sizes.keeps_weights = false;  // prediction has the same bits as training
+  Cheapest cheapest;
   WinogradPlan plan;
   const auto for_each_scheme = [&](int axis, const auto& body) {
     for (int index = 0; index < std::ssize(schemes); ++index) {
-      if (!schemes[index].serves(grid.axes[axis])) continue;
+      if (!schemes[index].serves(sizes.grid.axes[axis]) || (forced && (*forced)[axis] != index)) continue;
       plan.schemes[axis] = index;
       plan.cells[axis] = schemes[index].cells;
       plan.points[axis] = schemes[index].points();
-      plan.tiles[axis] = divide_up(grid.cells[axis], plan.cells[axis]);
+      plan.tiles[axis] = divide_up(sizes.grid.cells[axis], plan.cells[axis]);
       body();
     }
   };
   for_each_scheme(0, [&] {
     for_each_scheme(1, [&] {
       for_each_scheme(2, [&] {
-        // The choice changes bits, so it is made for two threads however many there are.
-        for (const bool large : {false, true}) {
-          if (grid.volumes > 0) cut_into_bricks(plan, grid, sweep, large, /*threads=*/2);
-          plan.cycles = estimate(plan, grid, sweep, work) * handicap(plan);
-          if (!best || plan.cycles < best->cycles) best = plan;
-        }
+        plan.cycles = rough_cycles(sizes, plan);
+        cheapest.consider(plan, plan.cycles);
       });
     });
   });
-  // Bricks change no bit of an output or an input gradient, so there they may suit the real number of threads.
-  if (best && job.pass != Pass::WeightGrad && grid.volumes > 0 && job.threads > 2) {
-    cut_into_bricks(*best, grid, sweep, !best->keeps_points, job.threads);
-  }
-  return best;
+  if (cheapest.plan.cycles == 0) return std::nullopt;
+  return cheapest.plan;
 }
 
-double direct_cycles(const Job<float>& job) {
-  const Sweep<float> sweep(job);
-  const Grid grid(sweep);
-  const Work work(sweep.wiring);
-  const double halo = 1.5;  // a patch over its tile
-  const double read = halo * grid.axes[0].down * grid.axes[1].down * grid.axes[2].down;
-  const double per_cell = job.conv.kernel.product() * work.weights * multiply_cycles +
-                          copy_cycles * read * work.sources +
-                          (copy_cycles + store_cycles) * grid.phases().product() * work.targets;
-  return per_cell * grid.volumes * grid.cells.product();
+// ---- Step 2
+
+/// Calls `body(plan)` with tile blocks of many shapes that suit the cache.
+template <class Body>
+void for_each_cut(const WinogradSizes& sizes, WinogradPlan plan, const Body& body) {
+  const std::int64_t room = most_tiles(sizes, plan);
+  const Int3 all = {sizes.grid.volumes * plan.tiles.d, plan.tiles.h, plan.tiles.w};
+  // The next shorter length into which an axis can be cut, in steps of about a third.
+  const auto shorter = [&](int axis, std::int64_t length) {
+    return length == 1 ? 0 : Partition::at_most(all[axis], length * 3 / 4).longest();
+  };
+  const auto longest = [&](int axis, std::int64_t limit) { return Partition::at_most(all[axis], limit).longest(); };
+  for (std::int64_t w = longest(2, room); w > 0; w = shorter(2, w)) {
+    for (std::int64_t h = longest(1, room / w); h > 0; h = shorter(1, h)) {
+      for (std::int64_t planes = longest(0, room / w / h); planes > 0; planes = shorter(0, planes)) {
+        plan.cut = cut_at(sizes, plan, {planes, h, w});
+        body(plan);
+      }
+    }
+  }
+}
+
+/// One cut of a weight gradient has to serve every machine. It is judged by the processor time that it takes on a few
+/// cores, with a smaller say for that on many.
+double score_for_any_threads(const WinogradSizes& sizes, const WinogradPlan& plan) {
+  double score = 0;
+  for (const auto& [threads, weight] : {std::pair{2, 1.0}, {16, 0.4}, {24, 0.05}}) {
+    score += weight * threads * with_best_limits(sizes, plan, threads).score;
+  }
+  return score;
+}
+
+WinogradPlan with_best_tasks(const WinogradSizes& sizes, WinogradPlan plan) {
+  Cheapest cheapest;
+  for (const bool stores_points : {true, false}) {
+    plan.stores_points = stores_points;
+    for_each_cut(sizes, plan, [&](WinogradPlan cut) {
+      const std::int64_t blocks = cut.cut.pieces();
+      if (!sizes.is_gradient) {
+        cheapest.consider(cut, with_best_limits(sizes, cut, sizes.threads).score);
+      } else if (!stores_points) {  // each tile block is a partial sum of its own
+        cut.partial_sums = blocks;
+        if (blocks <= most_partial_sums) cheapest.consider(cut, score_for_any_threads(sizes, cut));
+      } else if (4 * cut.cut.largest().product() >= tiles_to_repay_sums || blocks > most_partial_sums) {
+        for (cut.partial_sums = 1; cut.partial_sums < blocks && cut.partial_sums <= most_partial_sums;
+             cut.partial_sums *= 2) {
+          cheapest.consider(cut, score_for_any_threads(sizes, cut));
+        }
+      }
+    });
+  }
+  return with_best_limits(sizes, cheapest.plan, sizes.threads).plan;
+}
+
+std::optional<WinogradPlan> search(const WinogradSizes& sizes, const std::optional<SchemeChoice>& forced) {
+  const std::optional<WinogradPlan> plan = with_best_schemes(sizes, forced);
+  return plan ? std::optional(with_best_tasks(sizes, *plan)) : std::nullopt;
+}
+
+/// The search takes longer than a small layer does, and a network asks for the same plans in every step.
+class RecentPlans {
+ public:
+  std::optional<WinogradPlan> find_or_search(const WinogradSizes& sizes) {
+    const std::unique_lock lock(mutex_, std::try_to_lock);  // never waits, not even in the child of a fork
+    if (!lock) return search(sizes, {});
+    for (std::size_t i = 0; i < entries_.size(); ++i, latest_ = (latest_ + 1) % entries_.size()) {
+      if (entries_[latest_].first == sizes) return entries_[latest_].second;
+    }
+    latest_ = added_++ % entries_.size();
+    entries_[latest_] = {sizes, search(sizes, {})};
+    return entries_[latest_].second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::array<std::pair<WinogradSizes, std::optional<WinogradPlan>>, 512> entries_;
+  std::size_t latest_ = 0;  // the search starts here, since the next layer's plan is usually the next entry
+  std::size_t added_ = 0;
+};
+
+}  // namespace
+
+std::int64_t blocks_per_task(const ChannelBlocks& blocks) {
+  const BlockTotals& totals = blocks.totals();
+  const std::int64_t widest = round_up(std::max(totals.most_sources, totals.most_dests), line_floats);
+  return blocks.is_reordered() ? std::max<std::int64_t>(widest_block / widest, 1) : 1;
+}
+
+Problem<float> turned_for_winograd(const Problem<float>& problem) {
+  Problem<float> turned = problem;
+  PlainConv& conv = turned.conv;
+  if (conv.x_size.d > 1 || conv.y_size.d > 1 || conv.kernel.d > 1) return turned;
+  for (Int3* sizes : {&conv.x_size, &conv.y_size, &conv.kernel, &conv.stride, &conv.dilation, &conv.pad}) {
+    std::swap(sizes->d, sizes->h);
+  }
+  for (View<float>* view : {&turned.x, &turned.y, &turned.weight}) {
+    std::swap(view->size.d, view->size.h);
+    std::swap(view->step.d, view->step.h);
+  }
+  return turned;
+}
+
+std::optional<WinogradPlan> plan_winograd(const Problem<float>& problem, const std::optional<SchemeChoice>& forced) {
+  if (problem.conv.is_depthwise()) return std::nullopt;
+  const Problem<float> turned = turned_for_winograd(problem);
+  const ChannelBlocks blocks(turned);
+  WinogradSizes sizes = {.grid = Grid(Correlation<float>(turned, blocks.from_y())),
+                         .blocks = blocks.totals(),
+                         .blocks_per_task = blocks_per_task(blocks),
+                         .lanes = blocks.lanes(),
+                         .is_gradient = problem.pass == Pass::WeightGrad,
+                         .keeps_weights = problem.keeps_weights,
+                         .threads = problem.threads};
+  sizes.grid.volumes = std::max<std::int64_t>(sizes.grid.volumes, 1);  // an empty batch never runs its plan
+  static RecentPlans recent;
+  return forced ? search(sizes, forced) : recent.find_or_search(sizes);
 }
 
 }  // namespace voxgrad::kernels

@@ -45,7 +45,7 @@ constexpr std::array<double, 6> interpolation_points(int count) {
 class Scheme {
  public:
   /// At stride 2, the even and the odd taps each make a correlation at stride 1, and the scheme is both side by side.
-  constexpr Scheme(Line line, int tile_cells) : axis{line}, cells(tile_cells) {
+  constexpr Scheme(AxisMap map, int tile_cells) : axis{map}, cells(tile_cells) {
     input.columns = static_cast<int>(axis.span(cells));
     weight.columns = static_cast<int>(axis.kernel);
     output.rows = static_cast<int>(cells * axis.up);
@@ -55,16 +55,16 @@ class Scheme {
 
   constexpr int points() const { return input.rows; }
 
-  constexpr bool serves(const Axis& other) const {
+  constexpr bool serves(const GridAxis& other) const {
     return other.kernel == axis.kernel && other.dilation == 1 && other.down == axis.down && other.up == axis.up &&
            other.pad == axis.pad;
   }
 
-  Axis axis;
+  GridAxis axis;
   int cells;
   SmallMatrix input;                                   // [point][source voxel]
   SmallMatrix weight;                                  // [point][tap]
-  SmallMatrix output;                                  // [target voxel][point]
+  SmallMatrix output;                                  // [dest voxel][point]
   std::array<bool, SmallMatrix::limit> mirrored = {};  // whether the next point is this one's negative
 
  private:
@@ -106,11 +106,13 @@ class Scheme {
 /// No scheme interpolates through more than seven points: in 3-D, each one more about triples the rounding error.
 inline constexpr std::array schemes = {
     Scheme({.kernel = 1}, 1),
+    Scheme({.kernel = 2}, 4),
     Scheme({.kernel = 3}, 1),
     Scheme({.kernel = 3}, 2),
     Scheme({.kernel = 3}, 3),
     Scheme({.kernel = 3}, 4),
     Scheme({.kernel = 3}, 5),
+    Scheme({.kernel = 4}, 4),
     Scheme({.kernel = 5}, 2),
     Scheme({.kernel = 5}, 3),
     Scheme({.kernel = 3, .down = 2}, 2),

@@ -1,4 +1,4 @@
-// Where the bricks of a WinogradPlan lie in the source and in the target.
+// Where a tile block of a WinogradPlan lies in the source and in the destination.
 #pragma once
 #include <cstdint>
 
@@ -7,35 +7,30 @@
 
 namespace voxgrad::kernels {
 
-class Brick {
+class TileBlock {
  public:
-  /// Bricks are numbered along W first, then H, then through the sheets.
-  Brick(const WinogradPlan& plan, const Grid& grid, std::int64_t index) : plan_(plan), grid_(grid) {
-    const Int3 place = position_in({plan.bricks[0].parts, plan.bricks[1].parts, plan.bricks[2].parts}, index);
-    for (int i = 0; i < 3; ++i) {
-      first_[i] = plan.bricks[i].begin(place[i]);
-      tiles_[i] = plan.bricks[i].length(place[i]);
-    }
+  TileBlock(const WinogradPlan& plan, const Grid& grid, std::int64_t index)
+      : plan_(plan), grid_(grid), piece_(plan.cut[index]) {}
+
+  /// Its planes, and its tiles along H and W.
+  Int3 tiles() const { return piece_.count; }
+  /// The cells of one of its planes.
+  Int3 cells() const { return times(plan_.cells, {1, tiles().h, tiles().w}); }
+
+  Region source_region(std::int64_t plane) const {
+    return grid_.source_region(volume(plane), first_cell(plane), cells());
   }
-
-  /// Its sheets, and its tiles along H and W.
-  Int3 tiles() const { return tiles_; }
-  /// The cells of one of its sheets.
-  Int3 cells() const { return {plan_.cells.d, tiles_.h * plan_.cells.h, tiles_.w * plan_.cells.w}; }
-
-  Box source_box(std::int64_t sheet) const { return grid_.source_box(volume(sheet), first_cell(sheet), cells()); }
-  Box target_box(std::int64_t sheet) const { return grid_.target_box(volume(sheet), first_cell(sheet), cells()); }
+  Region dest_region(std::int64_t plane) const { return grid_.dest_region(volume(plane), first_cell(plane), cells()); }
 
  private:
-  std::int64_t volume(std::int64_t sheet) const { return (first_.d + sheet) / plan_.tiles.d; }
-  Int3 first_cell(std::int64_t sheet) const {
-    return {(first_.d + sheet) % plan_.tiles.d * plan_.cells.d, first_.h * plan_.cells.h, first_.w * plan_.cells.w};
+  std::int64_t volume(std::int64_t plane) const { return (piece_.first.d + plane) / plan_.tiles.d; }
+  Int3 first_cell(std::int64_t plane) const {
+    return times(plan_.cells, {(piece_.first.d + plane) % plan_.tiles.d, piece_.first.h, piece_.first.w});
   }
 
   const WinogradPlan& plan_;
   const Grid& grid_;
-  Int3 first_;
-  Int3 tiles_;
+  Partition3::Piece piece_;
 };
 
 }  // namespace voxgrad::kernels

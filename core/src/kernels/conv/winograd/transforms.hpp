@@ -8,7 +8,7 @@ namespace voxgrad::kernels {
 enum class Transform {
   Input,             // source voxels to points
   Weight,            // taps to points
-  Output,            // points to target voxels
+  Output,            // points to dest voxels
   OutputTransposed,  // for the weight gradient: dy to points
   WeightTransposed,  // and points to taps
 };
@@ -43,7 +43,7 @@ struct Stage {
   void backward(TransformFunction transform) const { transform(points, voxels, loops); }
 };
 
-/// The function for `schemes[scheme]` on the SIMD target that is in use.
+/// The function for `schemes[scheme]` on the SIMD dest that is in use.
 TransformFunction transform_function(int scheme, Transform transform);
 
 }  // namespace voxgrad::kernels

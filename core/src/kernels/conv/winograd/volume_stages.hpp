@@ -1,160 +1,184 @@
-// One operand of a brick on its way to or from the Winograd domain. It is transformed an axis at a time, and only one
-// point of each axis goes on to the next, so the buffers shrink toward the L1 cache as the work on them grows:
+// The voxels of a tile block on their way to the points, or back. They are transformed one axis at a time, and only one
+// point of each axis goes on to the next. So the buffers shrink toward the L1 cache while the work on them grows:
 //
-//   rows    [d][h][w][channel]                           a few rows of one sheet, as gathered
+//   packed   [d][h][w][channel]                           a few rows of one plane, if the tensor cannot be used itself
 //     | D
-//   slabs   [point d][sheet][h][w][channel]              the whole brick
+//   after_d  [point d][plane][h][w][channel]              the whole tile block
 //     | H
-//   strips  [point h][sheet][tile h][w][channel]         for one point along D
+//   after_h  [point h][plane][tile h][w][channel]         for one point along D
 //     | W
-//   tiles   [point w][sheet][tile h][tile w][channel]    for one point along D and H: a matrix for each point along W
+//   after_w  [point w][plane][tile h][tile w][channel]    for one point along D and H: a matrix for each point along W
 //
-// Tiles overlap in the source. Transforming whole slabs and strips does the shared part once.
+// Tiles overlap in the source. Transforming a whole plane at once does the shared part only once.
 #pragma once
 #include <algorithm>
-#include <array>
 #include <cstdint>
 
-#include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/gemm/block_epilogue.hpp"
 #include "kernels/conv/gemm/packed_voxels.hpp"
 #include "kernels/conv/winograd/transforms.hpp"
 
 namespace voxgrad::kernels {
 
-/// The sizes of a pyramid's buffers, in floats. Each is for one point, and is also the step to the next point.
-struct PyramidSizes {
-  std::int64_t rows = 0;  // in all
-  std::int64_t slab = 0;
-  std::int64_t strip = 0;
-  std::int64_t tile = 0;
+/// The sizes of the buffers, in floats. All but the first are for one point, and are also the step to the next point.
+struct StageSizes {
+  std::int64_t packed = 0;
+  std::int64_t after_d = 0;
+  std::int64_t after_h = 0;
+  std::int64_t after_w = 0;
 
-  /// For a brick of `tiles` (sheets, H, W), each of whose sheets covers `extent` voxels.
-  static PyramidSizes of(Int3 tiles, Int3 extent, std::int64_t pitch) {
-    return {.rows = std::max(chunk_floats, extent.d * extent.w * pitch),
-            .slab = odd_lines(tiles.d * extent.h * extent.w * pitch),
-            .strip = odd_lines(tiles.d * tiles.h * extent.w * pitch),
-            .tile = odd_lines(tiles.product() * pitch)};
+  /// For a tile block of `tiles` (planes, H, W), each of whose planes covers `extent` voxels.
+  static StageSizes of(Int3 tiles, Int3 extent, std::int64_t pitch) {
+    return {.packed = std::max(l1_floats, extent.d * extent.w * pitch),
+            .after_d = odd_lines(tiles.d * extent.h * extent.w * pitch),
+            .after_h = odd_lines(tiles.d * tiles.h * extent.w * pitch),
+            .after_w = odd_lines(tiles.product() * pitch)};
   }
 };
 
-struct PyramidBuffers {
-  PyramidSizes sizes;
-  float* rows = nullptr;
-  float* slabs = nullptr;
-  float* strips = nullptr;
-  float* tiles = nullptr;
+struct StageBuffers {
+  StageSizes sizes;
+  float* packed = nullptr;
+  float* after_d = nullptr;
+  float* after_h = nullptr;
+  float* after_w = nullptr;
 };
 
-class Pyramid {
+class VolumeStages {
  public:
-  /// `tile_step` is the voxels from one tile to the next.
-  Pyramid(const PyramidBuffers& buffers, const Transforms& transforms, const Channels& channels, Int3 tiles,
-          Int3 extent, Int3 tile_step, std::int64_t points_d)
+  /// `tile_step` is the voxels from one tile to the next, and the other sizes are those of `StageSizes::of`.
+  VolumeStages(const StageBuffers& buffers, const Transforms& transforms, const ChannelSlice& slice, Int3 tiles,
+               Int3 extent, Int3 tile_step, Int3 points)
       : buffers_(buffers),
         transforms_(transforms),
-        channels_(channels),
+        slice_(slice),
         tiles_(tiles),
         extent_(extent),
         tile_step_(tile_step),
-        points_d_(points_d),
-        row_(extent.w * channels.pitch) {}
+        points_(points),
+        row_(extent.w * slice.pitch) {}
 
-  // ---- From voxels to points
+  // ---- From the voxels to the points
 
-  void load(std::int64_t sheet, const Box& box) const {
-    if (const Inside inside(channels_, box); is_in_place(inside)) {
-      zero_margins(sheet, inside);
-      return along_d(sheet, inside).forward(transforms_[0]);
+  void forward_d(std::int64_t plane, const Region& region) const {
+    if (const Overlap overlap(slice_, region); can_use_tensor(overlap)) {
+      zero_padding(plane, overlap);
+      return along_d(plane, overlap).forward(transforms_[0]);
     }
-    for_each_stretch(sheet, box, [&](const Box& stretch, const Stage& stage) {
-      gather(channels_, stretch, buffers_.rows);
+    for_each_few_rows(plane, region, [&](const Region& rows, const Stage& stage) {
+      pack(slice_, rows, buffers_.packed);
       stage.forward(transforms_[0]);
     });
   }
-  void to_strips(std::int64_t point_d) const { along_h(point_d).forward(transforms_[1]); }
-  void to_tiles(std::int64_t point_h) const { along_w(point_h).forward(transforms_[2]); }
+  void forward_h(std::int64_t point_d) const {
+    if (!skips_h()) along_h(point_d).forward(transforms_[1]);
+  }
+  void forward_w(std::int64_t point_d, std::int64_t point_h) const {
+    along_w(point_d, point_h).forward(transforms_[2]);
+  }
 
   // ---- And back
 
-  void from_tiles(std::int64_t point_h) const { along_w(point_h).backward(transforms_[2]); }
-  void from_strips(std::int64_t point_d) const { along_h(point_d).backward(transforms_[1]); }
-  void store(std::int64_t sheet, const Box& box, const Job<float>& job, const float* bias) const {
-    if (const Inside inside(channels_, box); is_in_place(inside) && bias == nullptr && job.overwrites()) {
-      return along_d(sheet, inside).backward(transforms_[0]);
+  void backward_w(std::int64_t point_d, std::int64_t point_h) const {
+    along_w(point_d, point_h).backward(transforms_[2]);
+  }
+  void backward_h(std::int64_t point_d) const {
+    if (!skips_h()) along_h(point_d).backward(transforms_[1]);
+  }
+  void backward_d(std::int64_t plane, const Region& region, const Problem<float>& problem,
+                  const BlockEpilogue& epilogue) const {
+    if (const Overlap overlap(slice_, region); can_use_tensor(overlap) && problem.overwrites()) {
+      Stage row = along_d(plane, overlap);  // one at a time, so that the epilogue finds it in L1
+      row.loops.outer = 1;
+      for (std::int64_t h = 0; h < overlap.count.h; ++h) {
+        row.backward(transforms_[0]);
+        epilogue.apply(row.voxels.data, {overlap.count.d, 1, overlap.count.w}, overlap.step);
+        row.voxels.data += row.voxels.outer;
+        row.points.data += row.points.outer;
+      }
+      return;
     }
-    for_each_stretch(sheet, box, [&](const Box& stretch, const Stage& stage) {
+    for_each_few_rows(plane, region, [&](const Region& rows, const Stage& stage) {
       stage.backward(transforms_[0]);
-      scatter(job, channels_, stretch, buffers_.rows, bias);
+      epilogue.apply(buffers_.packed, rows.extent, packed_steps(rows.extent, slice_.pitch));
+      unpack(problem, slice_, rows, buffers_.packed);
     });
   }
 
  private:
-  /// Whether the transform along D can work on the tensor itself, without the rows buffer.
-  bool is_in_place(const Inside& inside) const {
-    return inside.data != nullptr && inside.count.d == extent_.d && channels_.are_like_packed();
+  /// With one point, the transform along H would only copy. The one along W then works on `after_d` itself.
+  bool skips_h() const { return points_.h == 1; }
+
+  /// Whether the transform along D can work on the tensor itself, without the packed buffer.
+  bool can_use_tensor(const Overlap& overlap) const {
+    return overlap.data != nullptr && overlap.count.d == extent_.d && slice_.is_like_packed();
   }
 
-  float* slab_voxel(std::int64_t sheet, std::int64_t h, std::int64_t w) const {
-    return buffers_.slabs + (sheet * extent_.h + h) * row_ + w * channels_.pitch;
+  /// A voxel in `after_d`, for the first point.
+  float* voxel_at(std::int64_t plane, std::int64_t h, std::int64_t w) const {
+    return buffers_.after_d + (plane * extent_.h + h) * row_ + w * slice_.pitch;
   }
 
-  /// Padding transforms to zeros.
-  void zero_margins(std::int64_t sheet, const Inside& inside) const {
-    for (std::int64_t point = 0; point < points_d_; ++point) {
-      const std::int64_t shift = point * buffers_.sizes.slab;
-      float* done = slab_voxel(sheet, 0, 0) + shift;
-      for (std::int64_t h = inside.first.h; h < inside.first.h + inside.count.h; ++h) {
-        std::fill(done, slab_voxel(sheet, h, inside.first.w) + shift, 0.0F);
-        done = slab_voxel(sheet, h, inside.first.w + inside.count.w) + shift;
+  /// The padding along H and W is all zeros, and so is its transform along D.
+  void zero_padding(std::int64_t plane, const Overlap& overlap) const {
+    for (std::int64_t point = 0; point < points_.d && overlap.count != extent_; ++point) {
+      const std::int64_t shift = point * buffers_.sizes.after_d;
+      float* done = voxel_at(plane, 0, 0) + shift;
+      for (std::int64_t h = overlap.first.h; h < overlap.first.h + overlap.count.h; ++h) {
+        std::fill(done, voxel_at(plane, h, overlap.first.w) + shift, 0.0F);
+        done = voxel_at(plane, h, overlap.first.w + overlap.count.w) + shift;
       }
-      std::fill(done, slab_voxel(sheet + 1, 0, 0) + shift, 0.0F);
+      std::fill(done, voxel_at(plane + 1, 0, 0) + shift, 0.0F);
     }
   }
 
-  Stage along_d(std::int64_t sheet, const Inside& inside) const {
-    const std::int64_t pitch = channels_.pitch;
-    const bool is_one_run = inside.step.w == pitch;
-    return {.voxels = {inside.data, inside.step.d, inside.step.h, inside.step.w},
-            .points = {slab_voxel(sheet, inside.first.h, inside.first.w), buffers_.sizes.slab, row_, pitch},
-            .loops = {inside.count.h, is_one_run ? 1 : inside.count.w, is_one_run ? inside.count.w * pitch : pitch}};
+  Stage along_d(std::int64_t plane, const Overlap& overlap) const {
+    const std::int64_t pitch = slice_.pitch;
+    const bool is_one_run = overlap.step.w == pitch;
+    return {.voxels = {overlap.data, overlap.step.d, overlap.step.h, overlap.step.w},
+            .points = {voxel_at(plane, overlap.first.h, overlap.first.w), buffers_.sizes.after_d, row_, pitch},
+            .loops = {overlap.count.h, is_one_run ? 1 : overlap.count.w, is_one_run ? overlap.count.w * pitch : pitch}};
   }
 
-  /// Goes through a sheet as many rows at a time as the rows buffer holds.
+  /// Goes through a plane, as many rows at a time as the packed buffer holds.
   template <class Body>
-  void for_each_stretch(std::int64_t sheet, const Box& box, const Body& body) const {
-    const std::int64_t together = std::max<std::int64_t>(chunk_floats / (extent_.d * row_), 1);
-    Box stretch = box;
+  void for_each_few_rows(std::int64_t plane, const Region& region, const Body& body) const {
+    const std::int64_t together = std::max<std::int64_t>(l1_floats / (extent_.d * row_), 1);
+    Region rows = region;
     for (std::int64_t h = 0; h < extent_.h; h += together) {
-      stretch.origin.h = box.origin.h + h * box.spacing.h;
-      stretch.extent.h = std::min(together, extent_.h - h);
-      const std::int64_t width = stretch.extent.h * row_;
-      body(stretch, Stage{.voxels = {buffers_.rows, width},
-                          .points = {slab_voxel(sheet, h, 0), buffers_.sizes.slab},
-                          .loops = {.width = width}});
+      rows.origin.h = region.origin.h + h * region.spacing.h;
+      rows.extent.h = std::min(together, extent_.h - h);
+      const std::int64_t width = rows.extent.h * row_;
+      body(rows, Stage{.voxels = {buffers_.packed, width},
+                       .points = {voxel_at(plane, h, 0), buffers_.sizes.after_d},
+                       .loops = {.width = width}});
     }
   }
 
   Stage along_h(std::int64_t point_d) const {
-    return {.voxels = {buffers_.slabs + point_d * buffers_.sizes.slab, row_, extent_.h * row_, tile_step_.h * row_},
-            .points = {buffers_.strips, buffers_.sizes.strip, tiles_.h * row_, row_},
-            .loops = {tiles_.d, tiles_.h, row_}};
+    return {
+        .voxels = {buffers_.after_d + point_d * buffers_.sizes.after_d, row_, extent_.h * row_, tile_step_.h * row_},
+        .points = {buffers_.after_h, buffers_.sizes.after_h, tiles_.h * row_, row_},
+        .loops = {tiles_.d, tiles_.h, row_}};
   }
 
-  Stage along_w(std::int64_t point_h) const {
-    const std::int64_t pitch = channels_.pitch;
-    return {.voxels = {buffers_.strips + point_h * buffers_.sizes.strip, pitch, row_, tile_step_.w * pitch},
-            .points = {buffers_.tiles, buffers_.sizes.tile, tiles_.w * pitch, pitch},
+  Stage along_w(std::int64_t point_d, std::int64_t point_h) const {
+    const std::int64_t pitch = slice_.pitch;
+    float* const rows = skips_h() ? buffers_.after_d + point_d * buffers_.sizes.after_d
+                                  : buffers_.after_h + point_h * buffers_.sizes.after_h;
+    return {.voxels = {rows, pitch, row_, tile_step_.w * pitch},
+            .points = {buffers_.after_w, buffers_.sizes.after_w, tiles_.w * pitch, pitch},
             .loops = {tiles_.d * tiles_.h, tiles_.w, pitch}};
   }
 
-  PyramidBuffers buffers_;
+  StageBuffers buffers_;
   const Transforms& transforms_;
-  Channels channels_;
-  Int3 tiles_;   // sheets, and tiles along H and W
-  Int3 extent_;  // voxels in one sheet
+  ChannelSlice slice_;
+  Int3 tiles_;
+  Int3 extent_;
   Int3 tile_step_;
-  std::int64_t points_d_;
-  std::int64_t row_;  // floats in a row of voxels
+  Int3 points_;
+  std::int64_t row_;  // the floats in a row of voxels
 };
 
 }  // namespace voxgrad::kernels

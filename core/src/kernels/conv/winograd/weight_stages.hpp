@@ -1,12 +1,12 @@
-// Packed weights on their way to or from the Winograd domain, by the same steps as a Pyramid's:
+// Packed weights on their way to the points, or a gradient on its way back, by the same steps as the voxels take:
 //
-//   taps    [kd][kh][kw][length]          `length` floats: a block's matrix, or one row of it
+//   taps     [kd][kh][kw][length]          `length` floats: a channel block's matrix, or some rows of it
 //     | D
-//   slabs   [point d][kh][kw][length]
+//   after_d  [point d][kh][kw][length]
 //     | H
-//   strips  [point h][kw][length]         for one point along D
+//   after_h  [point h][kw][length]         for one point along D
 //     | W
-//   tiles   [point w][length]             for one point along D and H
+//   points   [point w][length]             for one point along D and H
 #pragma once
 #include <cstdint>
 
@@ -15,49 +15,51 @@
 
 namespace voxgrad::kernels {
 
-class WeightPyramid {
+class WeightStages {
  public:
-  /// Floats of buffer for the slabs and strips.
+  /// The floats that the two buffers in the middle take.
   static std::int64_t floats(Int3 kernel, Int3 points, std::int64_t length) {
-    return points.d * odd_lines(kernel.h * odd_lines(kernel.w * odd_lines(length))) +
-           points.h * odd_lines(kernel.w * odd_lines(length));
+    const Int3 step = steps_for(kernel, length);
+    return points.d * step.d + points.h * step.h;
   }
 
-  WeightPyramid(float* buffer, Int3 kernel, Int3 points, std::int64_t length)
+  WeightStages(float* buffer, Int3 kernel, Int3 points, std::int64_t length)
       : kernel_(kernel),
         length_(length),
-        tap_(odd_lines(length)),
-        line_(odd_lines(kernel.w * tap_)),
-        slab_(odd_lines(kernel.h * line_)),
-        slabs_(buffer),
-        strips_(buffer + points.d * slab_) {}
+        step_(steps_for(kernel, length)),
+        after_d_(buffer),
+        after_h_(buffer + points.d * step_.d) {}
 
-  /// Between the taps, which are `step` apart, and the slabs.
+  /// The taps lie `step` floats apart.
   Stage along_d(float* taps, std::int64_t step) const {
     return {.voxels = {taps, kernel_.h * kernel_.w * step, kernel_.w * step, step},
-            .points = {slabs_, slab_, line_, tap_},
+            .points = {after_d_, step_.d, step_.h, step_.w},
             .loops = {kernel_.h, kernel_.w, length_}};
   }
 
   Stage along_h(std::int64_t point_d) const {
-    return {.voxels = {slabs_ + point_d * slab_, line_, 0, tap_},
-            .points = {strips_, line_, 0, tap_},
+    return {.voxels = {after_d_ + point_d * step_.d, step_.h, 0, step_.w},
+            .points = {after_h_, step_.h, 0, step_.w},
             .loops = {1, kernel_.w, length_}};
   }
 
-  /// Between a strip and the tiles, which are `step` apart.
-  Stage along_w(std::int64_t point_h, float* tiles, std::int64_t step) const {
-    return {.voxels = {strips_ + point_h * line_, tap_}, .points = {tiles, step}, .loops = {.width = length_}};
+  /// The points lie `step` floats apart.
+  Stage along_w(std::int64_t point_h, float* points, std::int64_t step) const {
+    return {.voxels = {after_h_ + point_h * step_.h, step_.w}, .points = {points, step}, .loops = {.width = length_}};
   }
 
  private:
+  static Int3 steps_for(Int3 kernel, std::int64_t length) {
+    const std::int64_t w = odd_lines(length);
+    const std::int64_t h = odd_lines(kernel.w * w);
+    return {odd_lines(kernel.h * h), h, w};
+  }
+
   Int3 kernel_;
   std::int64_t length_;
-  std::int64_t tap_;  // steps along W, H and D
-  std::int64_t line_;
-  std::int64_t slab_;
-  float* slabs_;
-  float* strips_;
+  Int3 step_;
+  float* after_d_;
+  float* after_h_;
 };
 
 }  // namespace voxgrad::kernels

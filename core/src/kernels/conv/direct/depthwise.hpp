@@ -1,0 +1,31 @@
+// The inner loops of a depthwise convolution. Its channels do not mix, so there is no matrix product: each lane of a
+// vector is a channel with a small convolution of its own. What can be reused is a row of the source, since
+// neighbouring cells read nearly the same voxels.
+#pragma once
+#include <cstdint>
+#include <voxgrad/shape.hpp>
+
+namespace voxgrad::kernels {
+
+/// One tile of one channel block. Tap t of the cell at position p reads source[dot(p, source_step) + tap_offsets[t]].
+struct Stencil {
+  const float* source = nullptr;  ///< packed, with a pitch of one cache line
+  Int3 source_step;
+  const std::int64_t* tap_offsets = nullptr;
+  std::int64_t taps = 0;
+  /// This many taps in a row, and the cells along W too, read voxels that are next to each other.
+  std::int64_t taps_in_row = 1;
+
+  float* dest = nullptr;
+  Int3 dest_step;
+  Int3 cells;
+  std::int64_t width = 0;  ///< the channels, in whole vectors
+};
+
+/// dest [cell] = the sum over the taps of source * weights [tap].
+void depthwise_correlate(const Stencil& stencil, const float* weights);
+
+/// sums [tap] += the sum over the cells of source * dest [cell].
+void depthwise_add_gradient(const Stencil& stencil, float* sums);
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,27 @@
+// What happens to the sums of one channel block before they count as the result: the bias, and the problem's Epilogue.
+#pragma once
+#include <array>
+#include <cstdint>
+
+#include "kernels/conv/gemm/channel_blocks.hpp"
+#include "kernels/conv/problem/correlation.hpp"
+
+namespace voxgrad::kernels {
+
+/// The numbers for the block's destinations, in the block's order, and filled up to whole vectors.
+struct BlockEpilogue {
+  BlockEpilogue(const Correlation<float>& correlation, const ChannelBlocks& blocks, const ChannelBlock& block);
+
+  /// Finishes `count` voxels of whole vectors in place. It does nothing if there is neither a bias nor an epilogue.
+  void apply(float* voxels, Int3 count, Int3 step) const;
+
+  std::int64_t width;
+  bool has_bias;
+  const Epilogue* epilogue;
+  std::array<float, widest_block> bias;
+  std::array<float, widest_block> centre;
+  std::array<float, widest_block> scale;
+  std::array<float, widest_block> shift;
+};
+
+}  // namespace voxgrad::kernels

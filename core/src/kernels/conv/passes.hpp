@@ -1,0 +1,20 @@
+// What the library's own ops can ask of the output pass, beyond <voxgrad/kernels.hpp>. It is for prediction in float32.
+#pragma once
+#include <memory>
+#include <voxgrad/kernels.hpp>
+
+#include "kernels/epilogue.hpp"
+#include "runtime/pool.hpp"
+
+namespace voxgrad::kernels {
+
+struct Prediction {
+  const Epilogue* epilogue = nullptr;
+  /// Where the packed weights are kept, if they are. An empty place gets filled, and a full one is only read.
+  std::unique_ptr<PooledBytes>* kept_weights = nullptr;
+};
+
+void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
+                 const Buffer& y, const Options& options, const Prediction& prediction);
+
+}  // namespace voxgrad::kernels

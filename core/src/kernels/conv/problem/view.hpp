@@ -1,0 +1,58 @@
+// Positions in three dimensions, and the strided arrays that the kernels read and write.
+#pragma once
+#include <cstdint>
+#include <voxgrad/shape.hpp>
+
+namespace voxgrad::kernels {
+
+/// With a position and the steps along D, H and W, this is the position's offset in memory.
+constexpr std::int64_t dot(Int3 a, Int3 b) { return a.d * b.d + a.h * b.h + a.w * b.w; }
+
+/// The product along each axis.
+constexpr Int3 times(Int3 a, Int3 b) { return {a.d * b.d, a.h * b.h, a.w * b.w}; }
+
+/// The position of element number `index` in an array of `size`, counting along W first.
+constexpr Int3 position_in(Int3 size, std::int64_t index) {
+  return {index / size.w / size.h, index / size.w % size.h, index % size.w};
+}
+
+constexpr bool is_inside(Int3 at, Int3 size) {
+  return at.d >= 0 && at.d < size.d && at.h >= 0 && at.h < size.h && at.w >= 0 && at.w < size.w;
+}
+
+/// Calls `body(position)` for each position in an array of `size`, along W first.
+template <class Body>
+void for_each_in(Int3 size, const Body& body) {
+  for (std::int64_t d = 0; d < size.d; ++d) {
+    for (std::int64_t h = 0; h < size.h; ++h) {
+      for (std::int64_t w = 0; w < size.w; ++w) body(Int3{d, h, w});
+    }
+  }
+}
+
+/// A strided (N, C, D, H, W) array in someone else's memory. A weight is one too, with the axes (y channel, x channel
+/// within its group, kD, kH, kW).
+template <class T>
+struct View {
+  T* data = nullptr;
+  std::int64_t samples = 0;
+  std::int64_t channels = 0;
+  Int3 size;
+  std::int64_t sample_step = 0;
+  std::int64_t channel_step = 0;
+  Int3 step;
+
+  T& operator()(std::int64_t n, std::int64_t c, Int3 at) const {
+    return data[n * sample_step + c * channel_step + dot(at, step)];
+  }
+
+  /// The same array, read backwards along D, H and W.
+  View reversed() const {
+    View result = *this;
+    if (data != nullptr) result.data += dot({size.d - 1, size.h - 1, size.w - 1}, step);
+    result.step = times(step, -1);
+    return result;
+  }
+};
+
+}  // namespace voxgrad::kernels

@@ -1,0 +1,122 @@
+#pragma once
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/conv/gemm/blocked.hpp"
+#include "kernels/conv/gemm/prefetcher.hpp"
+#include "kernels/conv/winograd/tile_block.hpp"
+#include "kernels/conv/winograd/volume_stages.hpp"
+
+namespace voxgrad::kernels {
+
+/// Each thread's StageBuffers.
+struct StageMemory {
+  StageSizes sizes;
+  PerWorker<float> packed, after_d, after_h, after_w;
+
+  StageBuffers operator[](int worker) const {
+    return {sizes, packed[worker], after_d[worker], after_h[worker], after_w[worker]};
+  }
+};
+
+/// What the two drivers of winograd.cpp share: the buffers, and the stages that work on them.
+class WinogradPass : protected BlockedProblem {
+ protected:
+  WinogradPass(const Problem<float>& of, const WinogradPlan& chosen, Workspace& workspace)
+      : BlockedProblem(of, ChannelBlocks(of).narrowed(chosen.limits), workspace),
+        plan(chosen),
+        points(chosen.points.product()),
+        runs(Partition::at_most(blocks.totals().count, blocks_per_task(ChannelBlocks(of)))),
+        largest_matrix(blocks.totals().most_sources * blocks.whole_vectors(blocks.totals().most_dests)) {
+    const bool is_gradient = of.pass == Pass::WeightGrad;
+    source_transforms_ = transforms(Transform::Input);
+    dest_transforms_ = transforms(is_gradient ? Transform::OutputTransposed : Transform::Output);
+    weight_transforms = transforms(is_gradient ? Transform::WeightTransposed : Transform::Weight);
+
+    const BlockTotals& totals = blocks.totals();
+    const TileBlock largest = tile_block(0);
+    StageSizes source =
+        StageSizes::of(largest.tiles(), grid.source_extent(largest.cells()), blocks.whole_vectors(totals.most_sources));
+    StageSizes dest =
+        StageSizes::of(largest.tiles(), grid.dest_extent(largest.cells()), blocks.whole_vectors(totals.most_dests));
+    if (!is_gradient) {  // on the way back, a result takes the place of the source that it came from
+      source.after_d = dest.after_d = std::max(source.after_d, dest.after_d);
+      source.after_h = dest.after_h = std::max(source.after_h, dest.after_h);
+    }
+    source_memory = take_stages(source, workspace, nullptr);
+    dest_memory = take_stages(dest, workspace, is_gradient ? nullptr : &source_memory);
+    table_length_ = std::max(largest.tiles().product(), totals.most_sources);
+    tables_ = workspace.take_each<std::int64_t>(of.threads, 3 * table_length_);
+    prefetches = Prefetcher::helps(correlation.source, totals.most_sources) ||
+                 Prefetcher::helps(correlation.dest, totals.most_dests);
+  }
+
+  TileBlock tile_block(std::int64_t index) const { return {plan, grid, index}; }
+
+  VolumeStages source_stages(const TileBlock& tiles, const ChannelBlock& block, int worker) const {
+    return {source_memory[worker],
+            source_transforms_,
+            sources(block, blocks.whole_vectors(block.rows)),
+            tiles.tiles(),
+            grid.source_extent(tiles.cells()),
+            times(plan.cells, grid.source_step()),
+            plan.points};
+  }
+
+  VolumeStages dest_stages(const TileBlock& tiles, const ChannelBlock& block, int worker) const {
+    return {
+        dest_memory[worker],          dest_transforms_, dests(block), tiles.tiles(), grid.dest_extent(tiles.cells()),
+        grid.dest_extent(plan.cells), plan.points};
+  }
+
+  /// The worker's table number `which`, set to 0, step, 2 * step, ... The matrices here are all evenly spaced.
+  const std::int64_t* multiples(int worker, int which, std::int64_t step) const {
+    std::int64_t* const table = tables_[worker] + which * table_length_;
+    for (std::int64_t i = 0, length = table_length_; i < length; ++i) table[i] = i * step;
+    return table;
+  }
+
+  /// A prefetcher for the sources of one piece of work and the destinations of another.
+  Prefetcher prefetcher_for(const TileBlock& source_tiles, const ChannelBlock& source_block,
+                            const TileBlock& dest_tiles, const ChannelBlock& dest_block) const {
+    Prefetcher prefetcher(points);
+    for (std::int64_t plane = 0; plane < source_tiles.tiles().d; ++plane) {
+      prefetcher.add(sources(source_block, 0), source_tiles.source_region(plane));
+    }
+    for (std::int64_t plane = 0; plane < dest_tiles.tiles().d; ++plane) {
+      prefetcher.add(dests(dest_block), dest_tiles.dest_region(plane));
+    }
+    return prefetcher;
+  }
+
+  const WinogradPlan& plan;
+  std::int64_t points;
+  Partition runs;               // of the channel blocks; a task takes one run
+  std::int64_t largest_matrix;  // the floats of one point of one channel block's weights
+  Transforms weight_transforms;
+  StageMemory source_memory;
+  StageMemory dest_memory;
+  bool prefetches;
+
+ private:
+  Transforms transforms(Transform kind) const {
+    const auto along = [&](int axis) { return transform_function(plan.schemes[axis], kind); };
+    return {along(0), along(1), along(2)};
+  }
+
+  StageMemory take_stages(const StageSizes& sizes, Workspace& workspace, const StageMemory* shared) const {
+    const auto take = [&](std::int64_t floats) { return workspace.take_each<float>(problem.threads, floats); };
+    return {.sizes = sizes,
+            .packed = take(sizes.packed),
+            .after_d = shared != nullptr ? shared->after_d : take(plan.points.d * sizes.after_d),
+            .after_h = shared != nullptr ? shared->after_h : take(plan.points.h * sizes.after_h),
+            .after_w = take(plan.points.w * sizes.after_w)};
+  }
+
+  Transforms source_transforms_;
+  Transforms dest_transforms_;
+  std::int64_t table_length_;
+  PerWorker<std::int64_t> tables_;
+};
+
+}  // namespace voxgrad::kernels
