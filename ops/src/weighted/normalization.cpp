@@ -1,4 +1,4 @@
-// The formulas, forward and backward, are at the top of core/src/kernels/norm.cpp.
+// The formulas, forward and backward, are at the top of core/src/kernels/norm/norm.cpp.
 #include <voxgrad/arithmetic.hpp>
 #include <voxgrad/normalization.hpp>
 #include <voxgrad/tape.hpp>

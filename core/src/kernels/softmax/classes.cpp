@@ -4,10 +4,10 @@
 
 #include "kernels/axis_split.hpp"
 #include "kernels/dispatch.hpp"
+#include "kernels/reader.hpp"
+#include "kernels/runs.hpp"
+#include "kernels/simd/classes.hpp"
 #include "layout.hpp"
-#include "reader.hpp"
-#include "runs.hpp"
-#include "simd/classes.hpp"
 
 namespace voxgrad::kernels {
 namespace {

@@ -1,13 +1,13 @@
-#include "channel_passes.hpp"
+#include "kernels/norm/channel_passes.hpp"
 
 #include <numeric>
 
 #include "kernels/axis_split.hpp"
 #include "kernels/dispatch.hpp"
+#include "kernels/reader.hpp"
+#include "kernels/runs.hpp"
+#include "kernels/simd/norm.hpp"
 #include "layout.hpp"
-#include "reader.hpp"
-#include "runs.hpp"
-#include "simd/norm.hpp"
 
 namespace voxgrad::kernels {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <cmath>
 
-#include "channel_passes.hpp"
 #include "kernels/axis_split.hpp"
+#include "kernels/norm/channel_passes.hpp"
 #include "layout.hpp"
 
 namespace voxgrad::kernels {
