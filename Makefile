@@ -13,7 +13,7 @@ sanitized = BUILD=$(BUILD)-sanitized CMAKE_FLAGS="-DCMAKE_CXX_COMPILER=clang++ -
   -DVOXGRAD_SANITIZE=ON -DVOXGRAD_BUILD_EXAMPLES=OFF $(CMAKE_FLAGS)"
 
 .PHONY: help deps configure all demo walkthrough solution workshop pictures test bench install package lint format clean
-.PHONY: site test-explorer test-sanitized test-routes test-neon test-fresh fuzz
+.PHONY: site test-explorer test-sanitized test-threads test-routes test-neon test-fresh fuzz
 
 help:  ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{ printf "make %-15s %s\n", $$1, $$2 }'
@@ -72,6 +72,16 @@ test-explorer: configure  ## check docs/explorer.html against the library, in he
 	@scripts/install-packages tests/explorer/packages.txt
 	@$(compile) --target explorer_cases
 	@/usr/bin/python3 tests/explorer/explorer_test.py $(BUILD)/bin/explorer_cases
+
+# LLVM's OpenMP tells ThreadSanitizer about its barriers through the tool Archer, which it loads by itself. The test of
+# fork() is left out, since ThreadSanitizer does not support forking a process that has threads.
+test-threads:  ## build with clang, and run the tests under ThreadSanitizer, on four threads
+	@scripts/install-packages .ci/packages.txt
+	@$(MAKE) all BUILD=$(BUILD)-threads CMAKE_FLAGS="-DCMAKE_CXX_COMPILER=clang++ -DVOXGRAD_SANITIZE=thread \
+	  -DVOXGRAD_BUILD_EXAMPLES=OFF -DVOXGRAD_INSTALL=OFF -DVOXGRAD_MPI=OFF $(CMAKE_FLAGS)"
+	@cd $(BUILD)-threads && OMP_NUM_THREADS=4 OMP_WAIT_POLICY=passive \
+	  TSAN_OPTIONS="ignore_noninstrumented_modules=1 allocator_may_return_null=1" \
+	  ctest --output-on-failure --parallel $(JOBS) --exclude-regex '[Ff]ork'
 
 test-routes: deps  ## build a user's project from the last commit: by git URL, as a subfolder and on shared libraries
 	@tests/user/routes git shared

@@ -42,6 +42,11 @@ if(TARGET voxgrad::mpi)
   add_subdirectory(bridges/mpi)
 endif()
 
+target_include_directories(core_tests PRIVATE ${PROJECT_SOURCE_DIR}/core/src)
+if(NOT VOXGRAD_SANITIZE AND NOT BUILD_SHARED_LIBS)
+  add_subdirectory(wide_vectors)
+endif()
+
 target_include_directories(segment_tests PRIVATE ${PROJECT_SOURCE_DIR}/segment/src)
 if(TARGET voxseg)
   add_test(NAME tools.voxseg COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/voxseg.sh $<TARGET_FILE:voxseg>)

@@ -29,6 +29,14 @@ bool is_dense(const Tensor& tensor);
 Tensor empty_in_order(const Shape& shape, const Shape& order, DType dtype);
 Tensor empty_channels_last(const Shape& shape, DType dtype);
 
+/// The first element, for a kernel that writes to the tensor at once and does not keep the pointer. Unlike
+/// `strided_data`, this leaves it possible to cache what is worked out from the tensor later.
+void* bytes_to_write(const Tensor& tensor);
+template <class T>
+T* elements_to_write(const Tensor& tensor) {
+  return static_cast<T*>(bytes_to_write(tensor));
+}
+
 /// Any view of a tensor's storage, unchecked and unrecorded. `offset` counts from the tensor's first element.
 Tensor as_strided(const Tensor& tensor, Shape shape, Shape strides, std::int64_t offset = 0);
 

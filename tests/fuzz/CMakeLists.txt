@@ -8,7 +8,7 @@ target_link_libraries(fuzz_parsers PRIVATE test_support)
 target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 voxgrad_use_internals(fuzz_parsers)
 voxgrad_warnings(fuzz_parsers)
-if(NOT (VOXGRAD_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang"))
+if(NOT VOXGRAD_SANITIZE OR VOXGRAD_SANITIZE STREQUAL thread OR NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   set_target_properties(fuzz_parsers PROPERTIES EXCLUDE_FROM_ALL ON)  # it only tells clang-tidy how the file compiles
   return()
 endif()

@@ -36,7 +36,7 @@ enum class Algorithm {
   Reference,  ///< one plain loop nest
   Gemm,       ///< vol2col and Eigen's matrix product
   Direct,     ///< SIMD; float32
-  Winograd,   ///< SIMD with fewer multiplications; float32, kernels of 1, 3 or 5, and 3 or 4 at stride 2
+  Winograd,   ///< SIMD with fewer multiplications; float32, and kernels of up to 5
 };
 
 /// "reference", "gemm", ...

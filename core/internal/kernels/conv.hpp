@@ -3,10 +3,16 @@
 #include <voxgrad/conv_geometry.hpp>
 #include <voxgrad/tensor.hpp>
 
+#include "kernels/epilogue.hpp"
+
 namespace voxgrad::kernels {
 
 /// `bias` is undefined, or has one axis that is longer than 1 at most.
 Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias);
+/// The same when no gradient will be asked for. It keeps the packed weights for later calls, and applies an epilogue
+/// if it is given one, which needs float32.
+Tensor conv_predict(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                    const Epilogue* epilogue = nullptr);
 Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight);
 Tensor conv_weight_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& x);
 /// Shaped (O).

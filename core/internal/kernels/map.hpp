@@ -5,13 +5,14 @@
 #include <voxgrad/tensor.hpp>
 
 #include "formula.hpp"
+#include "kernels/copy.hpp"
 
 namespace voxgrad::kernels {
 
 /// An input of a formula: a tensor of any dtype and strides, or one number for all elements.
 struct Term {
   Term(Tensor elements) : tensor(std::move(elements)) {}
-  Term(double number) : tensor(full({}, number, DType::Float64)) {}
+  Term(double number) : tensor(tensor_of({number}, {}, DType::Float64)) {}
 
   Tensor tensor;
 };

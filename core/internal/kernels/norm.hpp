@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <voxgrad/tensor.hpp>
 
+#include "kernels/epilogue.hpp"
+
 namespace voxgrad::kernels {
 
 /// Which elements of x (N, C, ...) share statistics, and what follows the affine map.
@@ -28,6 +30,9 @@ struct NormOutput {
 /// `weight` and `bias` may be undefined. `given` is read if the statistics are fixed, and broadcasts to (N, C).
 NormOutput norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, const Tensor& bias,
                        const NormStatistics& given);
+
+/// A batch norm with fixed statistics (C), for a convolution to apply. The tensors are float32.
+Epilogue norm_as_epilogue(const NormStatistics& given, const Tensor& weight, const Tensor& bias, double eps);
 
 /// Whether the gradients can be had from y as accurately as from x.
 bool norm_is_invertible(const Norm& norm, const Tensor& weight, const Tensor& bias);

@@ -40,8 +40,8 @@ void copy_run(void* destination, const void* source, const Runs<2>::Offsets& at,
 
 /// Calls `loop(rows, y, y_step)` on the floats of `source` and their places in `destination`, whose runs have step 1.
 template <class T, class Loop>
-void for_each_stack(const Runs<2>& runs, Tensor destination, const Tensor& source, const Loop& loop) {
-  T* const to = destination.strided_data<T>();
+void for_each_stack(const Runs<2>& runs, const Tensor& destination, const Tensor& source, const Loop& loop) {
+  T* const to = elements_to_write<T>(destination);
   const T* const from = source.strided_data<T>();
   parallel_for(runs.tasks(), [&](std::int64_t task) {
     runs.for_each_stack_in(task, [&](const Runs<2>::Offsets& at, std::int64_t count, std::int64_t length) {
@@ -50,19 +50,38 @@ void for_each_stack(const Runs<2>& runs, Tensor destination, const Tensor& sourc
   });
 }
 
+/// From channels-last to contiguous, say. Going through the destination in order would read one float of each cache
+/// line of the source, again and again. So if the source has short runs that are the destination's long ones turned
+/// over, this goes through the source instead, and returns true.
+template <class T>
+bool copy_transposed(const Tensor& destination, const Tensor& source) {
+  const Runs<2> runs({source, destination});
+  if (runs.steps()[0] != 1 || runs.stack_steps()[1] != 1 || runs.stack_steps()[0] > runs.steps()[1]) return false;
+  T* const to = elements_to_write<T>(destination);
+  const T* const from = source.strided_data<T>();
+  const auto copy_rows = simd::row_loops_of<T>().copy;
+  parallel_for(runs.tasks(), [&](std::int64_t task) {
+    runs.for_each_stack_in(task, [&](const Runs<2>::Offsets& at, std::int64_t count, std::int64_t length) {
+      copy_rows({from + at[0], length, count, 1, runs.stack_steps()[0]}, to + at[1], runs.steps()[1]);
+    });
+  });
+  return true;
+}
+
 }  // namespace
 
-void copy(Tensor destination, const Tensor& source) {
+void copy(const Tensor& destination, const Tensor& source) {
   const Runs<2> runs({destination, source});
   if (is_floating_point(source.dtype()) && destination.dtype() == source.dtype() && runs.steps()[0] == 1) {
     return with_float_type(source.dtype(), [&]<class T>() {
+      if (runs.steps()[1] > 1 && copy_transposed<T>(destination, source)) return;
       for_each_stack<T>(runs, destination, source, std::get<simd::RowLoops<T>>(simd::row_loops()).copy);
     });
   }
   void* to = nullptr;
   const void* from = nullptr;
   const auto run = with_any_type(destination.dtype(), [&]<class To>() {
-    to = destination.strided_data<To>();
+    to = elements_to_write<To>(destination);
     return with_any_type(source.dtype(), [&]<class From>() {
       from = source.strided_data<From>();
       return &copy_run<To, From>;
@@ -71,7 +90,28 @@ void copy(Tensor destination, const Tensor& source) {
   runs.for_each([&](const Runs<2>::Offsets& at, std::int64_t length) { run(to, from, at, runs.steps(), length); });
 }
 
-void add_into(Tensor destination, const Tensor& source) {
+Tensor dense_in(const Tensor& x, const Shape& order, DType dtype) {
+  if (x.dtype() == dtype && is_dense(x, order)) return x;
+  Tensor dense = empty_in_order(x.shape(), order, dtype);
+  copy(dense, x);
+  return dense;
+}
+
+// These two serve the few numbers that a kernel has for each channel, where a plain loop is quickest.
+std::vector<double> values_of(const Tensor& x) {
+  const Tensor dense = dense_in(x, logical_order(x.dim()), x.dtype() == DType::Float32 ? x.dtype() : DType::Float64);
+  if (dense.dtype() == DType::Float32) return {dense.data<float>(), dense.data<float>() + x.numel()};
+  return {dense.data<double>(), dense.data<double>() + x.numel()};
+}
+
+Tensor tensor_of(const std::vector<double>& values, const Shape& shape, DType dtype) {
+  const Shape order = logical_order(std::ssize(shape));
+  const Tensor result = empty_in_order(shape, order, dtype == DType::Float32 ? dtype : DType::Float64);
+  with_float_type(result.dtype(), [&]<class T>() { std::ranges::copy(values, elements_to_write<T>(result)); });
+  return dense_in(result, order, dtype);
+}
+
+void add_into(const Tensor& destination, const Tensor& source) {
   const Runs<2> runs({destination, source});
   const std::int64_t to_step = runs.steps()[0];
   const std::int64_t from_step = runs.steps()[1];
@@ -82,7 +122,7 @@ void add_into(Tensor destination, const Tensor& source) {
         fold_into(Fold::Sum, rows, y, y_step);
       });
     }
-    T* const sums = destination.strided_data<T>();
+    T* const sums = elements_to_write<T>(destination);
     const T* const parts = source.strided_data<T>();
     runs.for_each([&](const Runs<2>::Offsets& at, std::int64_t length) {
       for (std::int64_t i = 0; i < length; ++i) sums[at[0] + i * to_step] += parts[at[1] + i * from_step];

@@ -14,7 +14,7 @@ namespace {
 /// the threads' shares do not show.
 template <class T, class Fill>
 void draw(Tensor& result, Generator& generator, const Fill& fill) {
-  T* const values = result.data<T>();
+  T* const values = elements_to_write<T>(result);
   const std::int64_t count = result.numel();
   parallel_for(divide_up(count, elements_per_task), [&](std::int64_t task) {
     const std::int64_t first = task * elements_per_task;

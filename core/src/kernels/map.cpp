@@ -35,10 +35,10 @@ std::int64_t distinct_elements(const Tensor& x) {
 }
 
 template <class T>
-void map_blocks(Formula formula, const std::vector<Walk>& walks, Tensor y) {
+void map_blocks(Formula formula, const std::vector<Walk>& walks, const Tensor& y) {
   const simd::FormulaLoop<T> loop = std::get<simd::FormulaLoop<T>>(simd::formula_loops());
-  T* const numbers = is_comparison(formula) ? nullptr : y.strided_data<T>();
-  bool* const truths = is_comparison(formula) ? y.strided_data<bool>() : nullptr;
+  T* const numbers = is_comparison(formula) ? nullptr : elements_to_write<T>(y);
+  bool* const truths = is_comparison(formula) ? elements_to_write<bool>(y) : nullptr;
   const std::int64_t elements = y.numel();
 
   const std::int64_t per_task = task_size(elements);
@@ -71,6 +71,11 @@ Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs) {
   views.reserve(inputs.size());
   for (const Term& input : inputs) views.push_back(broadcast_view("map", input.tensor, shape));
   const Shape order = memory_order(*std::ranges::max_element(views, {}, distinct_elements));
+  // Read block by block in another order, a channels-last input would be gone through once for each channel.
+  for (Tensor& view : views) {
+    const bool is_channels_last = view.dim() > 2 && view.size(1) > 1 && is_dense(view, channels_last_order(view.dim()));
+    if (is_channels_last && order.back() != 1) view = dense_in(view, order, view.dtype());
+  }
   Tensor y = empty_in_order(shape, order, is_comparison(formula) ? DType::Bool : dtype);
 
   std::vector<Walk> walks;

@@ -13,7 +13,9 @@
 #include <voxgrad/kernels.hpp>
 #include <voxgrad/parallel.hpp>
 
+#include "kernels/copy.hpp"
 #include "kernels/dispatch.hpp"
+#include "layout.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -69,8 +71,10 @@ void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
   const std::int64_t count = a.size(0);
   Tensor y = empty({count, a.size(1), b.size(2)}, a.dtype());
-  if (bias.defined()) y.copy_(bias);
-  if (a.numel() == 0 || b.numel() == 0) return bias.defined() ? y : y.fill_(0);
+  const bool has_no_terms = a.numel() == 0 || b.numel() == 0;
+  if (bias.defined() || has_no_terms)
+    copy(y, broadcast_view("matmul", bias.defined() ? bias : tensor_of({0}, {}, y.dtype()), y.shape()));
+  if (has_no_terms) return y;
 
   with_float_type(y.dtype(), [&]<class T>() {
     const auto one = [&](std::int64_t i) {

@@ -40,10 +40,10 @@ T safe_eps(double eps) {
 
 // Calls rule(g, w, state...) on each element of the gradient and of `changed`, which is the parameter and its state.
 template <class T, class Rule, class... Tensors>
-void update_each(const Rule& rule, const Tensor& gradient, Tensors... changed) {
+void update_each(const Rule& rule, const Tensor& gradient, const Tensors&... changed) {
   constexpr std::size_t count = sizeof...(changed);
   const Runs<count + 1> runs({changed..., gradient});
-  const std::array<T*, count> data = {changed.template strided_data<T>()...};
+  const std::array<T*, count> data = {elements_to_write<T>(changed)...};
   const T* g = gradient.strided_data<T>();
   const auto steps = runs.steps();
   const bool dense = std::all_of(steps.begin(), steps.end(), [](std::int64_t step) { return step == 1; });

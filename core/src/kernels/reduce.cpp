@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "kernels/axis_split.hpp"
+#include "kernels/copy.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
 #include "reader.hpp"
@@ -118,7 +119,7 @@ std::int32_t first_extreme(const T* x, std::int64_t size, std::int64_t step, dou
 Tensor reduce(Fold fold, const Tensor& x, const Shape& shape) {
   const DType dtype = is_floating_point(x.dtype()) ? x.dtype() : DType::Float64;
   const Shape order = memory_order(x);
-  if (x.numel() == 0) return full(shape, identity_of<double>(fold), dtype);
+  if (x.numel() == 0) return tensor_of(std::vector(count_elements(shape), identity_of<double>(fold)), shape, dtype);
   Tensor y = empty_in_order(shape, order, dtype);
 
   // Folded axes that are neighbours in memory go together, the outermost first.
@@ -136,7 +137,8 @@ Tensor reduce(Fold fold, const Tensor& x, const Shape& shape) {
     folded = with_float_type(dtype, [&]<class T>() { return fold_middle<T>(fold, folded, order, split); });
     folded = as_strided(folded, left, dense_strides(left, order));
   }
-  return y.copy_(folded);
+  copy(y, folded);
+  return y;
 }
 
 Tensor find_extreme(Fold fold, const Tensor& x, std::int64_t axis) {
@@ -144,7 +146,7 @@ Tensor find_extreme(Fold fold, const Tensor& x, std::int64_t axis) {
   Shape shape = x.shape();
   shape[axis] = 1;
   Tensor places = empty_in_order(shape, order, DType::Int32);
-  const Tensor dense = is_dense(x, order) ? x : empty_in_order(x.shape(), order, x.dtype()).copy_(x);
+  const Tensor dense = dense_in(x, order, x.dtype());
   const AxisSplit split = split_at(x.shape(), order, axis);
   const std::int64_t count = places.numel();
   const std::int64_t per_task = divide_up(elements_per_task, split.size);

@@ -30,6 +30,13 @@ class Runs {
   using Offsets = std::array<std::int64_t, K>;
 
   explicit Runs(const std::array<Tensor, K>& tensors) : elements_(tensors[0].numel()) {
+    // Most loops are over contiguous tensors, and many are so short that finding their runs would take the most time.
+    if (std::ranges::all_of(tensors, [&](const Tensor& t) { return t.strides() == tensors[0].strides(); }) &&
+        tensors[0].is_contiguous()) {
+      axes_ = {{elements_, {}}, {}};
+      axes_[0].steps.fill(1);
+      return;
+    }
     Shape order = memory_order(tensors[0]);
     std::ranges::reverse(order);
     for (const std::int64_t axis : order) {

@@ -1,5 +1,6 @@
 #include "kernels/windows.hpp"
 
+#include "kernels/copy.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
 #include "reader.hpp"
@@ -8,10 +9,6 @@
 
 namespace voxgrad::kernels {
 namespace {
-
-Tensor dense_in(const Tensor& x, const Shape& order) {
-  return is_dense(x, order) ? x : empty_in_order(x.shape(), order, x.dtype()).copy_(x);
-}
 
 Tensor empty_output(const Tensor& x, const Windows& windows, const Shape& order) {
   Shape shape = {x.size(0), x.size(1)};
@@ -127,14 +124,14 @@ Windows transposed(const Windows& windows) {
 
 Tensor blend_windows(const Tensor& x, const Windows& windows, const Shape& order) {
   Tensor y = empty_output(x, windows, order);
-  with_float_type(x.dtype(), [&]<class T>() { blend<T>(dense_in(x, order), windows, order, y); });
+  with_float_type(x.dtype(), [&]<class T>() { blend<T>(dense_in(x, order, x.dtype()), windows, order, y); });
   return y;
 }
 
 WindowMaxima window_maxima(const Tensor& x, const Windows& windows, const Shape& order, bool wants_winners) {
   Tensor y = empty_output(x, windows, order);
   Tensor winners = wants_winners ? empty({y.numel(), size_of(y.dtype())}, DType::UInt8) : Tensor();
-  const Tensor dense = dense_in(x, order);
+  const Tensor dense = dense_in(x, order, x.dtype());
   with_float_type(x.dtype(), [&]<class T>() {
     const T* const input = dense.strided_data<T>();
     T* const output = y.strided_data<T>();
@@ -152,7 +149,7 @@ WindowMaxima window_maxima(const Tensor& x, const Windows& windows, const Shape&
 Tensor window_maxima_grad(const Tensor& dy, const Tensor& winners, const Windows& windows, const Shape& order) {
   const Windows back = transposed(windows);
   Tensor dx = empty_output(dy, back, order);
-  const Tensor dense = dense_in(dy, order);
+  const Tensor dense = dense_in(dy, order, dy.dtype());
   with_float_type(dy.dtype(), [&]<class T>() {
     const T* const input = dense.strided_data<T>();
     T* const output = dx.strided_data<T>();
@@ -167,7 +164,7 @@ Tensor window_maxima_grad(const Tensor& dy, const Tensor& winners, const Windows
 
 Tensor pick_winners(const Tensor& x, const Tensor& winners, const Windows& windows, const Shape& order) {
   Tensor y = empty_output(x, windows, order);
-  const Tensor dense = dense_in(x, order);
+  const Tensor dense = dense_in(x, order, x.dtype());
   const std::int64_t channels = order.back() == 1 ? x.size(1) : 1;
   const std::int64_t count = y.numel();
   with_float_type(x.dtype(), [&]<class T>() {

@@ -17,6 +17,7 @@
 
 #include "cpu_quota.hpp"
 #include "fail.hpp"
+#include "partition.hpp"
 #include "runtime/timings.hpp"
 
 namespace voxgrad {
@@ -51,20 +52,20 @@ void after_fork_in_child() {
 [[maybe_unused]] const int watching_forks = pthread_atfork(nullptr, nullptr, after_fork_in_child);
 
 #ifdef _OPENMP
-/// The tasks, in a stretch for each thread. A thread does its own first, so from op to op it gets the same part of a
-/// tensor, which is then in its cache. Then it helps with the others, so that all end together.
-class Stretches {
+/// The tasks, in a contiguous share for each thread. A thread does its own share first, so from op to op it gets the
+/// same part of a tensor, which is then in its cache. Then it helps with the other shares, so that all end together.
+class TaskQueues {
  public:
-  Stretches(std::int64_t tasks, int threads) : tasks_(tasks), count_(std::min<int>(threads, taken_.size())) {}
+  TaskQueues(std::int64_t tasks, int threads) : shares_{tasks, std::min<std::int64_t>(threads, taken_.size())} {}
 
   /// Calls `body(task)` on tasks that no other thread has taken, until none is left or it returns false.
   template <class Body>
   void take_all(int worker, const Body& body) {
-    for (int turn = 0; turn < count_; ++turn) {
-      const int stretch = (worker + turn) % count_;
-      const std::int64_t first = start_of(stretch);
-      const std::int64_t end = start_of(stretch + 1);
-      std::atomic<std::int64_t>& taken = taken_[stretch].count;
+    for (std::int64_t turn = 0; turn < shares_.parts; ++turn) {
+      const std::int64_t share = (worker + turn) % shares_.parts;
+      const std::int64_t first = shares_.begin(share);
+      const std::int64_t end = shares_.end(share);
+      std::atomic<std::int64_t>& taken = taken_[share].count;
       while (first + taken < end) {
         const std::int64_t task = first + taken++;
         if (task < end && !body(task)) return;
@@ -77,11 +78,8 @@ class Stretches {
     std::atomic<std::int64_t> count = 0;
   };
 
-  std::int64_t start_of(int stretch) const { return tasks_ / count_ * stretch + tasks_ % count_ * stretch / count_; }
-
-  std::array<Counter, 64> taken_;  // more threads than these share stretches
-  std::int64_t tasks_;
-  int count_;
+  std::array<Counter, 64> taken_;  // with more threads than this, several start on one share
+  Partition shares_;
 };
 #endif
 
@@ -98,7 +96,7 @@ void detail::run_tasks(std::int64_t tasks, int threads, TaskFunction function, c
   if (threads < 1) fail("parallel_for: expected 1 or more threads, but got {}", threads);
 #ifdef _OPENMP
   if (threads > 1 && tasks > 1 && omp_in_parallel() == 0 && !has_lost_threads) {
-    Stretches stretches(tasks, threads);
+    TaskQueues queues(tasks, threads);
     std::atomic<bool> failed = false;
     std::exception_ptr error;
     Profile* const profile = Profile::current;
@@ -108,7 +106,7 @@ void detail::run_tasks(std::int64_t tasks, int threads, TaskFunction function, c
       Profile* const own = std::exchange(Profile::current, profile);
       try {
         const int worker = omp_get_thread_num();
-        stretches.take_all(worker, [&](std::int64_t task) {
+        queues.take_all(worker, [&](std::int64_t task) {
           function(body, task, worker);
           return !failed;
         });

@@ -13,6 +13,7 @@ class PooledBytes {
   PooledBytes(const PooledBytes&) = delete;
   PooledBytes& operator=(const PooledBytes&) = delete;
 
+  std::int64_t size() const { return size_; }
   std::byte* data() const { return data_; }
 
  private:

@@ -42,7 +42,15 @@ const Shape& Tensor::strides() const { return TensorImpl::of(*this).strides; }
 std::int64_t Tensor::dim() const { return std::ssize(shape()); }
 std::int64_t Tensor::size(std::int64_t axis) const { return shape()[checked_axis("size", axis, dim())]; }
 std::int64_t Tensor::numel() const { return count_elements(shape()); }
-bool Tensor::is_contiguous() const { return is_dense(*this, logical_order(dim())); }
+
+bool Tensor::is_contiguous() const {
+  const TensorImpl& self = TensorImpl::of(*this);
+  std::int64_t step = 1;
+  for (std::int64_t axis = dim() - 1; axis >= 0; step *= self.shape[axis--]) {
+    if (self.shape[axis] != 1 && self.strides[axis] != step) return numel() == 0;
+  }
+  return true;
+}
 
 const std::string& Tensor::name() const { return TensorImpl::of(*this).name; }
 
@@ -60,11 +68,17 @@ void* Tensor::buffer(DType wanted, bool contiguous, bool writing) const {
         "with strides()",
         to_string(self.shape), to_string(self.strides));
   }
-  if (writing) {
-    if (TensorImpl::before_write != nullptr) (*TensorImpl::before_write)(*this);
-    self.storage->writes.note_writable_pointer();
-    ++self.storage->version;
-  }
+  if (!writing) return self.storage->bytes + self.offset * size_of(self.dtype);
+  self.storage->derived.disable();  // the caller may keep the pointer, and write through it at any time
+  return bytes_to_write(*this);
+}
+
+void* bytes_to_write(const Tensor& tensor) {
+  const TensorImpl& self = TensorImpl::of(tensor);
+  if (TensorImpl::before_write != nullptr) (*TensorImpl::before_write)(tensor);
+  self.storage->writes.note_writable_pointer();
+  self.storage->derived.clear();
+  ++self.storage->version;
   return self.storage->bytes + self.offset * size_of(self.dtype);
 }
 

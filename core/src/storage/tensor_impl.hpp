@@ -13,6 +13,7 @@
 #include <voxgrad/tensor.hpp>
 
 #include "runtime/pool.hpp"
+#include "storage/derived_cache.hpp"
 #include "storage/write_counter.hpp"
 
 namespace voxgrad {
@@ -22,13 +23,14 @@ std::uint64_t next_serial();
 
 struct Storage {
   explicit Storage(std::int64_t size) : owned(size), bytes(owned.data()), writes({bytes, bytes + size}) {}
-  explicit Storage(void* borrowed) : bytes(static_cast<std::byte*>(borrowed)), writes({}) {}
+  explicit Storage(void* borrowed) : bytes(static_cast<std::byte*>(borrowed)), writes({}) { derived.disable(); }
 
   PooledBytes owned;
   std::byte* bytes;
   std::uint64_t serial = next_serial();
   std::atomic<std::int64_t> version = 0;  // goes up whenever someone may write, so that a tape can tell
   WriteCounter writes;
+  DerivedCache derived;
 };
 
 /// A hook that has been removed is left empty.

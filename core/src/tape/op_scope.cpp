@@ -4,6 +4,7 @@
 #include <voxgrad/anomaly.hpp>
 #include <voxgrad/name_scope.hpp>
 
+#include "anomaly_mode.hpp"
 #include "fail.hpp"
 #include "kernels/copy.hpp"
 #include "op_timing.hpp"
@@ -54,6 +55,7 @@ HookScope::~HookScope() { --hooks_running; }
 
 DetectAnomaly::DetectAnomaly() { ++detectors; }
 DetectAnomaly::~DetectAnomaly() { --detectors; }
+bool is_detecting_anomalies() { return detectors > 0; }
 
 bool is_inside_op() { return hooks_running > 0 || running.scope != nullptr; }
 

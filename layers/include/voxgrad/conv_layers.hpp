@@ -38,6 +38,8 @@ class ConvNd : public Module {
   std::int64_t count_effective(const Tensor& parameter) const override;
 
  private:
+  friend struct Fusion;
+
   void check_spec() const;
   void initialize(const LayerOptions& layer);
 

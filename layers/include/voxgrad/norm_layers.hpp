@@ -31,6 +31,10 @@ class NormNd : public Module {
   void check_input(const Tensor& x) const;
 
  private:
+  friend struct Fusion;
+
+  /// `forward`, with other options than the layer's own. It is instance norm unless it is overridden.
+  virtual Tensor normalize(const Tensor& x, const NormOptions& options);
   static const Spec& checked(const Spec& spec, const LayerOptions& layer);
 
   Spec spec_;
@@ -73,6 +77,8 @@ class GroupNorm : public NormNd {
   std::string extra_repr() const override;
 
  private:
+  Tensor normalize(const Tensor& x, const NormOptions& options) override;
+
   std::int64_t num_groups_;
 };
 
@@ -99,6 +105,8 @@ class BatchNormNd : public NormNd {
               const LayerOptions& layer);
 
  private:
+  Tensor normalize(const Tensor& x, const NormOptions& options) override;
+
   double momentum_;
 };
 

@@ -33,6 +33,10 @@ struct ReLU : Lambda {
 };
 struct LeakyReLU : Lambda {
   explicit LeakyReLU(double negative_slope = 0.01);
+  double negative_slope() const { return negative_slope_; }
+
+ private:
+  double negative_slope_;
 };
 struct ELU : Lambda {
   explicit ELU(double alpha = 1);

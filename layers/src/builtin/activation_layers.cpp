@@ -18,7 +18,8 @@ Tanh::Tanh() : Lambda(tanh) {}
 
 LeakyReLU::LeakyReLU(double negative_slope)
     : Lambda([=](const Tensor& x) { return leaky_relu(x, negative_slope); },
-             fmt::format("negative_slope={}", negative_slope)) {}
+             fmt::format("negative_slope={}", negative_slope)),
+      negative_slope_(negative_slope) {}
 
 ELU::ELU(double alpha) : Lambda([=](const Tensor& x) { return elu(x, alpha); }, fmt::format("alpha={}", alpha)) {}
 

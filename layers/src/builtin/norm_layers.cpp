@@ -34,6 +34,11 @@ void NormNd::check_input(const Tensor& x) const {
   fail("{}: expected an input (N, {}, {}), but got {}", spec_.name, spec_.channels, rest, to_string(x.shape()));
 }
 
+Tensor NormNd::normalize(const Tensor& x, const NormOptions& options) {
+  check_input(x);
+  return instance_norm(x, weight, bias, options);
+}
+
 std::string NormNd::extra_repr() const {
   std::string text = fmt::format("{}, eps={}, affine={}", spec_.channels, spec_.options.eps, spec_.affine);
   const double slope = spec_.options.activation.negative_slope();
@@ -65,9 +70,11 @@ GroupNorm::GroupNorm(std::int64_t num_groups, std::int64_t num_channels, const G
     fail("GroupNorm: {} groups must divide the {} channels", num_groups, num_channels);
 }
 
-Tensor GroupNorm::forward(const Tensor& x) {
+Tensor GroupNorm::forward(const Tensor& x) { return normalize(x, spec().options); }
+
+Tensor GroupNorm::normalize(const Tensor& x, const NormOptions& options) {
   check_input(x);
-  return group_norm(x, num_groups_, weight, bias, spec().options);
+  return group_norm(x, num_groups_, weight, bias, options);
 }
 
 std::string GroupNorm::extra_repr() const { return fmt::format("{}, {}", num_groups_, NormNd::extra_repr()); }
@@ -85,14 +92,16 @@ BatchNormNd::BatchNormNd(const char* name, std::int64_t num_features, std::int64
   }
 }
 
-Tensor BatchNormNd::forward(const Tensor& x) {
+Tensor BatchNormNd::forward(const Tensor& x) { return normalize(x, spec().options); }
+
+Tensor BatchNormNd::normalize(const Tensor& x, const NormOptions& options) {
   check_input(x);
   const bool tracks = running_mean.defined();
   Tensor y = batch_norm(x, running_mean, running_var, weight, bias,
                         {.training = is_training() || !tracks,
                          .momentum = momentum_,
-                         .eps = spec().options.eps,
-                         .activation = spec().options.activation});
+                         .eps = options.eps,
+                         .activation = options.activation});
   if (is_training() && tracks) num_batches_tracked.fill_(num_batches_tracked.item() + 1);
   return y;
 }

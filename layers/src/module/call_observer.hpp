@@ -1,7 +1,12 @@
 #pragma once
+#include <functional>
+#include <utility>
 #include <voxgrad/module.hpp>
 
 namespace voxgrad {
+
+/// Runs `forward` as if it were the module's own: tapes, profiles and errors then give the module's name.
+Tensor run_in_name_of(const Module& module, const std::function<Tensor()>& forward);
 
 /// While it lives, it is told of each module that this thread calls.
 class CallObserver {

@@ -51,10 +51,13 @@ class LocatedError : public Error {
   using Error::Error;
 };
 
+}  // namespace
+
 // An op knows only its own name, and a network has many of each op. Users' own kinds of error pass untouched.
-Tensor forward_or_say_where(Module& module, const Tensor& x) {
+Tensor run_in_name_of(const Module& module, const std::function<Tensor()>& forward) {
+  const CallScope scope(module);
   try {
-    return module.forward(x);
+    return forward();
   } catch (const Error& error) {
     if (typeid(error) != typeid(Error) || module.name().empty()) throw;
     const std::string message = error.what();
@@ -63,13 +66,10 @@ Tensor forward_or_say_where(Module& module, const Tensor& x) {
   }
 }
 
-}  // namespace
-
 Tensor Module::operator()(const Tensor& x) {
-  const CallScope scope(*this);
   CallObserver* observer = CallObserver::current;
   if (observer != nullptr) observer->enter(*this);
-  Tensor y = forward_or_say_where(*this, x);
+  Tensor y = run_in_name_of(*this, [&] { return forward(x); });
   if (observer != nullptr) observer->leave(y);
   return y;
 }

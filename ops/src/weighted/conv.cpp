@@ -42,7 +42,8 @@ Attributes attributes_of(const ConvGeometry& geometry, const ConvOptions& option
 Tensor convolve(const std::string& op, const ConvGeometry& geometry, const Tensor& x, const Tensor& weight,
                 const Tensor& bias, const ConvOptions& options) {
   if (bias.defined()) check_bias(op, bias, geometry.out_channels(), x.dtype());
-  const Tensor y = kernels::conv_output(geometry, x, weight, bias);
+  const Tensor y = is_grad_enabled() ? kernels::conv_output(geometry, x, weight, bias)
+                                     : kernels::conv_predict(geometry, x, weight, bias);
 
   // Each of x and weight is only needed for the other's gradient.
   const RecordOptions kept = {.saved = {keep_if(weight.requires_grad(), x), keep_if(x.requires_grad(), weight)},

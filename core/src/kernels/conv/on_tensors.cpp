@@ -1,7 +1,10 @@
+// The passes on tensors: each allocates its result, and describes the tensors to <voxgrad/kernels.hpp> as buffers.
 #include <algorithm>
 #include <voxgrad/kernels.hpp>
 
 #include "kernels/conv.hpp"
+#include "kernels/conv/kept_weights.hpp"
+#include "kernels/conv/passes.hpp"
 #include "kernels/conv/problem/resolved.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
@@ -30,13 +33,27 @@ Tensor empty_volume(const ConvGeometry& geometry, const Shape& shape, DType dtyp
   return empty_in_order(shape, {n, d, h, w, c}, dtype);
 }
 
+/// A bias may be shaped (O), (1, O) or (O, 1).
+ConstBuffer reading_bias(const Tensor& bias) {
+  if (!bias.defined()) return {};
+  return reading(as_strided(bias, {bias.numel()}, {bias.strides()[bias.size(0) > 1 ? 0 : bias.dim() - 1]}));
+}
+
 }  // namespace
 
 Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias) {
   Tensor y = empty_volume(geometry, geometry.output_shape(), x.dtype());
-  const ConstBuffer flat_bias =
-      bias.defined() ? reading(bias.detach().reshape({-1})) : ConstBuffer();  // a view, never a copy
-  conv_output(geometry, reading(x), reading(weight), flat_bias, writing(y));
+  conv_output(geometry, reading(x), reading(weight), reading_bias(bias), writing(y));
+  return y;
+}
+
+Tensor conv_predict(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                    const Epilogue* epilogue) {
+  if (x.dtype() != DType::Float32) return conv_output(geometry, x, weight, bias);
+  Tensor y = empty_volume(geometry, geometry.output_shape(), x.dtype());
+  with_kept_weights(geometry, weight, [&](std::unique_ptr<PooledBytes>* kept) {
+    conv_output(geometry, reading(x), reading(weight), reading_bias(bias), writing(y), {}, {epilogue, kept});
+  });
   return y;
 }
 

@@ -1,4 +1,5 @@
-// The norms' mathematics, on one number for each channel. With r = 1 / sqrt(variance + eps):
+// The norms' mathematics, as reference.hpp has it, but worked out on one number for each channel. With r = 1 /
+// sqrt(variance + eps):
 //
 //   x_hat = (x - mean) r      z = x_hat weight + bias      y = leaky_relu(z)      g = the gradient of z
 //   dbias = sum(g)            dweight = sum(g x_hat)
@@ -8,6 +9,7 @@
 #include <cmath>
 
 #include "kernels/axis_split.hpp"
+#include "kernels/copy.hpp"
 #include "kernels/norm/channel_passes.hpp"
 #include "layout.hpp"
 
@@ -20,7 +22,7 @@ constexpr double largest_bias_ratio = 16;
 constexpr double smallest_factor = 1e-10;
 
 std::vector<double> values_or(const Tensor& values, std::int64_t count, double otherwise) {
-  return values.defined() ? values.to_vector<double>() : std::vector<double>(count, otherwise);
+  return values.defined() ? values_of(values) : std::vector<double>(count, otherwise);
 }
 
 // Replaces each value with the mean of its group's.
@@ -41,7 +43,8 @@ NormStatistics measure(const Norm& norm, const Tensor& x) {
   average_groups(norm, x.size(1), mean);
   for (std::size_t i = 0; i < mean.size(); ++i) variance[i] += (own_mean[i] - mean[i]) * (own_mean[i] - mean[i]);
   average_groups(norm, x.size(1), variance);
-  return {tensor(mean, {x.size(0), x.size(1)}), tensor(variance, {x.size(0), x.size(1)})};
+  return {tensor_of(mean, {x.size(0), x.size(1)}, DType::Float64),
+          tensor_of(variance, {x.size(0), x.size(1)}, DType::Float64)};
 }
 
 // What the passes need, and how to get from their u to x_hat = u * x_hat_scale + x_hat_shift.
@@ -56,8 +59,8 @@ Coefficients coefficients_of(const Norm& norm, const NormSaved& saved) {
   const bool is_single = saved.x_or_y.dtype() == DType::Float32;
   const std::vector<double> weight = values_or(saved.weight, channels, 1);
   const std::vector<double> bias = values_or(saved.bias, channels, 0);
-  const PerChannel mean = saved.statistics.mean.to_vector<double>();
-  const PerChannel variance = saved.statistics.variance.to_vector<double>();
+  const PerChannel mean = values_of(saved.statistics.mean);
+  const PerChannel variance = values_of(saved.statistics.variance);
 
   Coefficients all = {.terms = {.slope = norm.slope, .x_is_output = saved.is_output}};
   for (std::size_t i = 0; i < mean.size(); ++i) {
@@ -81,7 +84,7 @@ void add_input_grad_terms(const Norm& norm, const NormSaved& saved, PerChannel g
   const std::int64_t channels = saved.x_or_y.size(1);
   const std::int64_t voxels = saved.x_or_y.numel() / static_cast<std::int64_t>(g.size());
   const std::vector<double> weight = values_or(saved.weight, channels, 1);
-  const PerChannel variance = saved.statistics.variance.to_vector<double>();
+  const PerChannel variance = values_of(saved.statistics.variance);
   for (std::size_t i = 0; i < g.size(); ++i) {
     const double factor = weight[i % channels] / static_cast<double>(voxels);
     g[i] = norm.fixed_statistics ? 0 : g[i] * factor;
@@ -104,11 +107,22 @@ NormOutput norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, 
                        const NormStatistics& given) {
   const Tensor y = empty_in_order(x.shape(), volume_order(x), x.dtype());
   if (x.numel() == 0) return {y};
-  const auto spread = [&](const Tensor& values) { return empty({x.size(0), x.size(1)}, DType::Float64).copy_(values); };
+  const auto spread = [&](const Tensor& values) {
+    Tensor copied = empty_in_order({x.size(0), x.size(1)}, logical_order(2), DType::Float64);
+    copy(copied, broadcast_view("norm", values, copied.shape()));
+    return copied;
+  };
   const NormStatistics statistics =
       norm.fixed_statistics ? NormStatistics{spread(given.mean), spread(given.variance)} : measure(norm, x);
   channel_output(x, coefficients_of(norm, {x, false, weight, bias, statistics}).terms, y);
   return {y, statistics};
+}
+
+Epilogue norm_as_epilogue(const NormStatistics& given, const Tensor& weight, const Tensor& bias, double eps) {
+  const Tensor like_x = as_strided(given.mean, {1, given.mean.numel()}, {0, 0});  // only its shape and dtype are read
+  const ChannelTerms terms = coefficients_of({.eps = eps}, {like_x, false, weight, bias, given}).terms;
+  const auto rounded = [](const PerChannel& values) { return std::vector<float>(values.begin(), values.end()); };
+  return {.centre = rounded(terms.centre), .scale = rounded(terms.scale), .shift = rounded(terms.shift)};
 }
 
 bool norm_is_invertible(const Norm& norm, const Tensor& weight, const Tensor& bias) {
@@ -142,7 +156,7 @@ NormGrads norm_grads(const Norm& norm, const NormSaved& saved, const Tensor& dy,
       channel_input_grad(x, dy, all.terms, dx);
     }
   }
-  return {dx, tensor(dweight).to(x.dtype()), tensor(dbias).to(x.dtype())};
+  return {dx, tensor_of(dweight, {x.size(1)}, x.dtype()), tensor_of(dbias, {x.size(1)}, x.dtype())};
 }
 
 }  // namespace voxgrad::kernels

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernels/axis_split.hpp"
+#include "kernels/copy.hpp"
 #include "kernels/dispatch.hpp"
 #include "kernels/reader.hpp"
 #include "kernels/runs.hpp"
@@ -191,7 +192,7 @@ std::optional<std::int64_t> find_stray_label(const Tensor& labels, std::int64_t 
 EntropyTerms entropy_terms(const Entropy& entropy, const Tensor& x, const Tensor& labels, bool wants_terms) {
   const Cut cut(x, 1);
   Tensor terms = wants_terms ? empty_in_order(labels.shape(), cut.voxel_order, x.dtype()) : Tensor();
-  const Tensor weight = empty({x.size(1)}, x.dtype()).copy_(tensor(entropy.weight));
+  const Tensor weight = tensor_of(entropy.weight, {x.size(1)}, x.dtype());
   const std::vector<double> sums = with_float_type(x.dtype(), [&]<class T>() {
     T* const first = wants_terms ? terms.strided_data<T>() : nullptr;
     const Inputs inputs = {.x = x, .labels = labels, .ignored = entropy.ignored};
@@ -205,7 +206,7 @@ EntropyTerms entropy_terms(const Entropy& entropy, const Tensor& x, const Tensor
 }
 
 Tensor entropy_grad(const Entropy& entropy, const Tensor& x, const Tensor& labels, const Tensor& dterms) {
-  const Tensor weight = empty({x.size(1)}, x.dtype()).copy_(tensor(entropy.weight));
+  const Tensor weight = tensor_of(entropy.weight, {x.size(1)}, x.dtype());
   const Inputs inputs = {.x = x, .labels = labels, .ignored = entropy.ignored, .dterms = dterms};
   return map_blocks(inputs, 1, [&]<class T>(const Planes<T>& planes) {
     planes.loops.entropy_grad(planes.block, in_lanes<T>(entropy, weight), planes.dterms);
@@ -223,7 +224,7 @@ Tensor dice_sums(const Tensor& x, const Tensor& labels, std::int64_t ignored) {
 }
 
 Tensor dice_sums_grad(const Tensor& x, const Tensor& labels, std::int64_t ignored, const Tensor& dsums) {
-  const Tensor factors = dsums.to(x.dtype()).contiguous();
+  const Tensor factors = dense_in(dsums, logical_order(2), x.dtype());
   return map_blocks({.x = x, .labels = labels, .ignored = ignored}, 1,
                     [&]<class T>(const Planes<T>& planes) { planes.loops.dice_grad(planes.block, factors.data<T>()); });
 }

@@ -1,88 +1,9 @@
 // <voxgrad/kernels.hpp>: every algorithm against the reference, on every SIMD target.
-#include <algorithm>
-#include <cmath>
 #include <numeric>
-#include <voxgrad/kernels.hpp>
-#include <voxgrad/random.hpp>
-#include <voxgrad/winograd.hpp>
 
-#include "support/expect.hpp"
-#include "support/machine.hpp"
+#include "core/kernels/conv/layer.hpp"
 
 namespace {
-
-namespace kernels = vg::kernels;
-using kernels::Algorithm;
-using kernels::Pass;
-constexpr std::array all_passes = {Pass::Output, Pass::InputGrad, Pass::WeightGrad};
-
-struct Layer {
-  std::int64_t inputs = 1;
-  std::int64_t outputs = 1;
-  vg::Int3 size = 1;
-  vg::Int3 kernel = 3;
-  vg::ConvOptions options = {.padding = 1};
-  bool transposed = false;
-  std::int64_t batch = 1;
-
-  vg::ConvGeometry geometry() const {
-    const vg::Shape x = {batch, inputs, size.d, size.h, size.w};
-    if (!transposed) {
-      return vg::ConvGeometry::conv3d(x, {outputs, inputs / options.groups, kernel.d, kernel.h, kernel.w}, options);
-    }
-    return vg::ConvGeometry::conv_transpose3d(x, {inputs, outputs / options.groups, kernel.d, kernel.h, kernel.w},
-                                              options);
-  }
-};
-
-std::string describe(const vg::ConvGeometry& g) {
-  return vg::to_string(g.input_shape()) + (g.is_transposed() ? " transposed with " : " with ") +
-         vg::to_string(g.weight_shape()) + ", stride " + vg::to_string(g.stride()) + ", dilation " +
-         vg::to_string(g.dilation()) + ", padding " + vg::to_string(g.padding().front());
-}
-
-kernels::Strides strides_of(const vg::Tensor& t) {
-  kernels::Strides strides = {};
-  std::copy(t.strides().begin(), t.strides().end(), strides.begin());
-  return strides;
-}
-
-/// Random operands for all three passes.
-struct Operands {
-  explicit Operands(const vg::ConvGeometry& of)
-      : geometry(of),
-        x(vg::randn(of.input_shape()).channels_last()),
-        weight(vg::randn(of.weight_shape())),
-        bias(vg::randn({of.out_channels()})),
-        dy(vg::randn(of.output_shape()).channels_last()) {}
-
-  /// A result that shows any element left unwritten.
-  vg::Tensor blank(Pass pass) const {
-    return vg::full_like(pass == Pass::Output ? dy : pass == Pass::InputGrad ? x : weight, NAN);
-  }
-
-  template <class T>
-  vg::Tensor run(Pass pass, vg::Tensor result, const kernels::Options& options) const {
-    const std::array held = {x.to(result.dtype()), weight.to(result.dtype()), bias.to(result.dtype()),
-                             dy.to(result.dtype())};
-    const auto in = [&](int i) { return kernels::ConstBuffer(held[i].strided_data<T>(), strides_of(held[i])); };
-    const kernels::Buffer out(result.strided_data<T>(), strides_of(result));
-    if (pass == Pass::Output) kernels::conv_output(geometry, in(0), in(1), in(2), out, options);
-    if (pass == Pass::InputGrad) kernels::conv_input_grad(geometry, in(3), in(1), out, options);
-    if (pass == Pass::WeightGrad) kernels::conv_weight_grad(geometry, in(3), in(0), out, options);
-    return result;
-  }
-
-  vg::Tensor in_float(Pass pass, const kernels::Options& options) const {
-    return run<float>(pass, blank(pass), options);
-  }
-  vg::Tensor in_double(Pass pass, Algorithm algorithm) const {
-    return run<double>(pass, blank(pass).to(vg::DType::Float64), {.algorithm = algorithm});
-  }
-
-  vg::ConvGeometry geometry;
-  vg::Tensor x, weight, bias, dy;
-};
 
 void expect_agreement(const Operands& operands, const std::vector<Algorithm>& algorithms) {
   SCOPED_TRACE(describe(operands.geometry));
@@ -91,7 +12,7 @@ void expect_agreement(const Operands& operands, const std::vector<Algorithm>& al
     const vg::Tensor want = operands.in_double(pass, Algorithm::Reference);
     EXPECT_LT(relative_error(operands.in_double(pass, Algorithm::Gemm), want), 1e-13);
     EXPECT_LT(relative_error(operands.in_float(pass, {.algorithm = Algorithm::Gemm}), want), 3e-6);
-    for_each_simd_target([&] {
+    for_each_conv_target([&] {
       for (const Algorithm algorithm : algorithms) {
         const vg::Tensor got = operands.in_float(pass, {.algorithm = algorithm, .threads = 1});
         EXPECT_LT(relative_error(got, want), algorithm == Algorithm::Direct ? 3e-6 : 1e-5) << to_string(algorithm);
@@ -121,10 +42,10 @@ TEST(Kernels, AgreeOnBothSidesOfEachTileEdge) {
     expect_all_agree({.inputs = 3, .outputs = 4, .size = {7, size, 4}});
     expect_all_agree({.inputs = 3, .outputs = 4, .size = {4, 7, size}, .batch = 2});
   }
-  expect_all_agree({.inputs = 2, .outputs = 3, .size = {28, 35, 42}});  // many bricks, and many partial sums
+  expect_all_agree({.inputs = 2, .outputs = 3, .size = {28, 35, 42}});  // many tile blocks, and many partial sums
 }
 
-TEST(Kernels, AgreeOnEveryWinogradScheme) {
+TEST(Kernels, AgreeOnEveryKernelAndStrideThatWinogradServes) {
   for (const bool transposed : {false, true}) {
     for (const vg::Int3 size : {vg::Int3{4, 5, 6}, vg::Int3{8, 16, 15}}) {
       const auto check = [&](vg::Int3 kernel, const vg::ConvOptions& options) {
@@ -133,11 +54,54 @@ TEST(Kernels, AgreeOnEveryWinogradScheme) {
       check({1, 3, 3}, {.padding = {0, 1, 1}});
       check({3, 3, 1}, {.padding = 0});
       check(5, {.padding = 2});
+      check({2, 4, 2}, {.padding = {0, 1, 1}});
       check(3, {.padding = {2, 3, 1}, .dilation = {2, 3, 1}});
       check({1, 3, 3}, {.stride = {1, 2, 2}, .padding = {0, 1, 1}});
       for (const std::int64_t kernel : {3, 4}) {
         check(kernel, {.stride = 2, .padding = 0});
         check(kernel, {.stride = 2, .padding = 1, .flip = true});
+      }
+    }
+  }
+}
+
+TEST(Kernels, AgreeOnImages) {
+  for (const bool transposed : {false, true}) {
+    expect_all_agree({8, 16, {1, 13, 22}, {1, 3, 3}, {.padding = {0, 1, 1}}, transposed, /*batch=*/2});
+    expect_all_agree({3, 5, {1, 9, 8}, {1, 4, 5}, {.stride = {1, 2, 1}, .padding = {0, 1, 2}}, transposed});
+  }
+}
+
+// Only space to depth lets Winograd serve the first three. It is also the faster way for the last.
+TEST(Kernels, AgreeThroughSpaceToDepth) {
+  for (const bool transposed : {false, true}) {
+    const vg::Int3 size = transposed ? vg::Int3{3, 4, 5} : vg::Int3{9, 12, 14};
+    expect_all_agree({1, 9, size, 7, {.stride = 2, .padding = 3}, transposed, /*batch=*/2});
+    expect_all_agree({2, 3, size, {5, 3, 6}, {.stride = {2, 1, 3}, .dilation = {1, 2, 1}, .flip = true}, transposed});
+    expect_all_agree({3, 1, size, 3, {.stride = 3, .padding = {0, 1, 2}}, transposed});
+    expect_all_agree({16, 1, size, 4, {.stride = 2, .padding = 1}, transposed});
+  }
+}
+
+TEST(Kernels, AgreeOnDepthwiseRowsOfEachLength) {
+  for (const std::int64_t kernel : {2, 3, 5, 7}) {
+    for (const std::int64_t width : {1, 3, 4, 7, 8, 11, 13}) {
+      const vg::ConvOptions options = {.padding = vg::Padding::same(), .dilation = {1, 2, 1}, .groups = 19};
+      expect_direct_agrees({19, 19, {2, 3, width}, {1, 3, kernel}, options});
+    }
+  }
+}
+
+// Many threads make the planners narrow the channel blocks, and cut the volume differently.
+TEST(Kernels, GiveTheSameBitsOnManyThreads) {
+  for (const Layer& layer : {Layer{96, 80, {4, 5, 6}}, Layer{32, 32, {10, 12, 14}}, Layer{200, 70, {3, 4, 5}, 1, {}},
+                             Layer{64, 48, {4, 5, 6}, 4, {.stride = 2, .padding = 1}, /*transposed=*/true}}) {
+    const Operands operands(layer.geometry());
+    for (const Pass pass : all_passes) {
+      for (const Algorithm algorithm : {Algorithm::Direct, Algorithm::Winograd}) {
+        const vg::Tensor want = operands.in_float(pass, {.algorithm = algorithm, .threads = 16});
+        EXPECT_TRUE(is_identical(operands.in_float(pass, {.algorithm = algorithm, .threads = 1}), want))
+            << describe(operands.geometry) << ", " << to_string(algorithm);
       }
     }
   }
@@ -169,7 +133,7 @@ TEST(Kernels, AgreeOnConnectionTables) {
   check([](std::int64_t, std::int64_t) { return false; });
 }
 
-TEST(Kernels, AgreeOnNarrowBlocksOverManyBricks) {
+TEST(Kernels, AgreeOnNarrowBlocksOverManyTileBlocks) {
   std::vector<bool> cells(64 * 64);
   for (int cell = 0; cell < 64 * 64; ++cell) cells[cell] = cell / 64 % 4 == cell % 4;
   for (const vg::ConnectionTable& table : {vg::ConnectionTable::grouped(64, 64, 4), {64, 64, cells}}) {
@@ -243,9 +207,7 @@ TEST(Kernels, GradientsAreAdjointToTheOutput) {
   }
 }
 
-TEST(Kernels, AddAScaledResultToWhatIsThere) {
-  const vg::ConvOptions options = {.padding = 1, .connections = vg::ConnectionTable::random(9, 10, 4)};
-  const Operands operands(Layer{9, 10, {3, 4, 5}, 3, options}.geometry());
+void expect_scaled_sum(const Operands& operands) {
   for (const Pass pass : all_passes) {
     std::vector<double> want = operands.in_double(pass, Algorithm::Reference).to_vector<double>();
     for (double& value : want) value = 2 - 0.5 * value;
@@ -257,78 +219,10 @@ TEST(Kernels, AddAScaledResultToWhatIsThere) {
   }
 }
 
-TEST(Kernels, WorkOnPlainVectorsAndNegativeStrides) {
-  const auto geometry = vg::ConvGeometry::conv3d({1, 1, 1, 1, 4}, {1, 1, 1, 1, 2});
-  const std::vector<float> x = {1, 2, 3, 4};
-  const std::vector<float> weight = {10, 1};
-  std::vector<float> y(3);
-  kernels::conv_output(geometry, x.data(), weight.data(), {}, y.data());
-  EXPECT_EQ(y, (std::vector<float>{12, 23, 34}));
-  kernels::conv_output(geometry, {&x.back(), kernels::Strides{0, 0, 0, 0, -1}}, weight.data(), {}, y.data());
-  EXPECT_EQ(y, (std::vector<float>{43, 32, 21}));
-
-  float dbias = 100;
-  kernels::bias_grad(geometry, y.data(), &dbias, {.accumulate = true, .scale = 2});
-  EXPECT_EQ(dbias, 292);
-}
-
-TEST(Kernels, StayInsideAWorkspaceOfTheStatedSize) {
-  const Operands operands(Layer{20, 70, {5, 6, 7}}.geometry());
-  for (const Pass pass : all_passes) {
-    for (const Algorithm algorithm : {Algorithm::Gemm, Algorithm::Direct, Algorithm::Winograd}) {
-      kernels::Options options = {.algorithm = algorithm, .threads = 2};
-      const vg::Tensor want = operands.in_float(pass, options);
-      const std::size_t size = kernels::workspace_size(operands.geometry, pass, vg::DType::Float32, options);
-      std::vector<std::byte> buffer(size + 4096, std::byte{0xFF});  // as floats, NaNs
-      options.workspace = std::span(buffer).subspan(1, size);
-      EXPECT_TRUE(is_identical(operands.in_float(pass, options), want));
-      EXPECT_EQ(std::count(buffer.begin() + 1 + size, buffer.end(), std::byte{0xFF}), 4095);
-
-      options.workspace = options.workspace.first(size - 1);
-      EXPECT_TRUE(throws([&] { operands.in_float(pass, options); }, {"workspace", std::to_string(size)}));
-    }
-  }
-}
-
-TEST(Kernels, SayWhyAnAlgorithmCannotServe) {
-  const Operands wide(Layer{2, 2, 8, 7}.geometry());
-  EXPECT_TRUE(
-      throws([&] { wide.in_float(Pass::Output, {.algorithm = Algorithm::Winograd}); }, {"winograd", "(7, 7, 7)"}));
-  EXPECT_TRUE(throws([&] { wide.in_double(Pass::Output, Algorithm::Direct); }, {"direct", "float32", "float64"}));
-  const Operands depthwise(Layer{2, 2, 8, 3, {.groups = 2}}.geometry());
-  EXPECT_TRUE(throws([&] { depthwise.in_float(Pass::Output, {.algorithm = Algorithm::Winograd}); }, {"depthwise"}));
-}
-
-TEST(Kernels, RefuseMixedDtypesAndNullOperands) {
-  const auto geometry = vg::ConvGeometry::conv3d({1, 1, 1, 1, 1}, {1, 1, 1, 1, 1});
-  float single = 1;
-  double twice = 1;
-  EXPECT_TRUE(
-      throws([&] { kernels::conv_output(geometry, &twice, &single, {}, &single); }, {"conv_output", "float64"}));
-  EXPECT_TRUE(throws([&] { kernels::conv_input_grad(geometry, {}, &single, &single); }, {"dy", "null"}));
-}
-
-TEST(Kernels, WinogradCanBeTurnedOff) {
-  const vg::ConvGeometry geometry = Layer{32, 32, 16}.geometry();
-  EXPECT_EQ(kernels::chosen_algorithm(geometry, Pass::Output, vg::DType::Float32), Algorithm::Winograd);
-  EXPECT_EQ(kernels::chosen_algorithm(geometry, Pass::Output, vg::DType::Float64), Algorithm::Gemm);
-  vg::set_winograd_enabled(false);
-  EXPECT_EQ(kernels::chosen_algorithm(geometry, Pass::Output, vg::DType::Float32), Algorithm::Direct);
-  vg::set_winograd_enabled(true);
-}
-
-TEST(Kernels, ANanReachesAllThatDependsOnItAndLittleMore) {
-  Operands operands(Layer{4, 4, 16}.geometry());
-  operands.x.select(4, 8).select(3, 8).select(2, 8).fill_(NAN);
-  const auto count_nans = [&](Algorithm algorithm) {
-    const vg::Tensor y = operands.in_float(Pass::Output, {.algorithm = algorithm}).select(1, 0);
-    for (const float value : y.slice(1, 7, 10).slice(2, 7, 10).slice(3, 7, 10).to_vector<float>()) {
-      EXPECT_TRUE(std::isnan(value));
-    }
-    return std::ranges::count_if(y.to_vector<float>(), [](float value) { return std::isnan(value); });
-  };
-  EXPECT_EQ(count_nans(Algorithm::Direct), 27);
-  EXPECT_LE(count_nans(Algorithm::Winograd), 8 * 8 * 8);
+TEST(Kernels, AddAScaledResultToWhatIsThere) {
+  const vg::ConvOptions options = {.padding = 1, .connections = vg::ConnectionTable::random(9, 10, 4)};
+  expect_scaled_sum(Operands(Layer{9, 10, {3, 4, 5}, 3, options}.geometry()));
+  expect_scaled_sum(Operands(Layer{2, 3, {3, 4, 2}, 5, {.stride = 2, .padding = 2}, /*transposed=*/true}.geometry()));
 }
 
 }  // namespace

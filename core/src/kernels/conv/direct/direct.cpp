@@ -76,7 +76,7 @@ class Direct : BlockedProblem {
   };
 
   /// Voxels in a tensor or in a packed buffer.
-  struct Voxels {
+  struct Strided {
     float* data;
     Int3 step;
   };
@@ -115,7 +115,7 @@ class Direct : BlockedProblem {
 
   /// Finds or packs the patch that a tile reads, and returns it with the steps from cell to cell. It also fills the
   /// worker's `read_offsets_`: where each tap and channel lies, from the start of a cell.
-  Voxels patch_of(const Tile& tile, const ChannelBlock& block, int worker) const {
+  Strided patch_of(const Tile& tile, const ChannelBlock& block, int worker) const {
     const Region region = grid.source_region(tile.volume, tile.first, tile.cells);
     const ChannelSlice slice = sources(block, pitch_of(block));
     const Overlap overlap(slice, region);
@@ -132,7 +132,7 @@ class Direct : BlockedProblem {
     return {in_place ? overlap.data : patches_[worker], times(step, grid.source_step())};
   }
 
-  Stencil stencil_of(const Tile& tile, const ChannelBlock& block, Voxels patch, Voxels dest, int worker) const {
+  Stencil stencil_of(const Tile& tile, const ChannelBlock& block, Strided patch, Strided dest, int worker) const {
     const GridAxis& w = grid.axes[2];
     return {.source = patch.data,
             .source_step = patch.step,
@@ -147,13 +147,13 @@ class Direct : BlockedProblem {
 
   // dest [cell][dest channel] = patch [cell][tap, source channel] * weights [tap, source channel][dest channel]
   void correlate_tile(const Tile& tile, const ChannelBlock& block, int worker) const {
-    const Voxels patch = patch_of(tile, block, worker);
+    const Strided patch = patch_of(tile, block, worker);
     const Region region = grid.dest_region(tile.volume, tile.first, tile.cells);
     const ChannelSlice slice = dests(block);
     const Overlap overlap(slice, region);
     const bool in_place = overlap.count == region.extent && slice.is_like_packed() && problem.overwrites();
-    const Voxels dest = in_place ? Voxels{overlap.data, overlap.step}
-                                 : Voxels{dest_tiles_[worker], packed_steps(region.extent, block.width)};
+    const Strided dest = in_place ? Strided{overlap.data, overlap.step}
+                                  : Strided{dest_tiles_[worker], packed_steps(region.extent, block.width)};
     const Int3 cell_step = times(dest.step, grid.phases());
     const BlockEpilogue epilogue(correlation, blocks, block);
     const bool adds_bias = epilogue.has_bias && problem.epilogue == nullptr && !is_depthwise_;  // with no second pass
@@ -192,7 +192,7 @@ class Direct : BlockedProblem {
   }
 
   /// Finds or packs the tile's voxels of the destination, evenly spaced, so that they are the rows of a matrix.
-  Voxels dest_matrix_of(const Tile& tile, const ChannelBlock& block, int worker) const {
+  Strided dest_matrix_of(const Tile& tile, const ChannelBlock& block, int worker) const {
     const Region region = grid.dest_region(tile.volume, tile.first, tile.cells);
     const ChannelSlice slice = dests(block);
     const Overlap overlap(slice, region);
@@ -206,8 +206,8 @@ class Direct : BlockedProblem {
 
   // sums [tap, source channel][dest channel] (+)= patch [tap, source channel][cell] * dest [cell][dest channel]
   void sum_tile(const Tile& tile, const ChannelBlock& block, float* sums, bool add, int worker) const {
-    const Voxels patch = patch_of(tile, block, worker);
-    const Voxels dest = dest_matrix_of(tile, block, worker);
+    const Strided patch = patch_of(tile, block, worker);
+    const Strided dest = dest_matrix_of(tile, block, worker);
     const std::int64_t reads = packer.taps() * block.rows;
     if (is_depthwise_) {
       if (!add) std::fill_n(sums, reads * block.width, 0.0F);

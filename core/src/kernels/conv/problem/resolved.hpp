@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <tuple>
 #include <voxgrad/conv_geometry.hpp>
 
 #include "kernels/conv/problem/wiring.hpp"
@@ -39,7 +40,14 @@ struct PlainConv {
     return groups == 1 || x_channel / (x_channels / groups) == y_channel / (y_channels / groups);
   }
 
-  bool operator==(const PlainConv&) const = default;
+  bool is_same_as(const PlainConv& other) const {
+    const auto numbers = [](const PlainConv& c) {
+      return std::tie(c.batch, c.x_channels, c.y_channels, c.x_size, c.y_size, c.kernel, c.stride, c.dilation, c.pad,
+                      c.groups);
+    };
+    const bool has_tables = wiring != nullptr && other.wiring != nullptr;
+    return numbers(*this) == numbers(other) && (has_tables ? *wiring == *other.wiring : wiring == other.wiring);
+  }
 };
 
 /// What a ConvGeometry holds: a plain convolution, and how the user's operands map onto it. A transposed convolution is

@@ -64,7 +64,7 @@ class Scheme {
   int cells;
   SmallMatrix input;                                   // [point][source voxel]
   SmallMatrix weight;                                  // [point][tap]
-  SmallMatrix output;                                  // [dest voxel][point]
+  SmallMatrix output;                                  // [destination voxel][point]
   std::array<bool, SmallMatrix::limit> mirrored = {};  // whether the next point is this one's negative
 
  private:

@@ -18,8 +18,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Tag = hn::ScalableTag<float>;
 using Vector = hn::Vec<Tag>;
 
-/// A polynomial's values at p and -p are its even part plus and minus its odd part. So a matrix is applied as a core
-/// that gives the two parts, which has half the terms, and a sum and a difference on the side of the points.
+/// A scheme's matrix in a form that is cheaper to apply. A polynomial's values at p and at -p are its even part plus
+/// and minus its odd part. So `core` only works out those two parts, which takes half the terms, and each mirrored pair
+/// of points is then their sum and their difference.
 struct Factors {
   SmallMatrix core;
   std::array<bool, SmallMatrix::limit> mirrored;

@@ -1,4 +1,5 @@
-// Multiplying by a scheme's matrices, a vector of channels at a time.
+// Multiplying by a scheme's small matrices along one axis. Each lane of a vector is a channel, and all lanes are
+// transformed alike.
 #pragma once
 #include <array>
 #include <cstdint>
@@ -8,12 +9,13 @@ namespace voxgrad::kernels {
 enum class Transform {
   Input,             // source voxels to points
   Weight,            // taps to points
-  Output,            // points to dest voxels
+  Output,            // points to destination voxels
   OutputTransposed,  // for the weight gradient: dy to points
   WeightTransposed,  // and points to taps
 };
 
-/// A transform runs over outer x inner lines of `width` floats, which are one or more whole vectors.
+/// One call transforms outer x inner lines, each of which runs along the axis. The elements of a line are `width`
+/// floats each, which is one or more whole vectors.
 struct Loops {
   std::int64_t outer = 1;
   std::int64_t inner = 1;

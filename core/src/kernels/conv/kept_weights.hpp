@@ -1,0 +1,21 @@
+// Packing and transforming the weights can take longer than the convolution itself, and in prediction it gives the same
+// result at every call. So the result is kept beside the weight's storage, until the weight is written to or freed.
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <voxgrad/conv_geometry.hpp>
+#include <voxgrad/tensor.hpp>
+
+#include "runtime/pool.hpp"
+
+namespace voxgrad::kernels {
+
+/// Once the kept weights of the whole process have reached this size, no more are kept.
+constexpr std::int64_t kept_weights_budget = 512 << 20;
+
+/// Calls `convolve` with what `Prediction::kept_weights` should be for this weight and this geometry.
+void with_kept_weights(const ConvGeometry& geometry, const Tensor& weight,
+                       const std::function<void(std::unique_ptr<PooledBytes>* kept)>& convolve);
+
+}  // namespace voxgrad::kernels

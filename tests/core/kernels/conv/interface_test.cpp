@@ -1,0 +1,82 @@
+// <voxgrad/kernels.hpp>: operands, workspaces, errors and switches.
+#include <voxgrad/winograd.hpp>
+
+#include "core/kernels/conv/layer.hpp"
+
+namespace {
+
+TEST(Kernels, WorkOnPlainVectorsAndNegativeStrides) {
+  const auto geometry = vg::ConvGeometry::conv3d({1, 1, 1, 1, 4}, {1, 1, 1, 1, 2});
+  const std::vector<float> x = {1, 2, 3, 4};
+  const std::vector<float> weight = {10, 1};
+  std::vector<float> y(3);
+  kernels::conv_output(geometry, x.data(), weight.data(), {}, y.data());
+  EXPECT_EQ(y, (std::vector<float>{12, 23, 34}));
+  kernels::conv_output(geometry, {&x.back(), kernels::Strides{0, 0, 0, 0, -1}}, weight.data(), {}, y.data());
+  EXPECT_EQ(y, (std::vector<float>{43, 32, 21}));
+
+  float dbias = 100;
+  kernels::bias_grad(geometry, y.data(), &dbias, {.accumulate = true, .scale = 2});
+  EXPECT_EQ(dbias, 292);
+}
+
+TEST(Kernels, StayInsideAWorkspaceOfTheStatedSize) {
+  const Operands operands(Layer{20, 70, {5, 6, 7}}.geometry());
+  for (const Pass pass : all_passes) {
+    for (const Algorithm algorithm : {Algorithm::Gemm, Algorithm::Direct, Algorithm::Winograd}) {
+      kernels::Options options = {.algorithm = algorithm, .threads = 2};
+      const vg::Tensor want = operands.in_float(pass, options);
+      const std::size_t size = kernels::workspace_size(operands.geometry, pass, vg::DType::Float32, options);
+      std::vector<std::byte> buffer(size + 4096, std::byte{0xFF});  // as floats, NaNs
+      options.workspace = std::span(buffer).subspan(1, size);
+      EXPECT_TRUE(is_identical(operands.in_float(pass, options), want));
+      EXPECT_EQ(std::count(buffer.begin() + 1 + size, buffer.end(), std::byte{0xFF}), 4095);
+
+      options.workspace = options.workspace.first(size - 1);
+      EXPECT_TRUE(throws([&] { operands.in_float(pass, options); }, {"workspace", std::to_string(size)}));
+    }
+  }
+}
+
+TEST(Kernels, SayWhyAnAlgorithmCannotServe) {
+  const Operands wide(Layer{2, 2, 8, 7}.geometry());
+  EXPECT_TRUE(
+      throws([&] { wide.in_float(Pass::Output, {.algorithm = Algorithm::Winograd}); }, {"winograd", "(7, 7, 7)"}));
+  EXPECT_TRUE(throws([&] { wide.in_double(Pass::Output, Algorithm::Direct); }, {"direct", "float32", "float64"}));
+  const Operands depthwise(Layer{2, 2, 8, 3, {.groups = 2}}.geometry());
+  EXPECT_TRUE(throws([&] { depthwise.in_float(Pass::Output, {.algorithm = Algorithm::Winograd}); }, {"depthwise"}));
+}
+
+TEST(Kernels, RefuseMixedDtypesAndNullOperands) {
+  const auto geometry = vg::ConvGeometry::conv3d({1, 1, 1, 1, 1}, {1, 1, 1, 1, 1});
+  float single = 1;
+  double twice = 1;
+  EXPECT_TRUE(
+      throws([&] { kernels::conv_output(geometry, &twice, &single, {}, &single); }, {"conv_output", "float64"}));
+  EXPECT_TRUE(throws([&] { kernels::conv_input_grad(geometry, {}, &single, &single); }, {"dy", "null"}));
+}
+
+TEST(Kernels, WinogradCanBeTurnedOff) {
+  const vg::ConvGeometry geometry = Layer{32, 32, 16}.geometry();
+  EXPECT_EQ(kernels::chosen_algorithm(geometry, Pass::Output, vg::DType::Float32), Algorithm::Winograd);
+  EXPECT_EQ(kernels::chosen_algorithm(geometry, Pass::Output, vg::DType::Float64), Algorithm::Gemm);
+  vg::set_winograd_enabled(false);
+  EXPECT_EQ(kernels::chosen_algorithm(geometry, Pass::Output, vg::DType::Float32), Algorithm::Direct);
+  vg::set_winograd_enabled(true);
+}
+
+TEST(Kernels, ANanReachesAllThatDependsOnItAndLittleMore) {
+  Operands operands(Layer{4, 4, 16}.geometry());
+  operands.x.select(4, 8).select(3, 8).select(2, 8).fill_(NAN);
+  const auto count_nans = [&](Algorithm algorithm) {
+    const vg::Tensor y = operands.in_float(Pass::Output, {.algorithm = algorithm}).select(1, 0);
+    for (const float value : y.slice(1, 7, 10).slice(2, 7, 10).slice(3, 7, 10).to_vector<float>()) {
+      EXPECT_TRUE(std::isnan(value));
+    }
+    return std::ranges::count_if(y.to_vector<float>(), [](float value) { return std::isnan(value); });
+  };
+  EXPECT_EQ(count_nans(Algorithm::Direct), 27);
+  EXPECT_LE(count_nans(Algorithm::Winograd), 8 * 8 * 8);
+}
+
+}  // namespace

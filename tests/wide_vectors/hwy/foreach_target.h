@@ -1,0 +1,1 @@
+// The stand-in has only one target, so no file is compiled a second time.

@@ -1,0 +1,39 @@
+// A stand-in for the few parts of Highway that the convolution's inner loops use, with vectors of 16 floats. The
+// compiler makes those out of whatever the processor has.
+#pragma once
+#include <cstddef>
+
+#define HWY_NAMESPACE wide
+#define HWY_BEFORE_NAMESPACE() static_assert(true)
+#define HWY_AFTER_NAMESPACE() static_assert(true)
+#define HWY_ATTR
+#define HWY_INLINE inline
+#define HWY_ARCH_ARM_A64 0
+#define HWY_ONCE 1
+#define HWY_EXPORT(function) static_assert(true)
+#define HWY_DYNAMIC_DISPATCH(function) wide::function
+
+namespace hwy::wide {
+
+template <class T>
+struct ScalableTag {};
+using Floats = ScalableTag<float>;
+using Vector16 = float __attribute__((vector_size(64), aligned(4)));
+template <class Tag>
+using Vec = Vector16;
+
+constexpr std::size_t MaxLanes(Floats /*tag*/) { return 16; }
+constexpr std::size_t Lanes(Floats /*tag*/) { return 16; }
+
+inline Vector16 Zero(Floats /*tag*/) { return Vector16{}; }
+inline Vector16 Set(Floats /*tag*/, float value) { return Vector16{} + value; }
+inline Vector16 LoadU(Floats /*tag*/, const float* from) { return *reinterpret_cast<const Vector16*>(from); }
+inline void StoreU(Vector16 values, Floats /*tag*/, float* to) { *reinterpret_cast<Vector16*>(to) = values; }
+
+inline Vector16 Add(Vector16 a, Vector16 b) { return a + b; }
+inline Vector16 Sub(Vector16 a, Vector16 b) { return a - b; }
+inline Vector16 Mul(Vector16 a, Vector16 b) { return a * b; }
+inline Vector16 MulAdd(Vector16 a, Vector16 b, Vector16 c) { return a * b + c; }
+inline Vector16 NegMulAdd(Vector16 a, Vector16 b, Vector16 c) { return c - a * b; }
+
+}  // namespace hwy::wide
