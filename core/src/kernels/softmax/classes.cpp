@@ -224,7 +224,7 @@ Tensor dice_sums(const Tensor& x, const Tensor& labels, std::int64_t ignored) {
 }
 
 Tensor dice_sums_grad(const Tensor& x, const Tensor& labels, std::int64_t ignored, const Tensor& dsums) {
-  const Tensor factors = dense_in(dsums, logical_order(2), x.dtype());
+  const Tensor factors = dense_in(dsums, logical_order(dsums.dim()), x.dtype());
   return map_blocks({.x = x, .labels = labels, .ignored = ignored}, 1,
                     [&]<class T>(const Planes<T>& planes) { planes.loops.dice_grad(planes.block, factors.data<T>()); });
 }
