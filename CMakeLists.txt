@@ -21,7 +21,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/BuildTime.cmake)
 include(cmake/Targets.cmake)
 
-set(voxgrad_folders core ops layers optim io segment)
+set(voxgrad_folders core ops layers optim io data segment)
 add_library(voxgrad INTERFACE)
 add_library(voxgrad::voxgrad ALIAS voxgrad)
 target_include_directories(voxgrad INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

@@ -1,11 +1,10 @@
-voxgrad_library(segment USES layers optim io)
-target_include_directories(voxgrad_segment PRIVATE ${PROJECT_SOURCE_DIR}/io/internal)
+voxgrad_library(segment USES layers optim data)
+target_include_directories(voxgrad_segment PRIVATE ${PROJECT_SOURCE_DIR}/io/internal ${PROJECT_SOURCE_DIR}/data/internal)
 target_link_libraries(voxgrad_segment PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Only these files loop over voxels.
-set(voxel_loops dataset/phantoms metrics/dice metrics/evaluation metrics/hausdorff metrics/surface
-  plan/normalization predict/sliding_window train/augmentation
-  voxels/affine voxels/label_map voxels/resample voxels/statistics voxels/warp)
+set(voxel_loops dataset/label_map dataset/phantoms metrics/dice metrics/evaluation metrics/hausdorff metrics/surface
+  plan/normalization predict/class_map train/augmentation)
 list(TRANSFORM voxel_loops REPLACE ".+" "src/\\0.cpp")
 voxgrad_optimise_loops(${voxel_loops})
 

@@ -63,6 +63,21 @@
 #include <voxgrad/training_state.hpp>
 #include <voxgrad/volume.hpp>
 
+// data
+#include <voxgrad/connected_components.hpp>
+#include <voxgrad/crop_transforms.hpp>
+#include <voxgrad/data_loader.hpp>
+#include <voxgrad/dataset.hpp>
+#include <voxgrad/intensity_transforms.hpp>
+#include <voxgrad/progress_bar.hpp>
+#include <voxgrad/sample.hpp>
+#include <voxgrad/scalar_log.hpp>
+#include <voxgrad/sliding_window.hpp>
+#include <voxgrad/spatial_transforms.hpp>
+#include <voxgrad/task_progress.hpp>
+#include <voxgrad/transform.hpp>
+#include <voxgrad/volume_io.hpp>
+
 // segment
 #include <voxgrad/evaluation.hpp>
 #include <voxgrad/metrics.hpp>

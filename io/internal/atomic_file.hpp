@@ -6,6 +6,9 @@
 
 namespace voxgrad {
 
+/// Whether to wait until the bytes are on the disk. A file that will not outlive the process need not.
+enum class Flush { ToDisk, No };
+
 /// A file that is written under a hidden temporary name beside `path`, and is renamed to `path` by `commit`. Until then
 /// `path` stays as it was. Errors start with `op`, and name the file and the cause.
 class AtomicFile {
@@ -19,7 +22,7 @@ class AtomicFile {
 
   void write(std::string_view bytes);
   /// Flushes the bytes to the disk, and then renames the file.
-  void commit();
+  void commit(Flush flush = Flush::ToDisk);
 
  private:
   void create_temporary();

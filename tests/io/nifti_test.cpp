@@ -309,6 +309,16 @@ TEST_F(Nifti, WritesAsManyAxesAsItRead) {
   }
 }
 
+TEST_F(Nifti, ADisplacementFieldHasItsIntentAndItsComponentsOnTheFifthAxis) {
+  const vg::WriteNiftiOptions options = {.intent = vg::NiftiIntent::Displacement};
+  const vg::Tensor field = vg::rand({3, 2, 4, 6});
+  vg::write_nifti(folder / "field.nii", field, {}, options);
+  EXPECT_EQ(folder.read("field.nii").substr(40, 12), bytes<int16_t>({5, 6, 4, 2, 1, 3}, false));
+  EXPECT_EQ(folder.read("field.nii").substr(68, 2), bytes<int16_t>({1006}, false));
+  EXPECT_TRUE(is_identical(vg::read_nifti(folder / "field.nii").data, field));
+  EXPECT_TRUE(throws([&] { vg::write_nifti(folder / "a.nii", field.slice(0, 0, 2), {}, options); }, {"(3, D, H, W)"}));
+}
+
 TEST_F(Nifti, RefusesAHugeClaimWithoutAllocating) {
   vg::reset_peak_memory();
   const int64_t peak = vg::memory_stats().peak;

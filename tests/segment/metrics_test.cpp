@@ -5,10 +5,10 @@
 #include <voxgrad/metrics.hpp>
 #include <voxgrad/rearrange.hpp>
 
-#include "scratch_dataset.hpp"
+#include "data/scratch_dataset.hpp"
 #include "voxels/grid.hpp"
 
-using namespace vg::segment;
+using namespace vg::data;
 using vg::DType;
 using vg::Int3;
 using vg::Tensor;

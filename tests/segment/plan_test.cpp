@@ -5,7 +5,7 @@
 
 #include "plan/normalization.hpp"
 #include "plan/planner.hpp"
-#include "scratch_dataset.hpp"
+#include "plan_fixture.hpp"
 #include "support/log_capture.hpp"
 
 using namespace vg::segment;
@@ -13,10 +13,10 @@ using vg::Int3;
 
 namespace {
 
-using Plans = DatasetTest;
+using Plans = PlanTest;
 
 /// The plan for ten cases that are all alike, with one structure so many millimetres thick.
-Plan plan_for(Int3 size, const Spacing& spacing, double thickness, Range values = {0, 500}) {
+Plan plan_for(Int3 size, const Lengths& spacing, double thickness, Range values = {0, 500}) {
   const Structure structure = {1,          1000, 4 * std::pow(thickness, 3), 1000, {thickness, thickness, thickness},
                                {{40, 160}}};
   const CaseSummary summary = {size, spacing, {values}, {{values.low, 300}}, {structure}};
@@ -35,7 +35,7 @@ TEST(Planner, ASmallScanIsOnePatch) {
   const Plan plan = plan_for({36, 50, 35}, {1, 1, 1}, 8);
   EXPECT_EQ(plan.patch_size, Int3(40, 56, 40));
   EXPECT_EQ(plan.widths, (vg::Shape{16, 32, 64, 128}));
-  EXPECT_EQ(plan.spacing, (Spacing{1, 1, 1}));
+  EXPECT_EQ(plan.spacing, (Lengths{1, 1, 1}));
   EXPECT_FALSE(plan.channels[0].is_absolute());
   EXPECT_TRUE(plan.classes[1].keep_largest);
   EXPECT_FALSE(plan.augmentation.mirror);
@@ -44,7 +44,7 @@ TEST(Planner, ASmallScanIsOnePatch) {
 TEST(Planner, ThickSlicesAreLeftAloneAtFirst) {
   const Plan plan = plan_for({200, 200, 20}, {0.6, 0.6, 4}, 3);
   EXPECT_EQ(plan.axes, "RAS");
-  EXPECT_EQ(plan.spacing, (Spacing{4, 0.6, 0.6}));
+  EXPECT_EQ(plan.spacing, (Lengths{4, 0.6, 0.6}));
   EXPECT_EQ(plan.kernels[0], Int3(1, 3, 3));
   EXPECT_EQ(plan.strides[1], Int3(1, 2, 2));
   EXPECT_EQ(plan.kernels.back(), Int3(3));
@@ -55,7 +55,7 @@ TEST(Planner, ALargeScanIsCoarsenedAsFarAsItsStructuresAllow) {
   EXPECT_NEAR(organ.spacing[1], 3.4, 0.2);
   EXPECT_EQ(organ.spacing[0], organ.spacing[1]);
   EXPECT_NEAR(organ.channels[0].window.low, 40 - 1924 / 20.0, 0.1);
-  EXPECT_EQ(plan_for({300, 512, 512}, {1, 0.8, 0.8}, 3).spacing, (Spacing{1, 0.8, 0.8}));
+  EXPECT_EQ(plan_for({300, 512, 512}, {1, 0.8, 0.8}, 3).spacing, (Lengths{1, 0.8, 0.8}));
 }
 
 TEST(Planner, EveryShapeGetsAPlanThatCanBeReadBack) {

@@ -4,8 +4,9 @@
 #include <voxgrad/evaluation.hpp>
 #include <voxgrad/rearrange.hpp>
 #include <voxgrad/segmenter.hpp>
+#include <voxgrad/segmenter_training.hpp>
 
-#include "scratch_dataset.hpp"
+#include "data/scratch_dataset.hpp"
 #include "support/log_capture.hpp"
 
 namespace fs = std::filesystem;
@@ -73,6 +74,7 @@ TEST_F(Predictions, WhatIsNotPredictedIsNamed) {
   ASSERT_EQ(files.size(), 3);
   EXPECT_TRUE(contains(files[0].problem, "b.nrrd: is in the NRRD format"));
   EXPECT_TRUE(contains(files[1].problem, "MetaImage"));
+  EXPECT_TRUE(contains(files[1].problem, "libinsighttoolkit5-dev"));
   EXPECT_TRUE(contains(log.text(), ": d.xyz, more\n"));
 }
 

@@ -4,7 +4,7 @@
 #include <thread>
 #include <voxgrad/voxgrad.hpp>
 
-#include "scratch_dataset.hpp"
+#include "data/scratch_dataset.hpp"
 #include "support/log_capture.hpp"
 #include "support/machine.hpp"
 #include "train/schedule.hpp"

@@ -1,18 +1,14 @@
-// The parts that work on voxels in memory: phantoms, orientation, resampling and the sliding window.
+// The parts that work on voxels in memory: phantoms, augmentation, normalisation and the sliding window.
 #include <cmath>
 #include <voxgrad/phantoms.hpp>
 #include <voxgrad/rearrange.hpp>
 #include <voxgrad/reduce.hpp>
 
 #include "plan/normalization.hpp"
-#include "predict/sliding_window.hpp"
+#include "predict/class_map.hpp"
 #include "support/expect.hpp"
 #include "support/machine.hpp"
 #include "train/augmentation.hpp"
-#include "voxels/label_map.hpp"
-#include "voxels/orientation.hpp"
-#include "voxels/resample.hpp"
-#include "voxels/warp.hpp"
 
 using namespace vg::segment;
 using vg::DType;
@@ -47,42 +43,6 @@ TEST(Phantoms, BallsAndTubesAreEquallyBright) {
   EXPECT_NEAR(sums[0] / counts[0], 0, 0.02);
   EXPECT_NEAR(sums[1] / counts[1], 1, 0.02);
   EXPECT_NEAR(sums[2] / counts[2], 1, 0.02);
-}
-
-TEST(Orientation, TurnsASagittalScanUprightAndBack) {
-  // x runs to the back in steps of 1, y to the head in steps of 2, and z to the left in steps of 5.
-  const auto geometry = vg::VolumeGeometry::from_affine({{{0, 0, -5, 0}, {-1, 0, 0, 0}, {0, 2, 0, 0}, {0, 0, 0, 1}}});
-  const Tensor stored = vg::arange(24).reshape({1, 2, 3, 4});
-  const Orientation orientation(geometry, "SAR");
-  const Tensor upright = orientation.apply(stored);
-  EXPECT_EQ(upright.shape(), (vg::Shape{1, 3, 4, 2}));
-  EXPECT_EQ(orientation.spacing(), (Spacing{2, 1, 5}));
-  EXPECT_EQ(upright.at({0, 0, 0, 0}), stored.at({0, 1, 0, 3}));  // lowest, hindmost, leftmost
-  EXPECT_EQ(orientation.position(0, stored.shape()), (std::array<double, 3>{-5, -3, 0}));
-  EXPECT_TRUE(is_identical(orientation.undo(upright), stored));
-}
-
-TEST(Resample, ByHand) {
-  const Tensor row = vg::tensor({0, 4, 8, 12}, {1, 1, 1, 4});
-  const auto along_w = [&](std::int64_t size, std::int64_t begin, std::int64_t end) {
-    return resample(row, {1, 1, size}, {{0, 0, begin}, {1, 1, end}}).reshape({-1});
-  };
-  EXPECT_TRUE(is_close(along_w(8, 0, 8), vg::tensor({0, 1, 3, 5, 7, 9, 11, 12})));
-  EXPECT_TRUE(is_close(along_w(2, 0, 2), vg::tensor({5 / 1.75, 16 / 1.75})));  // weights 3/4, 3/4 and 1/4
-  EXPECT_TRUE(is_identical(along_w(4, -1, 6), vg::tensor({0, 0, 4, 8, 12, 0, 0})));
-  EXPECT_TRUE(
-      is_close(resample(row.reshape({1, 4, 1, 1}), {8, 1, 1}, {.end = {8, 1, 1}}).reshape({-1}), along_w(8, 0, 8)));
-}
-
-TEST(Warp, InterpolatesTheImageAndVotesOnTheClass) {
-  const std::vector<float> image = {4, 8, 16};
-  const std::vector<std::int16_t> classes = {2, 0, ignored_class};
-  std::vector<float> warped(5);
-  std::vector<std::int16_t> voted(5);
-  warp_case({{1, 1, 3}, 1, image.data(), classes.data()}, {{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}, {0, 0, -1.25}},
-            {{1, 1, 5}, 1, warped.data(), voted.data()});
-  EXPECT_EQ(warped, (std::vector<float>{0, 3, 7, 14, 4}));
-  EXPECT_EQ(voted, (std::vector<std::int16_t>{0, 2, 0, ignored_class, 0}));
 }
 
 TEST(Augmentation, MirrorsOnlyIfAskedAndLeavesThickSlicesFlat) {
@@ -128,12 +88,6 @@ TEST(Normalization, TheLogarithmMakesEqualRatiosEqualSteps) {
   normalize(values, {{.normalization = Normalization::PerCaseLog}});
   const float* first = values.data<float>();
   EXPECT_NEAR((first[2] - first[1]) / (first[1] - first[0]), 1, 0.02);
-}
-
-TEST(Pieces, OnlyTheLargestOfAWantedClassStays) {
-  Tensor classes = vg::tensor({1, 0, 1, 0, 2, 0, 2, 0, 0, 1, 0, 2}, {1, 2, 6}, DType::Int16);
-  keep_largest_pieces(classes, {false, true, false});
-  EXPECT_TRUE(is_identical(classes, vg::tensor({0, 0, 1, 0, 2, 0, 2, 0, 0, 1, 0, 2}, {1, 2, 6}, DType::Int16)));
 }
 
 TEST(SlidingWindow, CoversEveryVoxelOfAnySize) {

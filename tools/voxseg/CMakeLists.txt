@@ -1,6 +1,6 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-voxgrad_program(voxseg console.cpp main.cpp progress_bar.cpp train.cpp)
+voxgrad_program(voxseg console.cpp main.cpp train.cpp)
 target_link_libraries(voxseg PRIVATE CLI11::CLI11)
 target_compile_definitions(voxseg PRIVATE VOXSEG_VERSION="${PROJECT_VERSION}")
 # Optimising the command-line parser takes longer than all the time it could ever save.

@@ -11,7 +11,7 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "progress_bar.hpp"
+#include <voxgrad/progress_bar.hpp>
 
 void make_writes_fail_cleanly() {
   std::signal(SIGXFSZ, SIG_IGN);

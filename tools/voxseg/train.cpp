@@ -9,8 +9,8 @@
 #include <voxgrad/mpi.hpp>
 #endif
 
+#include <voxgrad/progress_bar.hpp>
 #include "console.hpp"
-#include "progress_bar.hpp"
 
 namespace vg = voxgrad;
 

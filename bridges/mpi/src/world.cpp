@@ -11,6 +11,7 @@
 #include <vector>
 #include <voxgrad/parallel.hpp>
 
+#include "cpu_quota.hpp"
 #include "fail.hpp"
 #include "launcher.hpp"
 #include "log.hpp"
@@ -127,6 +128,7 @@ void World::share_processors() const {
 
   double share = 0;
   for (std::size_t i = 0; i < allowed.size(); ++i) share += allowed[i] == 1 ? 1.0 / users[i] : 0;
+  if (const std::optional<int> quota = cpu_quota()) share = std::min(share, 1.0 * *quota / ranks_here);
   set_num_threads(std::clamp<int>(share + 1e-6, 1, get_num_threads()));
 }
 

@@ -19,6 +19,7 @@
 #include "fail.hpp"
 #include "partition.hpp"
 #include "runtime/timings.hpp"
+#include "serial_thread.hpp"
 
 namespace voxgrad {
 namespace {
@@ -37,6 +38,8 @@ std::atomic<int>& thread_count() {
   static std::atomic<int> count = initial_thread_count();
   return count;
 }
+
+thread_local bool is_serial_thread = false;
 
 // A child of fork() has only the thread that forked, but OpenMP would wait for ever for the others that it remembers.
 // So if the parent may have had other threads, whoever started them, the child runs everything on its one.
@@ -87,6 +90,8 @@ class TaskQueues {
 
 int get_num_threads() { return has_lost_threads ? 1 : thread_count().load(); }
 
+void make_this_thread_serial() { is_serial_thread = true; }
+
 void set_num_threads(int threads) {
   if (threads < 1) fail("set_num_threads: expected 1 or more, but got {}", threads);
   thread_count() = threads;
@@ -95,7 +100,7 @@ void set_num_threads(int threads) {
 void detail::run_tasks(std::int64_t tasks, int threads, TaskFunction function, const void* body) {
   if (threads < 1) fail("parallel_for: expected 1 or more threads, but got {}", threads);
 #ifdef _OPENMP
-  if (threads > 1 && tasks > 1 && omp_in_parallel() == 0 && !has_lost_threads) {
+  if (threads > 1 && tasks > 1 && omp_in_parallel() == 0 && !has_lost_threads && !is_serial_thread) {
     TaskQueues queues(tasks, threads);
     std::atomic<bool> failed = false;
     std::exception_ptr error;

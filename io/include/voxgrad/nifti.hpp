@@ -25,7 +25,21 @@ struct NiftiHeader {
 /// Makes every check of `read_nifti` that needs no voxels.
 NiftiHeader read_nifti_header(const std::filesystem::path& path);
 
+/// What a file's channels mean.
+enum class NiftiIntent {
+  None,    ///< separate images, such as time points. They are stored along the fourth axis
+  Vector,  ///< the components of one vector for each voxel. They are stored along the fifth axis, as the standard asks
+  /// A vector of three components that say how far each voxel moves to the patient's right, front and head, in the
+  /// geometry's unit. ITK and 3D Slicer open such a file as a displacement field.
+  Displacement,
+};
+
+struct WriteNiftiOptions {
+  NiftiIntent intent = NiftiIntent::None;
+};
+
 /// Writes (C, D, H, W) or (D, H, W) in the tensor's own dtype, atomically. The extension picks the kind of file.
-void write_nifti(const std::filesystem::path& path, const Tensor& data, const VolumeGeometry& geometry = {});
+void write_nifti(const std::filesystem::path& path, const Tensor& data, const VolumeGeometry& geometry = {},
+                 const WriteNiftiOptions& options = {});
 
 }  // namespace voxgrad

@@ -73,9 +73,13 @@ void AtomicFile::write(std::string_view bytes) {
   }
 }
 
-void AtomicFile::commit() {
-  if (::fsync(descriptor_) != 0 || std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
+void AtomicFile::commit(Flush flush) {
+  if (flush == Flush::ToDisk && ::fsync(descriptor_) != 0) fail_with_errno();
+  // NFS sends a file to its server when a descriptor is closed, and reports a full disk only then. Closing a duplicate
+  // does that, and keeps the lock.
+  if (::close(::dup(descriptor_)) != 0 || std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
   temporary_.clear();
+  if (flush == Flush::No) return;
 
   // Flushing the folder makes the rename outlast a power cut. Not every file system can, and the file is whole anyway.
   const int folder = ::open(target_.has_parent_path() ? target_.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 #include <voxgrad/task_progress.hpp>
+#include <voxgrad/volume_io.hpp>
 
 namespace voxgrad {
 
@@ -40,6 +41,7 @@ struct EvaluateMasksOptions {
   std::int32_t background = 0;                    ///< the label that is not scored
   std::optional<std::int32_t> ignore_label = {};  ///< voxels with this true label do not count
   TaskProgress on_task_progress = {};
+  VolumeIO io = {};  ///< NIfTI by default; `itk_io()` adds other formats
 };
 
 /// Scores two files, or each file of a folder against the true mask of the same case in another. True masks that have

@@ -3,15 +3,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <voxgrad/random.hpp>
-#include <voxgrad/tensor.hpp>
+#include <voxgrad/sample.hpp>
 
 namespace voxgrad {
-
-/// Volumes with a class for each voxel.
-struct LabeledBatch {
-  Tensor images = {};  ///< Float32, (N, C, D, H, W)
-  Tensor labels = {};  ///< Int32, (N, D, H, W)
-};
 
 /// `count` noisy volumes of one channel that hold balls (class 1) and tubes (class 2). Both have brightness 1 on a
 /// background of 0, so only shape tells them apart. Together they fill at least a tenth of each volume.

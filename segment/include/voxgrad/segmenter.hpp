@@ -13,6 +13,7 @@
 #include <vector>
 #include <voxgrad/task_progress.hpp>
 #include <voxgrad/volume.hpp>
+#include <voxgrad/volume_io.hpp>
 
 namespace voxgrad {
 
@@ -29,6 +30,7 @@ struct PredictedFile {
 
 struct SegmenterOptions {
   TaskProgress on_task_progress = {};  ///< called for each window of a scan, by the thread that predicts it
+  VolumeIO io = {};                    ///< NIfTI by default; `itk_io()` adds other formats
 };
 
 /// A model that `voxseg train` or `train_segmenter` made. Copies share it, and threads may use it at once.
@@ -40,7 +42,7 @@ class Segmenter {
   /// Opens a run folder of this release or any earlier one.
   explicit Segmenter(const std::filesystem::path& run, SegmenterOptions options = {});
 
-  /// A NIfTI file. Where each channel has a file of its own, name the one that ends in _0000.
+  /// A scan's file. Where each channel has a file of its own, name the one that ends in _0000.
   Volume predict(const std::filesystem::path& image) const;
   /// An image in memory, (C, D, H, W) or (D, H, W), of any dtype and strides. The geometry gives spacing and axes.
   Volume predict(const Tensor& image, const VolumeGeometry& geometry) const;

@@ -9,6 +9,7 @@
 #include <vector>
 #include <voxgrad/task_progress.hpp>
 #include <voxgrad/tensor.hpp>
+#include <voxgrad/volume_io.hpp>
 
 namespace voxgrad {
 
@@ -50,6 +51,7 @@ struct SegmenterTrainingOptions {
   std::function<bool()> should_stop = {};  ///< asked often, from any thread; true saves a checkpoint and returns
   TrainingRanks ranks = {};
   TaskProgress on_task_progress = {};  ///< while cases are checked, prepared and scored, on rank 0
+  VolumeIO io = {};                    ///< NIfTI by default; `itk_io()` adds other formats
 };
 
 struct ClassDice {

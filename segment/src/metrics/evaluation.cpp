@@ -4,14 +4,14 @@
 #include <set>
 #include <voxgrad/evaluation.hpp>
 
-#include "dataset/dataset.hpp"
-#include "dataset/scan.hpp"
+#include "dataset/label_map.hpp"
 #include "fail.hpp"
+#include "folders/dataset_folder.hpp"
+#include "folders/scan_reading.hpp"
 #include "log.hpp"
 #include "metrics/surface.hpp"
 #include "text/text.hpp"
 #include "voxels/affine.hpp"
-#include "voxels/label_map.hpp"
 
 namespace voxgrad {
 namespace {
@@ -28,19 +28,19 @@ struct LabelPair {
 /// The file whose grid the two are compared on. It is the true mask, unless that has lost a part of its header, or was
 /// saved with just one of the two transforms that the prediction has from their scan.
 const ScanFile& choose_reference(const ScanFile& prediction, const ScanFile& truth) {
-  const VolumeGeometry& found = prediction.grid.geometry;
-  const VolumeGeometry& wanted = truth.grid.geometry;
+  const VolumeGeometry& found = prediction.header.geometry;
+  const VolumeGeometry& wanted = truth.header.geometry;
   const bool truth_says_less = (!has_placement(wanted) && has_placement(found)) ||
                                (wanted.unit == LengthUnit::Unknown && found.unit != LengthUnit::Unknown);
-  const bool prefers_prediction = truth_says_less || !match_grid(prediction.grid, truth.grid);
-  return prefers_prediction && match_grid(truth.grid, prediction.grid) ? prediction : truth;
+  const bool prefers_prediction = truth_says_less || !match_grid(prediction.header, truth.header);
+  return prefers_prediction && match_grid(truth.header, prediction.header) ? prediction : truth;
 }
 
 std::vector<MaskScore> score_case(const Path& prediction, const Path& labels, const EvaluateMasksOptions& options) {
-  const std::array<ScanFile, 2> files = {ScanFile(prediction), ScanFile(labels)};
+  const std::array<ScanFile, 2> files = {ScanFile(prediction, options.io), ScanFile(labels, options.io)};
   const ScanFile& reference = choose_reference(files[0], files[1]);
-  std::array<Tensor, 2> masks = {read_stored_labels(prediction, reference), read_stored_labels(labels, reference)};
-  const Int3 size = spatial_size(reference.grid.shape);
+  std::array<Tensor, 2> masks = {files[0].read_labels_over(reference), files[1].read_labels_over(reference)};
+  const Int3 size = spatial_size(reference.header.shape);
 
   std::int32_t* found = masks[0].data<std::int32_t>();
   const std::int32_t* wanted = masks[1].data<std::int32_t>();
@@ -63,7 +63,7 @@ std::vector<MaskScore> score_case(const Path& prediction, const Path& labels, co
     pairs[wanted[begin]].shared += shared;
   }
 
-  const Affine affine = reference.grid.geometry.affine();
+  const Affine affine = reference.header.geometry.affine();
   const double ml = voxel_volume(affine) / 1000;
   std::vector<MaskScore> scores;
   for (const auto& [label, pair] : pairs) {
@@ -90,7 +90,7 @@ class TrueMasks {
       by_name_[1].emplace(without_first_channel(scan_stem(file)), file);
       by_target.emplace(std::filesystem::canonical(file, missing), file);
     }
-    for (const Case& item : cases_around(labels)) {
+    for (const CaseFiles& item : cases_around(labels)) {
       const auto file = by_target.find(std::filesystem::canonical(item.labels, missing));
       if (file == by_target.end()) continue;
       by_name_[2].emplace(without_first_channel(scan_stem(item.images[0])), file->second);

@@ -13,7 +13,7 @@
 namespace voxgrad {
 namespace {
 
-using namespace segment;
+using namespace data;
 
 constexpr std::string_view csv_header = "case,label,dice,predicted_ml,true_ml,hausdorff95_mm";
 

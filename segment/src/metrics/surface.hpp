@@ -4,7 +4,7 @@
 #include <vector>
 #include <voxgrad/volume.hpp>
 
-#include "voxels/grid.hpp"
+#include "from_data.hpp"
 
 namespace voxgrad::segment {
 

@@ -54,7 +54,8 @@ double tidy(double value) {
   return exponent >= 0 ? std::round(value * power) / power : std::round(value / power) * power;
 }
 
-PlanChannel plan_channel(std::size_t c, const Dataset& dataset, const Survey& survey, const Structures& structures) {
+PlanChannel plan_channel(std::size_t c, const DatasetFolder& dataset, const Survey& survey,
+                         const Structures& structures) {
   const Range scans = {median_of(survey.cases, [&](const CaseSummary& item) { return item.ranges[c].low; }),
                        median_of(survey.cases, [&](const CaseSummary& item) { return item.ranges[c].high; })};
   const std::vector<std::string>& names = dataset.json.channel_names;
@@ -93,7 +94,7 @@ PlanChannel plan_channel(std::size_t c, const Dataset& dataset, const Survey& su
   return window.low < window.high ? PlanChannel{channel.name, Normalization::Window, window} : channel;
 }
 
-std::int32_t find_background(const Dataset& dataset, const Survey& survey) {
+std::int32_t find_background(const DatasetFolder& dataset, const Survey& survey) {
   const DatasetJson& json = dataset.json;
   if (json.background_label && json.background_label == survey.ignore_label) {
     fail("{}: names label {} the background, so it cannot be ignored too; give the unlabelled voxels another value",
@@ -119,7 +120,7 @@ std::int32_t find_background(const Dataset& dataset, const Survey& survey) {
   return background;
 }
 
-std::vector<PlanClass> plan_classes(std::int32_t background, const Dataset& dataset, const Survey& survey,
+std::vector<PlanClass> plan_classes(std::int32_t background, const DatasetFolder& dataset, const Survey& survey,
                                     const Structures& structures) {
   std::vector<PlanClass> classes = {{.label = background, .name = "background"}};
   for (const auto& [label, found] : structures) {

@@ -23,11 +23,12 @@ double median_of(const std::vector<T>& items, const Measure& measure) {
 double tidy(double value);
 
 /// The label that is named so. Without a name it is 0, unless no mask has any use for 0; then it is the commonest.
-std::int32_t find_background(const Dataset& dataset, const Survey& survey);
+std::int32_t find_background(const DatasetFolder& dataset, const Survey& survey);
 
-PlanChannel plan_channel(std::size_t c, const Dataset& dataset, const Survey& survey, const Structures& structures);
+PlanChannel plan_channel(std::size_t c, const DatasetFolder& dataset, const Survey& survey,
+                         const Structures& structures);
 
-std::vector<PlanClass> plan_classes(std::int32_t background, const Dataset& dataset, const Survey& survey,
+std::vector<PlanClass> plan_classes(std::int32_t background, const DatasetFolder& dataset, const Survey& survey,
                                     const Structures& structures);
 
 }  // namespace voxgrad::segment

@@ -132,7 +132,7 @@ UNet3dOptions Plan::network() const {
           .strides = strides};
 }
 
-Int3 Plan::grid_size(Int3 size, const Spacing& scan_spacing, const std::string& name) const {
+Int3 Plan::grid_size(Int3 size, const Lengths& scan_spacing, const std::string& name) const {
   std::array<double, 3> sizes = {};
   for (int axis = 0; axis < 3; ++axis) {
     // Resampling blurs the image, so an axis that is within 2% of the plan's spacing is left as it is.

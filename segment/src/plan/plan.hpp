@@ -8,11 +8,10 @@
 #include <vector>
 #include <voxgrad/unet.hpp>
 
-#include "voxels/grid.hpp"
+#include "from_data.hpp"
+#include "text/json.hpp"
 
 namespace voxgrad::segment {
-
-class Json;
 
 /// The version of a run folder's format, and of the plan in it.
 constexpr int format_version = 1;
@@ -63,8 +62,8 @@ struct Augmentation {
 struct Plan {
   std::vector<PlanChannel> channels = {};
   std::vector<PlanClass> classes = {};  ///< the background first
-  std::string axes = {};                ///< as `Orientation` takes them
-  Spacing spacing = {};
+  std::string axes = {};                ///< as `AxisOrder` takes them
+  Lengths spacing = {};
   Int3 patch_size = 0;
 
   std::vector<std::int64_t> widths = {};  ///< these three have one entry for each stage of the U-Net
@@ -81,7 +80,7 @@ struct Plan {
 
   UNet3dOptions network() const;
   /// The size of a scan at the plan's spacing. Throws, starting with `name`, if that is past the limit.
-  Int3 grid_size(Int3 size, const Spacing& scan_spacing, const std::string& name) const;
+  Int3 grid_size(Int3 size, const Lengths& scan_spacing, const std::string& name) const;
 };
 
 std::string to_json(const Plan& plan);

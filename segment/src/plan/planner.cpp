@@ -5,7 +5,7 @@
 
 #include "fail.hpp"
 #include "plan/channels_and_classes.hpp"
-#include "voxels/orientation.hpp"
+#include "voxels/axis_order.hpp"
 
 namespace voxgrad::segment {
 namespace {
@@ -26,15 +26,15 @@ constexpr std::size_t most_stages = 5;
 constexpr std::int64_t first_width = 16;
 constexpr std::int64_t largest_width = 128;
 
-double smallest(const Spacing& spacing) { return std::min({spacing[0], spacing[1], spacing[2]}); }
+double smallest(const Lengths& spacing) { return std::min({spacing[0], spacing[1], spacing[2]}); }
 
 /// Coarsens the finest axes first, so that voxels become more like cubes.
-Spacing plan_spacing(const Spacing& native, const Spacing& extent, const Spacing& thinnest) {
-  Spacing spacing = native;
+Lengths plan_spacing(const Lengths& native, const Lengths& extent, const Lengths& thinnest) {
+  Lengths spacing = native;
   const auto voxels = [&] { return extent[0] / spacing[0] * extent[1] / spacing[1] * extent[2] / spacing[2]; };
   // The spacing grows by at least a quarter or not at all, since a smaller saving would not make up for the blur.
   for (double level = 1.25 * smallest(native); voxels() > patches_per_scan * patch_voxels; level *= 1.05) {
-    Spacing next = spacing;
+    Lengths next = spacing;
     for (int axis = 0; axis < 3; ++axis) {
       next[axis] = level > 1.2 * native[axis] ? level : native[axis];
       if (next[axis] != native[axis] && level * voxels_across > thinnest[axis]) return spacing;
@@ -45,8 +45,8 @@ Spacing plan_spacing(const Spacing& native, const Spacing& extent, const Spacing
 }
 
 /// The whole scan if that fits the budget, and otherwise as near to a cube, in millimetres, as the scan allows.
-Spacing wished_patch(const Spacing& spacing, const Spacing& extent, double budget) {
-  Spacing patch = {};
+Lengths wished_patch(const Lengths& spacing, const Lengths& extent, double budget) {
+  Lengths patch = {};
   for (double side = std::max({extent[0], extent[1], extent[2]});; side *= 0.99) {
     for (int axis = 0; axis < 3; ++axis) patch[axis] = std::max(1.0, std::min(side, extent[axis]) / spacing[axis]);
     if (patch[0] * patch[1] * patch[2] <= budget) return patch;
@@ -54,9 +54,9 @@ Spacing wished_patch(const Spacing& spacing, const Spacing& extent, double budge
 }
 
 /// Thick axes are left alone, by kernels and by strides, until the others have been halved to match them.
-void plan_network(Plan& plan, const Spacing& wished) {
+void plan_network(Plan& plan, const Lengths& wished) {
   Int3 total = 1;
-  Spacing spacing = plan.spacing;
+  Lengths spacing = plan.spacing;
   const auto can_halve = [&](int axis) { return std::ceil(wished[axis] / total[axis]) >= smallest_to_halve; };
   for (Int3 stride = 1; plan.widths.size() < most_stages;) {
     Int3 kernel;
@@ -87,7 +87,7 @@ void plan_network(Plan& plan, const Spacing& wished) {
 
 }  // namespace
 
-Plan make_plan(const Dataset& dataset, const Survey& survey) {
+Plan make_plan(const DatasetFolder& dataset, const Survey& survey) {
   const std::int32_t background = find_background(dataset, survey);
   Structures structures;
   for (const CaseSummary& summary : survey.cases) {
@@ -103,9 +103,9 @@ Plan make_plan(const Dataset& dataset, const Survey& survey) {
   }
   plan.classes = plan_classes(background, dataset, survey, structures);
 
-  Spacing native = {};
-  Spacing extent = {};  // of a scan, in millimetres
-  Spacing thinnest = {INFINITY, INFINITY, INFINITY};
+  Lengths native = {};
+  Lengths extent = {};  // of a scan, in millimetres
+  Lengths thinnest = {INFINITY, INFINITY, INFINITY};
   for (int axis = 0; axis < 3; ++axis) {
     native[axis] = tidy(median_of(survey.cases, [&](const CaseSummary& item) { return item.spacing[axis]; }));
     extent[axis] =
@@ -119,7 +119,7 @@ Plan make_plan(const Dataset& dataset, const Survey& survey) {
   const std::ptrdiff_t thick = std::ranges::max_element(native) - native.begin();
   if (native[thick] >= 2 * smallest(native)) {
     std::swap(plan.axes[0], plan.axes[thick]);
-    for (Spacing* values : {&native, &extent, &thinnest}) std::swap((*values)[0], (*values)[thick]);
+    for (Lengths* values : {&native, &extent, &thinnest}) std::swap((*values)[0], (*values)[thick]);
   }
 
   plan.spacing = plan_spacing(native, extent, thinnest);

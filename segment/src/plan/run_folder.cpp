@@ -55,7 +55,7 @@ TrainingScans RunFolder::read_training_scans(const Plan& its_plan) const {
   return json.has("training_scans") ? read_scans(json.at("training_scans")) : guess_scans(its_plan);
 }
 
-void RunFolder::write_settings(const RunSettings& chosen, const Dataset& dataset, const Split& split,
+void RunFolder::write_settings(const RunSettings& chosen, const DatasetFolder& dataset, const Split& split,
                                const TrainingScans& scans) const {
   using nlohmann::ordered_json;
   const auto or_null = [](const auto& value) { return value ? ordered_json(*value) : ordered_json(); };

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "dataset/dataset.hpp"
-#include "dataset/split.hpp"
+#include "folders/dataset_folder.hpp"
+#include "folders/split.hpp"
 #include "plan/training_scans.hpp"
 
 namespace voxgrad::segment {
@@ -34,7 +34,7 @@ struct RunFolder {
   RunSettings read_settings() const;
   /// What run.json says of the training scans or, if it says nothing, what the plan suggests.
   TrainingScans read_training_scans(const Plan& its_plan) const;
-  void write_settings(const RunSettings& chosen, const Dataset& dataset, const Split& split,
+  void write_settings(const RunSettings& chosen, const DatasetFolder& dataset, const Split& split,
                       const TrainingScans& scans) const;
 
   Path cached_case(std::size_t place) const { return cache / (std::to_string(place) + ".case"); }

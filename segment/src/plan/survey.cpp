@@ -1,20 +1,19 @@
 #include "plan/survey.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <map>
 #include <voxgrad/parallel.hpp>
 
+#include "dataset/label_map.hpp"
 #include "dataset/scan.hpp"
 #include "fail.hpp"
+#include "inference/components.hpp"
 #include "limits.hpp"
 #include "log.hpp"
 #include "plan/normalization.hpp"
 #include "plan/stopwatch.hpp"
 #include "text/text.hpp"
 #include "voxels/affine.hpp"
-#include "voxels/label_map.hpp"
 
 namespace voxgrad::segment {
 namespace {
@@ -70,27 +69,27 @@ std::vector<Structure> measure_structures(const Scan& scan, const LabelMap& map)
     }
   }
 
-  std::vector<bool> wanted(count, true);
-  wanted[std::ranges::max_element(structures, {}, &Structure::voxels) - structures.begin()] = false;
-  for_each_piece(map.indices, wanted, [&](std::int16_t k, std::span<const std::int32_t> piece) {
+  const std::int64_t commonest = std::ranges::max_element(structures, {}, &Structure::voxels) - structures.begin();
+  const auto is_wanted = [&](std::int16_t k) { return k != commonest; };
+  for_each_component(index, size, 3, is_wanted, [&](std::int16_t k, std::span<const std::int32_t> piece) {
     structures[k].largest_piece = std::max<std::int64_t>(structures[k].largest_piece, std::ssize(piece));
   });
   return structures;
 }
 
 /// A summary without ranges stands for a case that could not be read.
-CaseSummary summarize(const Case& item, Problems& problems) {
+CaseSummary summarize(const CaseFiles& item, const VolumeIO& io, Problems& problems) {
   const Stopwatch stopwatch;
   Scan scan;
   LabelMap map;
-  const bool has_scan = attempt(problems, [&] { scan = read_scan(item.images, standard_axes); });
+  const bool has_scan = attempt(problems, [&] { scan = read_scan(item.images, standard_axes, io); });
   // Masks are checked even where the image is broken, so that one run lists everything.
   const bool has_labels = attempt(problems, [&] {
-    const ScanFile reference(has_scan ? item.images.front() : item.labels);
-    map = map_labels(read_labels(item.labels, reference, standard_axes), item.labels.string());
+    const Path& reference = has_scan ? item.images.front() : item.labels;
+    map = map_labels(read_labels(item.labels, reference, standard_axes, io), item.labels.string());
   });
   if (!has_scan || !has_labels) return {};
-  warn_of_replaced(scan, item.images);
+  for (const std::string& warning : scan.warnings) log_warning(warning);
 
   CaseSummary summary = {.size = spatial_size(scan.data.shape()), .spacing = scan.spacing};
   for (std::int64_t c = 0, voxels = summary.size.product(); c < scan.data.size(0); ++c) {
@@ -104,19 +103,19 @@ CaseSummary summarize(const Case& item, Problems& problems) {
 }
 
 /// How many cases can be read at once in a gigabyte, which any machine has. Reading takes about 16 bytes a value.
-int count_workers(const Dataset& dataset) {
+int count_workers(const DatasetFolder& dataset, const VolumeIO& io) {
   std::int64_t largest = 1;
   Problems found_again_later;
-  for (const Case& item : dataset.cases) {
+  for (const CaseFiles& item : dataset.cases) {
     attempt(found_again_later, [&] {
-      const Shape shape = ScanFile(item.images.front()).grid.shape;
+      const Shape shape = ScanFile(item.images.front(), io).header.shape;
       largest = std::max<std::int64_t>(largest, std::ssize(item.images) * shape[0] * spatial_size(shape).product());
     });
   }
   return std::clamp<std::int64_t>((std::int64_t{1} << 30) / (16 * largest), 1, get_num_threads());
 }
 
-void check_channels(const Dataset& dataset, const Survey& survey, Problems& problems) {
+void check_channels(const DatasetFolder& dataset, const Survey& survey, Problems& problems) {
   std::map<std::size_t, std::int64_t> cases_with;
   for (const CaseSummary& summary : survey.cases) {
     if (!summary.ranges.empty()) ++cases_with[summary.ranges.size()];
@@ -139,7 +138,7 @@ struct LabelUse {
 };
 
 /// An unnamed label in a few masks is a slip of the brush. In most of them, it is dataset.json that is out of date.
-void check_named(const Dataset& dataset, const std::map<std::int32_t, LabelUse>& uses, Problems& problems) {
+void check_named(const DatasetFolder& dataset, const std::map<std::int32_t, LabelUse>& uses, Problems& problems) {
   const std::map<std::int32_t, std::string>& names = dataset.json.label_names;
   for (const auto& [label, use] : uses) {
     if (names.empty() || label == 0 || names.contains(label) || label == dataset.json.ignore_label) continue;
@@ -156,15 +155,15 @@ void check_named(const Dataset& dataset, const std::map<std::int32_t, LabelUse>&
 
 }  // namespace
 
-Survey survey_dataset(const Dataset& dataset, std::optional<std::int32_t> ignore_label,
+Survey survey_dataset(const DatasetFolder& dataset, const VolumeIO& io, std::optional<std::int32_t> ignore_label,
                       const std::function<void()>& before_case) {
   Survey survey = {.cases = std::vector<CaseSummary>(dataset.cases.size()),
                    .ignore_label = ignore_label,
-                   .workers = count_workers(dataset)};
+                   .workers = count_workers(dataset, io)};
   std::vector<Problems> case_problems(dataset.cases.size());
   parallel_for(std::ssize(dataset.cases), survey.workers, [&](std::int64_t i, int /*worker*/) {
     before_case();
-    survey.cases[i] = summarize(dataset.cases[i], case_problems[i]);
+    survey.cases[i] = summarize(dataset.cases[i], io, case_problems[i]);
   });
 
   Problems problems = dataset.problems;
@@ -179,11 +178,7 @@ Survey survey_dataset(const Dataset& dataset, std::optional<std::int32_t> ignore
   survey.partly_labeled = ignore_label && uses.erase(*ignore_label) > 0;
   check_channels(dataset, survey, problems);
   check_named(dataset, uses, problems);
-  if (!problems.empty()) {
-    std::transform(problems.begin(), problems.end(), problems.begin(), printable);
-    fail("{} has {} problem{}:\n  {}", dataset.folder.string(), problems.size(), problems.size() == 1 ? "" : "s",
-         fmt::join(problems, "\n  "));
-  }
+  throw_problems(dataset.folder, problems);
   if (uses.size() < 2 || std::ssize(uses) > max_classes) {
     fail("{}: expected from 2 to {} different labels in its masks, background included, but they hold {}",
          dataset.folder.string(), max_classes, uses.size());

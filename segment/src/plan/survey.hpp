@@ -7,8 +7,9 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <voxgrad/volume_io.hpp>
 
-#include "dataset/dataset.hpp"
+#include "folders/dataset_folder.hpp"
 #include "plan/plan.hpp"
 
 namespace voxgrad::segment {
@@ -19,14 +20,14 @@ struct Structure {
   std::int64_t voxels = 0;
   double cubic_mm = 0;
   std::int64_t largest_piece = 0;  ///< in voxels; 0 for the case's commonest label, where it is not worth finding
-  Spacing thickness = {};          ///< the mean length of a line through it along each axis, in millimetres
+  Lengths thickness = {};          ///< the mean length of a line through it along each axis, in millimetres
   std::vector<Range> ranges = {};  ///< of each channel's values inside it
 };
 
 /// Sizes and spacings are in the standard orientation.
 struct CaseSummary {
   Int3 size = 0;
-  Spacing spacing = {};
+  Lengths spacing = {};
   std::vector<Range> ranges = {};   ///< of each channel
   std::vector<Range> tissues = {};  ///< likewise, as `tissue_range` gives them
   std::vector<Structure> structures = {};
@@ -43,7 +44,7 @@ struct Survey {
 
 /// Throws one error that lists every problem by file name. `before_case` is called before each case, from any thread,
 /// and may throw.
-Survey survey_dataset(const Dataset& dataset, std::optional<std::int32_t> ignore_label,
+Survey survey_dataset(const DatasetFolder& dataset, const VolumeIO& io, std::optional<std::int32_t> ignore_label,
                       const std::function<void()>& before_case);
 
 }  // namespace voxgrad::segment

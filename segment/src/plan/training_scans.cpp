@@ -17,12 +17,12 @@ namespace {
 
 constexpr double huge = std::numeric_limits<double>::max();
 
-Spacing sorted(Spacing values) {
+Lengths sorted(Lengths values) {
   std::ranges::sort(values);
   return values;
 }
 
-Spacing extent_of(Int3 size, const Spacing& spacing) {
+Lengths extent_of(Int3 size, const Lengths& spacing) {
   return {size.d * spacing[0], size.h * spacing[1], size.w * spacing[2]};
 }
 
@@ -31,7 +31,7 @@ Spacing extent_of(Int3 size, const Spacing& spacing) {
 bool has_odd_spacing(const CaseSummary& scan, const TrainingScans& training) {
   constexpr double voxel_slack = 2.5;
   constexpr double extent_slack = 1.5;
-  const Spacing extent = extent_of(scan.size, scan.spacing);
+  const Lengths extent = extent_of(scan.size, scan.spacing);
   std::array<int, 3> axes = {0, 1, 2};
   std::ranges::sort(axes, {}, [&](int axis) { return scan.spacing[axis]; });
   for (int rank = 0; rank < 3; ++rank) {
@@ -77,7 +77,7 @@ TrainingScans guess_scans(const Plan& plan) {
   TrainingScans scans;
   for (int rank = 0; rank < 3; ++rank)
     scans.voxel_sides[rank] = {sorted(plan.spacing)[rank], sorted(plan.spacing)[rank]};
-  const Spacing patch = sorted(extent_of(plan.patch_size, plan.spacing));
+  const Lengths patch = sorted(extent_of(plan.patch_size, plan.spacing));
   scans.extent = {patch[0], 3 * patch[2]};  // the planner makes a scan about 2.3 patches long, if it can
   for (const PlanChannel& channel : plan.channels) {
     // A window lies around the structures, so a scan's values should reach down to it, and into it.
@@ -116,7 +116,7 @@ TrainingScans read_scans(const Json& json) {
 
 void warn_if_unlike(const CaseSummary& scan, const std::string& name, const TrainingScans& training, const Plan& plan) {
   if (has_odd_spacing(scan, training)) {
-    const Spacing sides = sorted(scan.spacing);
+    const Lengths sides = sorted(scan.spacing);
     log_warning(
         fmt::format("{}: is unlike the training data: its spacing is {:.3g} x {:.3g} x {:.3g} mm, and theirs "
                     "was {:.3g} to {:.3g} mm; is its spacing or its unit wrong?",

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "atomic_file.hpp"
-#include "dataset/scan.hpp"
 #include "fail.hpp"
+#include "folders/scan_reading.hpp"
 
 namespace voxgrad::segment {
 namespace {
@@ -30,8 +30,9 @@ Path find_beside(const Path& file, const std::string& stem) {
 
 }  // namespace
 
-InputFinder::InputFinder(const Path& place, std::int64_t channels) : channels_(channels) {
-  for (const Case& item : channels > 1 ? cases_around(place) : std::vector<Case>()) {
+InputFinder::InputFinder(const Path& place, std::int64_t channels, VolumeIO io)
+    : channels_(channels), io_(std::move(io)) {
+  for (const CaseFiles& item : channels > 1 ? cases_around(place) : std::vector<CaseFiles>()) {
     if (item.images.size() == 1) continue;
     for (const Path& file : item.images) listed_.emplace(resolved(file), item.images);
   }
@@ -48,7 +49,7 @@ Input InputFinder::find(const Path& file) const {
   const auto find_channel = [&](std::int64_t channel) {
     return find_beside(file, fmt::format("{}_{:04}", part->name, channel));
   };
-  if (channels_ == 1 || ScanFile(file).grid.shape[0] == channels_) {
+  if (channels_ == 1 || ScanFile(file, io_).header.shape[0] == channels_) {
     const bool is_alone = part->channel == 0 && find_channel(1).empty() && find_beside(file, part->name).empty();
     return {{file}, is_alone ? part->name : stem};
   }
@@ -59,7 +60,7 @@ Input InputFinder::find(const Path& file) const {
       fail("{}: the model takes {} channels, but there is no {}_{:04} beside it", file.string(), channels_, part->name,
            channel);
     }
-    found += ScanFile(input.files.back()).grid.shape[0];
+    found += ScanFile(input.files.back(), io_).header.shape[0];
   }
   return input;
 }
@@ -77,7 +78,7 @@ MaskFolder::MaskFolder(Path folder, const Path& images, const std::vector<Path>&
 
 void MaskFolder::protect_datasets_around(const Path& path) {
   const std::string reason = "a dataset's own scans or masks, which must not be replaced";
-  for (const Case& item : cases_around(path)) {
+  for (const CaseFiles& item : cases_around(path)) {
     protect(item.labels, reason);
     for (const Path& file : item.images) protect(file, reason);
   }
@@ -106,7 +107,7 @@ void MaskFolder::check(const Path& folder, const Path& name) const {
 
 Path MaskFolder::claim(const Input& input) {
   const Path& scan = input.files[0];
-  Path mask = folder_ / (input.stem + scan_extension(scan));
+  Path mask = folder_ / (input.stem + (scan_format(scan) == "DICOM" ? ".nii.gz" : scan_extension(scan)));
   if (!claimed_.insert(mask).second) fail("{}: another scan's mask is already {}", scan.string(), mask.string());
   if (fs::is_symlink(mask)) {
     protect_datasets_around(mask);

@@ -5,8 +5,10 @@
 #include <set>
 #include <string>
 #include <vector>
+#include <voxgrad/volume_io.hpp>
 
-#include "dataset/dataset.hpp"
+#include "folders/dataset_folder.hpp"
+#include "from_data.hpp"
 
 namespace voxgrad::segment {
 
@@ -20,13 +22,14 @@ struct Input {
 class InputFinder {
  public:
   /// `place` is a folder of scans, or one of its files.
-  InputFinder(const Path& place, std::int64_t channels);
+  InputFinder(const Path& place, std::int64_t channels, VolumeIO io);
 
   /// The scan that `file` is a part of. Throws if a channel is missing.
   Input find(const Path& file) const;
 
  private:
   std::int64_t channels_;
+  VolumeIO io_;
   std::map<Path, std::vector<Path>> listed_;  // the cases of several files that a dataset.json lists, by each file
 };
 

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <utility>
+#include <voxgrad/connected_components.hpp>
 #include <voxgrad/tape.hpp>
 
+#include "dataset/label_map.hpp"
 #include "fail.hpp"
 #include "plan/normalization.hpp"
-#include "voxels/label_map.hpp"
 
 namespace voxgrad::segment {
 namespace {
@@ -30,7 +31,7 @@ Tensor labels_as(const Tensor& classes, const Plan& plan) {
 
 Model::Model(Plan its_plan, std::uint64_t seed) : plan(std::move(its_plan)), net(make_network(plan, seed)) {}
 
-SlidingWindow Model::windows(Int3 size, const Spacing& spacing, const std::string& name) const {
+SlidingWindow Model::windows(Int3 size, const Lengths& spacing, const std::string& name) const {
   return {.grid = plan.grid_size(size, spacing, name),
           .patch = plan.patch_size,
           .overlap = plan.overlap,
@@ -51,10 +52,11 @@ Tensor Model::classify(Scan& scan, const std::string& name, const std::function<
     return net(patch);
   });
 
-  std::vector<bool> one_piece = {false};
-  for (std::size_t i = 1; i < plan.classes.size(); ++i) one_piece.push_back(plan.classes[i].keep_largest);
-  keep_largest_pieces(classes, one_piece);
-  return classes;
+  ConnectedComponentsOptions one_piece;
+  for (std::size_t i = 1; i < plan.classes.size(); ++i) {
+    if (plan.classes[i].keep_largest) one_piece.applied_labels.push_back(i);
+  }
+  return one_piece.applied_labels.empty() ? classes : keep_largest_connected_component(classes, one_piece);
 }
 
 Tensor Model::labels_of(const Tensor& classes) const {

@@ -6,7 +6,7 @@
 
 #include "dataset/scan.hpp"
 #include "plan/training_scans.hpp"
-#include "predict/sliding_window.hpp"
+#include "predict/class_map.hpp"
 
 namespace voxgrad::segment {
 
@@ -16,7 +16,7 @@ struct Model {
   Model(Plan its_plan, std::uint64_t seed);
 
   /// The windows that cover a scan of this size and spacing. Errors start with `name`.
-  SlidingWindow windows(Int3 size, const Spacing& spacing, const std::string& name) const;
+  SlidingWindow windows(Int3 size, const Lengths& spacing, const std::string& name) const;
 
   /// Each voxel's place in `plan.classes`, as Int16 (D, H, W), oriented as the scan is. It leaves the scan normalised.
   /// `before_window` gets the share of the windows that are done, and may throw. Several threads may call this at once.

@@ -23,22 +23,23 @@ CaseSummary summarize(const Scan& scan) {
   return summary;
 }
 
-Volume predict_scan(Model& model, Scan scan, const std::vector<Path>& sources, const TaskProgress& on_progress) {
-  const std::string name = sources[0].string();
+Volume predict_scan(Model& model, Scan scan, const Path& source, const TaskProgress& on_progress) {
+  const std::string name = source.string();
   const auto report = [&](double fraction) {
-    if (on_progress) on_progress(sources[0].filename().string(), fraction);
+    if (on_progress) on_progress(source.filename().string(), fraction);
   };
-  warn_of_replaced(scan, sources);
+  for (const std::string& warning : scan.warnings) log_warning(warning);
   warn_if_unlike(summarize(scan), name, model.training_scans, model.plan);
   const Tensor classes = model.classify(scan, name, report);
   scan.data = {};
   const Tensor labels = model.labels_of(classes).unsqueeze(0);
   report(1);
-  return {.data = Orientation(scan.geometry, model.plan.axes).undo(labels), .geometry = scan.geometry};
+  return {.data = AxisOrder(scan.geometry, model.plan.axes).undo(labels), .geometry = scan.geometry};
 }
 
 Volume predict_input(Model& model, const Input& input, const SegmenterOptions& options) {
-  Volume mask = predict_scan(model, read_scan(input.files, model.plan.axes), input.files, options.on_task_progress);
+  Volume mask = predict_scan(model, read_scan(input.files, model.plan.axes, options.io), input.files[0],
+                             options.on_task_progress);
   mask.geometry.time_step = 0;
   return mask;
 }
@@ -60,7 +61,8 @@ Segmenter::Segmenter(const std::filesystem::path& run, SegmenterOptions options)
 }
 
 Volume Segmenter::predict(const std::filesystem::path& image) const {
-  return predict_input(*model_, InputFinder(image, std::ssize(model_->plan.channels)).find(image), options_);
+  return predict_input(*model_, InputFinder(image, std::ssize(model_->plan.channels), options_.io).find(image),
+                       options_);
 }
 
 Volume Segmenter::predict(const Tensor& image, const VolumeGeometry& geometry) const {
@@ -70,8 +72,8 @@ Volume Segmenter::predict(const Tensor& image, const VolumeGeometry& geometry) c
     fail("{}: expected an image of shape (C, D, H, W) or (D, H, W), but got {}", op, to_string(image.shape()));
   }
   const Volume volume = {.data = image.dim() == 3 ? image.detach().unsqueeze(0) : image.detach(), .geometry = geometry};
-  check_volume(op, volume.data.shape(), geometry);
-  return predict_scan(*model_, copy_scan(volume, model_->plan.axes), {op}, options_.on_task_progress);
+  check_volume(op, {volume.data.shape(), geometry});
+  return predict_scan(*model_, copy_scan(volume, model_->plan.axes, op), op, options_.on_task_progress);
 }
 
 std::vector<PredictedFile> Segmenter::predict_files(const std::filesystem::path& images,
@@ -86,7 +88,7 @@ std::vector<PredictedFile> Segmenter::predict_files(const std::filesystem::path&
   });
   if (const auto warning = skipped.warning()) log_warning(*warning);
 
-  const InputFinder inputs(images, std::ssize(model_->plan.channels));
+  const InputFinder inputs(images, std::ssize(model_->plan.channels), options_.io);
   std::vector<PredictedFile> results;
   std::set<Path> done;
   for (const Path& file : listing.scans) {
@@ -96,8 +98,7 @@ std::vector<PredictedFile> Segmenter::predict_files(const std::filesystem::path&
       const Input input = inputs.find(file);
       for (const Path& channel : input.files) done.insert(channel.filename());
       const Path path = masks.claim(input);
-      const Volume mask = predict_input(*model_, input, options_);
-      write_nifti(path, mask.data, mask.geometry);
+      write_scan(path, predict_input(*model_, input, options_), options_.io);
       result.mask = path;
     } catch (const std::exception& error) {
       const std::string cause = error.what();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <span>
 
 namespace voxgrad::segment {
 namespace {
@@ -26,6 +27,18 @@ void rotate(Matrix& matrix, int a, int b, double angle) {
 double draw_amount(Generator& generator) {
   const double first = generator.uniform();
   return first - generator.uniform();
+}
+
+void disturb_intensities(std::span<float> values, double strength, Generator& generator) {
+  const auto gain = static_cast<float>(1 + strength * draw_amount(generator));
+  const auto offset = static_cast<float>(strength * draw_amount(generator));
+  const auto bend = static_cast<float>(2 * strength * draw_amount(generator));
+  // Like a gamma curve, but for values of either sign. The slope of x^2 / (2 + |x|) stays below 1, so order is kept.
+  for (float& x : values) x = gain * (x + bend * x * x / (2 + std::abs(x))) + offset;
+
+  if (generator.uniform() >= noisy_share) return;
+  const double noise = 2 * strength * generator.uniform();
+  for (float& x : values) x += static_cast<float>(generator.uniform(-noise, noise));
 }
 
 }  // namespace
@@ -54,16 +67,19 @@ Matrix draw_deformation(const Plan& plan, double fraction, Generator& generator)
   return matrix;
 }
 
-void disturb_intensities(std::span<float> values, double strength, Generator& generator) {
-  const auto gain = static_cast<float>(1 + strength * draw_amount(generator));
-  const auto offset = static_cast<float>(strength * draw_amount(generator));
-  const auto bend = static_cast<float>(2 * strength * draw_amount(generator));
-  // Like a gamma curve, but for values of either sign. The slope of x^2 / (2 + |x|) stays below 1, so order is kept.
-  for (float& x : values) x = gain * (x + bend * x * x / (2 + std::abs(x))) + offset;
-
-  if (generator.uniform() >= noisy_share) return;
-  const double noise = 2 * strength * generator.uniform();
-  for (float& x : values) x += static_cast<float>(generator.uniform(-noise, noise));
+Transform random_intensities(const Plan& plan) {
+  std::vector<double> strengths(plan.channels.size());
+  for (std::size_t c = 0; c < strengths.size(); ++c) {
+    // Absolute units vary less from scan to scan.
+    strengths[c] = plan.augmentation.intensity * (plan.channels[c].is_absolute() ? 0.5 : 1);
+  }
+  return [strengths](Sample patch, Generator& generator) {
+    const std::size_t voxels = spatial_size(patch.image.shape()).product();
+    for (std::size_t c = 0; c < strengths.size(); ++c) {
+      disturb_intensities({patch.image.data<float>() + c * voxels, voxels}, strengths[c], generator);
+    }
+    return patch;
+  };
 }
 
 }  // namespace voxgrad::segment

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <voxgrad/spatial_transforms.hpp>
 
+#include "datasets/sample_file.hpp"
 #include "fail.hpp"
 #include "train/augmentation.hpp"
 
@@ -32,9 +34,9 @@ PatchSampler::PatchSampler(Plan plan, std::vector<Path> files, std::uint64_t see
     : plan_(std::move(plan)), files_(std::move(files)), seed_(seed) {
   std::vector<std::vector<std::size_t>> cases_with(plan_.classes.size());
   for (std::size_t i = 0; i < files_.size(); ++i) {
-    const CachedCase item(files_[i]);
-    for (std::size_t index = 0; index < cases_with.size(); ++index) {
-      if (!item.anchors(index).empty()) cases_with[index].push_back(i);
+    const SampleFile file(files_[i]);
+    for (const IndexedLabel& entry : file.label_index().labels) {
+      if (entry.label != ignored_class) cases_with[entry.label].push_back(i);
     }
   }
   for (std::int64_t index = 0; index < std::ssize(cases_with); ++index) {
@@ -44,21 +46,12 @@ PatchSampler::PatchSampler(Plan plan, std::vector<Path> files, std::uint64_t see
 }
 
 LabeledBatch PatchSampler::batch(std::int64_t number, double fraction) const {
-  const Int3 size = plan_.patch_size;
-  const std::int64_t channels = std::ssize(plan_.channels);
-  Tensor images = empty({plan_.batch_size, channels, size.d, size.h, size.w});
-  Tensor classes = empty({plan_.batch_size, size.d, size.h, size.w}, DType::Int16);
-  for (std::int64_t n = 0; n < plan_.batch_size; ++n) {
-    cut_patch(number * plan_.batch_size + n, fraction,
-              {.size = size,
-               .channels = channels,
-               .image = images.data<float>() + n * channels * size.product(),
-               .classes = classes.data<std::int16_t>() + n * size.product()});
-  }
-  return {.images = images, .labels = classes.to(DType::Int32)};
+  std::vector<Sample> patches(plan_.batch_size);
+  for (std::int64_t n = 0; n < plan_.batch_size; ++n) patches[n] = cut_patch(number * plan_.batch_size + n, fraction);
+  return collate(patches);
 }
 
-void PatchSampler::cut_patch(std::int64_t number, double fraction, const WarpTarget& target) const {
+Sample PatchSampler::cut_patch(std::int64_t number, double fraction) const {
   Generator seeds(seed_);
   seeds.discard(number);
   Generator generator(seeds.next());
@@ -68,26 +61,24 @@ void PatchSampler::cut_patch(std::int64_t number, double fraction, const WarpTar
   const bool on_structure =
       std::floor((number + 1) * plan_.foreground_share) > std::floor(number * plan_.foreground_share);
   const Supply& supply = draw_from(on_structure || background_.empty() ? structures_ : background_, generator);
-  const CachedCase item(files_[draw_from(supply.cases, generator)]);
-  const WarpSource source = item.buffers();
-  const Int3 anchor = voxel_at(draw_from(item.anchors(supply.index), generator), source.size);
+  const SampleFile file(files_[draw_from(supply.cases, generator)]);
+  const Int3 size = spatial_size(file.shape());
+  const IndexedLabel& voxels = *std::ranges::find(file.label_index().labels, supply.index, &IndexedLabel::label);
+  const Int3 anchor = voxel_at(draw_from(voxels.anchors, generator), size);
 
   // The patch's centre shows the centre of its place in the volume, whatever the deformation.
-  Warp warp = {.matrix = draw_deformation(plan_, fraction, generator)};
+  const Int3 patch = plan_.patch_size;
+  const Matrix deformation = draw_deformation(plan_, fraction, generator);
+  Affine to_case = identity_affine;
   for (int row = 0; row < 3; ++row) {
-    warp.shift[row] =
-        draw_start(anchor[row], source.size[row], target.size[row], generator) + (target.size[row] - 1) / 2.0;
-    for (int column = 0; column < 3; ++column)
-      warp.shift[row] -= warp.matrix[row][column] * (target.size[column] - 1) / 2;
+    to_case[row][3] = draw_start(anchor[row], size[row], patch[row], generator) + (patch[row] - 1) / 2.0;
+    for (int column = 0; column < 3; ++column) {
+      to_case[row][column] = deformation[row][column];
+      to_case[row][3] -= deformation[row][column] * (patch[column] - 1) / 2;
+    }
   }
-  warp_case(source, warp, target);
-
-  for (std::int64_t c = 0; c < target.channels; ++c) {
-    // Absolute units vary less from scan to scan.
-    const double strength = plan_.augmentation.intensity * (plan_.channels[c].is_absolute() ? 0.5 : 1);
-    disturb_intensities(std::span(target.image + c * target.size.product(), target.size.product()), strength,
-                        generator);
-  }
+  const AffineResample cut(to_case, {.spatial_size = patch, .label_mode = LabelMode::Vote});
+  return file.get({cut, random_intensities(plan_)}, generator);
 }
 
 }  // namespace voxgrad::segment

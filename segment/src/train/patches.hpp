@@ -1,7 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <vector>
-#include <voxgrad/phantoms.hpp>
+#include <voxgrad/sample.hpp>
 
 #include "plan/plan.hpp"
 #include "train/case_cache.hpp"
@@ -10,6 +10,9 @@ namespace voxgrad::segment {
 
 /// Cuts augmented patches from cached cases. It has no state: a batch depends on the seed and its arguments alone, so
 /// a resumed run goes on with the same patches, and ranks get different ones by asking for different numbers.
+///
+/// It is not a `DataLoader`, which prepares batches ahead: the augmentation fades along the schedule, and under a time
+/// limit the place in the schedule is known only when the step begins.
 class PatchSampler {
  public:
   PatchSampler(Plan plan, std::vector<Path> files, std::uint64_t seed);
@@ -18,7 +21,7 @@ class PatchSampler {
   LabeledBatch batch(std::int64_t number, double fraction) const;
 
  private:
-  void cut_patch(std::int64_t number, double fraction, const WarpTarget& target) const;
+  Sample cut_patch(std::int64_t number, double fraction) const;
 
   Plan plan_;
   std::vector<Path> files_;

@@ -37,14 +37,14 @@ void check_options(const SegmenterTrainingOptions& options) {
   require(options.fold.value_or(0) >= 0, "a fold of 0 or more", options.fold.value_or(0));
 }
 
-std::string list_names(const std::vector<Case>& cases, const std::vector<std::size_t>& indices) {
+std::string list_names(const std::vector<CaseFiles>& cases, const std::vector<std::size_t>& indices) {
   std::vector<std::string> names(indices.size());
   std::transform(indices.begin(), indices.end(), names.begin(), [&](std::size_t i) { return cases[i].name; });
   return short_list(names);
 }
 
 /// Cases that a split file does not name join its test cases, so that a resumed run can tell them from new ones.
-Split choose_split(const std::vector<Case>& cases, const SegmenterTrainingOptions& options) {
+Split choose_split(const std::vector<CaseFiles>& cases, const SegmenterTrainingOptions& options) {
   const std::int64_t fold = options.fold.value_or(0);
   if (options.split.empty()) return split_evenly(cases.size(), options.validation.value_or(default_validation), fold);
   Split split = read_split(options.split, cases, fold);
@@ -62,7 +62,7 @@ Split choose_split(const std::vector<Case>& cases, const SegmenterTrainingOption
        what);
 }
 
-RunSettings new_settings(const Dataset& dataset, const SegmenterTrainingOptions& options) {
+RunSettings new_settings(const DatasetFolder& dataset, const SegmenterTrainingOptions& options) {
   const std::optional<std::int32_t> named = dataset.json.ignore_label;
   if (options.ignore_label && named && options.ignore_label != named) {
     fail("{}: \"ignore\" is label {}, but label {} was asked to be ignored; there can be only one",
@@ -76,8 +76,8 @@ RunSettings new_settings(const Dataset& dataset, const SegmenterTrainingOptions&
 
 /// A run keeps the cases that it started with. Any others are taken out of the dataset, with a warning.
 void restore_split(RunSetup& setup, const RunFolder& folder, const SegmenterTrainingOptions& options) {
-  std::vector<Case>& cases = setup.dataset.cases;
-  const std::vector<Case> listed = cases;
+  std::vector<CaseFiles>& cases = setup.dataset.cases;
+  const std::vector<CaseFiles> listed = cases;
   // The run may use cases that dataset.json has stopped listing since.
   cases.insert(cases.end(), setup.dataset.unlisted.begin(), setup.dataset.unlisted.end());
   std::vector<std::size_t> unused = left_out(read_split(folder.settings, cases, 0), cases.size());
@@ -89,7 +89,7 @@ void restore_split(RunSetup& setup, const RunFolder& folder, const SegmenterTrai
                     added.size(), list_names(cases, added)));
   }
   for (; !unused.empty(); unused.pop_back()) cases.erase(cases.begin() + unused.back());
-  std::ranges::stable_sort(cases, {}, [](const Case& item) { return item.images[0]; });
+  std::ranges::stable_sort(cases, {}, [](const CaseFiles& item) { return item.images[0]; });
   setup.split = read_split(folder.settings, cases, 0);
 
   if (!options.validation && !options.fold && options.split.empty()) return;
@@ -143,9 +143,9 @@ void plan_run(RunSetup& setup, const RunFolder& folder, const SegmenterTrainingO
   const Path source = options.plan.empty() && folder.is_run() ? folder.plan : options.plan;
   if (!source.empty()) setup.plan = read_plan(source);
 
-  const std::vector<Case>& cases = setup.dataset.cases;
+  const std::vector<CaseFiles>& cases = setup.dataset.cases;
   log_info(fmt::format("checking {} cases", cases.size()));
-  setup.survey = survey_dataset(setup.dataset, setup.settings.ignore_label,
+  setup.survey = survey_dataset(setup.dataset, options.io, setup.settings.ignore_label,
                                 count_cases("checking", cases.size(), options.on_task_progress, may_stop));
   if (source.empty()) setup.plan = make_plan(setup.dataset, setup.survey);
   check_plan_fits(setup.plan, source.string(), setup.survey);
@@ -168,10 +168,11 @@ void write_run(const RunSetup& setup, const RunFolder& folder, const SegmenterTr
   const std::vector<std::size_t>& training = setup.split.training;
   log_info(
       fmt::format("preparing {} cases to train on; {} are held out", training.size(), setup.split.validation.size()));
+  const CaseReader reader = {setup.plan, setup.settings.ignore_label, options.io};
   const auto before_case = count_cases("preparing", training.size(), options.on_task_progress, may_stop);
   parallel_for(std::ssize(training), setup.survey.workers, [&](std::int64_t i, int /*worker*/) {
     before_case();
-    write_cached_case(folder.cached_case(i), setup.dataset.cases[training[i]], setup.plan, setup.settings.ignore_label);
+    reader.write_cached_case(setup.dataset.cases[training[i]], folder.cached_case(i));
   });
   write_atomically("saving", folder.plan, to_json(setup.plan));
   folder.write_settings(setup.settings, setup.dataset, setup.split, describe_scans(setup.survey.cases));

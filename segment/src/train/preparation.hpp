@@ -13,7 +13,7 @@ namespace voxgrad::segment {
 /// What a run is to do. An option that is given comes first, then what the folder of a resumed run holds, and then the
 /// default.
 struct RunSetup {
-  Dataset dataset = {};
+  DatasetFolder dataset = {};
   RunSettings settings = {};
   Split split = {};
   Survey survey = {};

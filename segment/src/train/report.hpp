@@ -2,7 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "dataset/split.hpp"
+#include "folders/split.hpp"
 #include "train/trainer.hpp"
 #include "train/validation.hpp"
 

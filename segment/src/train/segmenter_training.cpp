@@ -127,7 +127,7 @@ class Training {
     for (const std::size_t place : setup_.split.validation) {
       const CaseSummary& summary = setup_.survey.cases[place];
       Int3 size;
-      Spacing spacing = {};
+      Lengths spacing = {};
       for (int axis = 0; axis < 3; ++axis) {
         const int measured = axis_towards(standard_axes, model.plan.axes[axis]);
         size[axis] = summary.size[measured];
@@ -171,11 +171,12 @@ class Training {
     const Plan& plan = trainer.model().plan;
     const std::vector<std::size_t>& held_out = setup_.split.validation;
     if (!held_out.empty()) log_info(fmt::format("scoring {} held-out cases", held_out.size()));
+    const CaseReader reader = {plan, setup_.settings.ignore_label, options_.io};
     Validation validation;
     try {
       for (const std::size_t place : held_out) {
         // Neither reading a case nor comparing it can be cut short, so the clock is read that far ahead.
-        validation.add(trainer.model(), setup_.dataset.cases[place], setup_.settings.ignore_label, [&] {
+        validation.add(trainer.model(), setup_.dataset.cases[place], reader, [&] {
           check_clock();
           if (clock_.seconds() + setup_.survey.cases[place].seconds > deadline(setup_.settings)) throw OutOfTime();
         });

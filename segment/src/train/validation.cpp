@@ -7,7 +7,6 @@
 
 #include "fail.hpp"
 #include "text/text.hpp"
-#include "train/case_cache.hpp"
 #include "voxels/statistics.hpp"
 
 namespace voxgrad::segment {
@@ -59,12 +58,12 @@ std::vector<std::vector<Panel>> draw_panels(const Scan& scan, const Tensor& trut
 
 }  // namespace
 
-void Validation::add(Model& model, const Case& item, std::optional<std::int32_t> ignore_label,
+void Validation::add(Model& model, const CaseFiles& item, const CaseReader& reader,
                      const std::function<void()>& may_stop) {
   may_stop();
-  Scan scan = read_scan(item.images, model.plan.axes);
+  Scan scan = read_scan(item.images, model.plan.axes, reader.io);
   const Tensor prediction = model.classify(scan, item.images[0].string(), [&](double /*done*/) { may_stop(); });
-  const Tensor truth = read_classes(item, model.plan, ignore_label);
+  const Tensor truth = reader.read_classes(item);
   CaseScore score = {
       .name = item.name,
       .dice = dice_scores(prediction, truth, std::ssize(model.plan.classes), {.ignore_index = ignored_class})};

@@ -8,8 +8,9 @@
 #include <voxgrad/figure.hpp>
 #include <voxgrad/segmenter_training.hpp>
 
-#include "dataset/dataset.hpp"
+#include "folders/dataset_folder.hpp"
 #include "predict/model.hpp"
+#include "train/case_cache.hpp"
 
 namespace voxgrad::segment {
 
@@ -27,8 +28,7 @@ struct Example {
 
 struct Validation {
   /// Predicts one more case. `may_stop` is called now and then; if it throws, nothing is added.
-  void add(Model& model, const Case& item, std::optional<std::int32_t> ignore_label,
-           const std::function<void()>& may_stop);
+  void add(Model& model, const CaseFiles& item, const CaseReader& reader, const std::function<void()>& may_stop);
 
   std::vector<ClassDice> class_means(const Plan& plan) const;
   /// The mean of those.

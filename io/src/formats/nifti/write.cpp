@@ -62,7 +62,7 @@ int count_axes(const Tensor& volume, const VolumeGeometry& geometry) {
 
 // The header, and the four zero bytes that say no extension follows.
 template <class Header>
-std::string encode_header(const Tensor& volume, const VolumeGeometry& geometry, bool is_pair) {
+std::string encode_header(const Tensor& volume, const VolumeGeometry& geometry, NiftiIntent intent, bool is_pair) {
   Header header = {};
   header.sizeof_hdr = sizeof header;
   std::memcpy(header.magic, sizeof header.magic == 4 ? "n+1" : "n+2\0\r\n\x1a\n", sizeof header.magic);
@@ -78,7 +78,13 @@ std::string encode_header(const Tensor& volume, const VolumeGeometry& geometry, 
     header.dim[axis] = axis <= 4 ? volume.size(-axis) : 1;
     header.pixdim[axis] = axis <= 3 ? geometry.spacing[axis - 1] : 1;
   }
-  const bool is_timed = geometry.time_step > 0 && volume.size(0) > 1;
+  if (intent != NiftiIntent::None) {
+    header.intent_code = intent == NiftiIntent::Displacement ? NIFTI_INTENT_DISPVECT : NIFTI_INTENT_VECTOR;
+    header.dim[0] = 5;
+    header.dim[4] = 1;
+    header.dim[5] = volume.size(0);
+  }
+  const bool is_timed = geometry.time_step > 0 && header.dim[4] > 1;
   if (is_timed) header.pixdim[4] = geometry.time_step;
   header.xyzt_units = static_cast<int>(geometry.unit) | (is_timed ? NIFTI_UNITS_SEC : 0);
 
@@ -132,7 +138,8 @@ void write_pieces(AtomicFile& file, const NiftiName& name, std::initializer_list
 
 }  // namespace
 
-void write_nifti(const std::filesystem::path& path, const Tensor& data, const VolumeGeometry& geometry) {
+void write_nifti(const std::filesystem::path& path, const Tensor& data, const VolumeGeometry& geometry,
+                 const WriteNiftiOptions& options) {
   check_defined(op, "data", data);
   const NiftiName name(path);
   if (name.extension != ".nii" && !name.is_pair()) {
@@ -142,6 +149,11 @@ void write_nifti(const std::filesystem::path& path, const Tensor& data, const Vo
     fail("{}: {}: expected data of shape (C, D, H, W) or (D, H, W) with 1 to {} values, got {}", op, path.string(),
          max_nifti_values, to_string(data.shape()));
   }
+  if (options.intent == NiftiIntent::Displacement &&
+      (data.dim() != 4 || data.size(0) != 3 || !is_floating_point(data.dtype()))) {
+    fail("{}: {}: expected a displacement field of floats, (3, D, H, W), got {} {}", op, path.string(),
+         to_string(data.dtype()), to_string(data.shape()));
+  }
   check_geometry(path.string(), geometry);
 
   Tensor volume = data.detach().to(data.dtype() == DType::Bool ? DType::UInt8 : data.dtype()).contiguous();
@@ -149,8 +161,8 @@ void write_nifti(const std::filesystem::path& path, const Tensor& data, const Vo
   // NIfTI-1's sizes have only 16 bits.
   const std::int64_t longest = *std::max_element(volume.shape().begin(), volume.shape().end());
   const std::string header = geometry.nifti_version == 1 && longest <= std::numeric_limits<std::int16_t>::max()
-                                 ? encode_header<nifti_1_header>(volume, geometry, name.is_pair())
-                                 : encode_header<nifti_2_header>(volume, geometry, name.is_pair());
+                                 ? encode_header<nifti_1_header>(volume, geometry, options.intent, name.is_pair())
+                                 : encode_header<nifti_2_header>(volume, geometry, options.intent, name.is_pair());
 
   AtomicFile file(op, path);
   if (name.is_pair()) {

@@ -1,0 +1,10 @@
+voxgrad_library(data USES ops io)
+# internal/ is shared with segment/ and the ITK bridge. It is not installed.
+target_include_directories(voxgrad_data PRIVATE internal ${PROJECT_SOURCE_DIR}/io/internal)
+target_link_libraries(voxgrad_data PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+# Only these files loop over voxels.
+set(voxel_loops folders/scan_reading inference/blend inference/connected_components transforms/intensity
+  voxels/affine voxels/label_index voxels/resize voxels/smooth voxels/statistics voxels/warp)
+list(TRANSFORM voxel_loops REPLACE ".+" "src/\\0.cpp")
+voxgrad_optimise_loops(${voxel_loops})

@@ -1,0 +1,119 @@
+// A dataset is a numbered list of samples. Datasets are cheap handles, and each can be made from another:
+//
+//   const vg::DecathlonDataset scans("liver");
+//   const vg::CacheDataset prepared(scans, {vg::Orientation("SAR"), vg::Spacing(1.5), vg::NormalizeIntensity()});
+//   const auto [training, validation] = vg::split_dataset(prepared);
+#pragma once
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+#include <voxgrad/transform.hpp>
+#include <voxgrad/volume_io.hpp>
+
+namespace voxgrad {
+
+namespace detail {
+struct SampleSource;
+}
+
+/// Threads may share a dataset. An error from a sample names its file.
+class Dataset {
+ public:
+  /// `make(index)` gives each sample. A loader calls it from its workers, with `default_generator()` seeded for that
+  /// sample, so it may draw random numbers.
+  Dataset(std::int64_t size, std::function<Sample(std::int64_t index)> make);
+  /// Transforms each sample whenever it is asked for.
+  Dataset(const Dataset& dataset, Transform transform);
+
+  std::int64_t size() const;
+  /// A copy of one sample.
+  Sample operator[](std::int64_t index) const { return get(index, {}); }
+  /// One sample after `transform`. From a cache, only the voxels that the transform needs are read.
+  Sample get(std::int64_t index, const Transform& transform, Generator& generator = default_generator()) const;
+  /// The name and the files of a sample, without reading it. A sample that a function makes has its index as its name.
+  CaseFiles files(std::int64_t index) const;
+
+  /// For `for (const vg::Sample& sample : dataset)`.
+  struct Iterator {
+    const Dataset* dataset;
+    std::int64_t index;
+
+    Sample operator*() const { return (*dataset)[index]; }
+    void operator++() { ++index; }
+    bool operator==(const Iterator&) const = default;
+  };
+  Iterator begin() const { return {this, 0}; }
+  Iterator end() const { return {this, size()}; }
+
+ protected:
+  explicit Dataset(detail::SampleSource source);
+
+ private:
+  std::shared_ptr<const detail::SampleSource> source_;
+};
+
+/// Reads its samples from a list of files. A mask must lie on the grid of its scan, but may store its axes in another
+/// order. NaN and infinite voxels become the lowest value of their channel, with a warning.
+struct ImageDataset : Dataset {
+  explicit ImageDataset(std::vector<CaseFiles> cases, VolumeIO io = {});
+};
+
+/// The cases of a folder with `imagesTr` and `labelsTr`, in the layout of the Medical Segmentation Decathlon or of
+/// nnU-Net, with or without a dataset.json. It reads them as `ImageDataset` does, in the order of their file names.
+class DecathlonDataset : public Dataset {
+ public:
+  /// Throws one error that lists every file that is missing or has no partner.
+  explicit DecathlonDataset(const std::filesystem::path& folder, VolumeIO io = {});
+
+  /// What dataset.json says. They are empty if it does not.
+  const std::vector<std::string>& channel_names() const { return channel_names_; }
+  const std::map<std::int32_t, std::string>& label_names() const { return label_names_; }
+  std::optional<std::int32_t> ignore_label() const { return ignore_label_; }
+
+ private:
+  std::vector<std::string> channel_names_;
+  std::map<std::int32_t, std::string> label_names_;
+  std::optional<std::int32_t> ignore_label_;
+};
+
+/// Reads and transforms every sample at once, on all threads, and keeps the results in memory. From the first random
+/// step on, the transform is not cached, and runs whenever a sample is asked for.
+struct CacheDataset : Dataset {
+  explicit CacheDataset(const Dataset& dataset, const Transform& transform = {});
+};
+
+/// The same, but each result is kept as a file in `cache_dir` when it is first asked for, so the memory in use does not
+/// grow with the dataset. A later program finds the files there. It makes a file anew if its scan has changed, and all
+/// of them if the transform now gives another result for the first sample.
+struct PersistentDataset : Dataset {
+  PersistentDataset(const Dataset& dataset, const Transform& transform, const std::filesystem::path& cache_dir);
+};
+
+/// The samples at these indices, in this order.
+struct Subset : Dataset {
+  Subset(const Dataset& dataset, std::vector<std::int64_t> indices);
+};
+
+struct SplitOptions {
+  double validation =
+      0.2;                ///< the share to hold out, evenly spread: by default the first case and every fifth after it
+  std::int64_t fold = 0;  ///< which share, or which split of the file. No two folds of one share overlap
+  std::filesystem::path file = {};  ///< a JSON file that names the cases instead, as `voxseg train --split` takes it
+};
+
+struct DatasetSplit {
+  Dataset training;
+  Dataset validation;
+};
+
+DatasetSplit split_dataset(const Dataset& dataset, const SplitOptions& options = {});
+
+/// One more than the largest label in any sample: the number of outputs that a network needs. It reads every sample.
+std::int64_t count_classes(const Dataset& dataset);
+
+}  // namespace voxgrad

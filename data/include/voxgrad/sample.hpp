@@ -1,0 +1,49 @@
+// What datasets hold, transforms change and loaders stack.
+#pragma once
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+#include <voxgrad/volume.hpp>
+
+namespace voxgrad {
+
+/// The grid that a sample had before it was transformed.
+struct OriginalGrid {
+  Int3 size = 0;
+  VolumeGeometry geometry = {};
+  /// False after a change that the sample's geometry does not describe, such as an elastic deformation.
+  bool is_reachable = true;
+};
+
+/// One scan, or one patch of it, with its labels and its place in space.
+struct Sample {
+  Tensor image = {};   ///< Float32, (C, D, H, W)
+  Tensor labels = {};  ///< Int32, (D, H, W); undefined if the scan has none
+  VolumeGeometry geometry = {};
+  std::string name = {};
+  std::optional<OriginalGrid> original = {};  ///< set by the first transform, for `to_original_grid`
+};
+
+/// Volumes with a class for each voxel.
+struct LabeledBatch {
+  Tensor images = {};  ///< Float32, (N, C, D, H, W)
+  Tensor labels = {};  ///< Int32, (N, D, H, W)
+};
+
+/// Stacks samples of one shape. The batch has labels if the samples have.
+LabeledBatch collate(const std::vector<Sample>& samples);
+
+/// Takes a prediction for a transformed sample back to the grid of its scan, ready for `write_nifti`. The prediction is
+/// (C, D, H, W) or (D, H, W), of the sample's size. Floats are interpolated linearly, and whole numbers are taken from
+/// the nearest voxel. What the sample does not cover, because it was cropped, is 0.
+Volume to_original_grid(const Tensor& prediction, const Sample& sample);
+
+/// The files of one case.
+struct CaseFiles {
+  std::string name = {};                           ///< if it is empty, the first image's name is used
+  std::vector<std::filesystem::path> images = {};  ///< one file, or one for each channel
+  std::filesystem::path labels = {};               ///< empty if there is no mask
+};
+
+}  // namespace voxgrad

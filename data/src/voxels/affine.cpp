@@ -1,0 +1,74 @@
+#include "voxels/affine.hpp"
+
+#include <cmath>
+#include <utility>
+
+namespace voxgrad::data {
+namespace {
+
+double cofactor(const Affine& m, int row, int column) {
+  const auto at = [&](int down, int right) { return m[(row + down) % 3][(column + right) % 3]; };
+  return at(1, 1) * at(2, 2) - at(1, 2) * at(2, 1);
+}
+
+double determinant(const Affine& m) {
+  return m[0][0] * cofactor(m, 0, 0) + m[0][1] * cofactor(m, 0, 1) + m[0][2] * cofactor(m, 0, 2);
+}
+
+}  // namespace
+
+Affine multiply(const Affine& second, const Affine& first) {
+  Affine product = identity_affine;
+  for (int row = 0; row < 3; ++row) {
+    for (int column = 0; column < 4; ++column) {
+      product[row][column] = column == 3 ? second[row][3] : 0;
+      for (int k = 0; k < 3; ++k) product[row][column] += second[row][k] * first[k][column];
+    }
+  }
+  return product;
+}
+
+Affine invert(const Affine& affine) {
+  Affine inverse = identity_affine;
+  for (int row = 0; row < 3; ++row) {
+    for (int column = 0; column < 3; ++column) {
+      inverse[row][column] = cofactor(affine, column, row) / determinant(affine);
+      inverse[row][3] -= inverse[row][column] * affine[column][3];
+    }
+  }
+  return inverse;
+}
+
+Point map_point(const Affine& affine, const Point& point) {
+  Point result = {};
+  for (int row = 0; row < 3; ++row) {
+    result[row] = affine[row][0] * point[0] + affine[row][1] * point[1] + affine[row][2] * point[2] + affine[row][3];
+  }
+  return result;
+}
+
+Affine reverse_inputs(Affine affine) {
+  for (auto& row : affine) std::swap(row[0], row[2]);
+  return affine;
+}
+
+Affine without_rounding_noise(Affine affine) {
+  for (auto& row : affine) {
+    for (double& entry : row) {
+      // Other entries keep all their digits, since their error is multiplied by a voxel's index.
+      const double rounded = std::round(entry * 1024) / 1024;
+      if (std::abs(entry - rounded) < 1e-9) entry = rounded;
+    }
+  }
+  return affine;
+}
+
+Affine translation(const Point& shift) {
+  Affine affine = identity_affine;
+  for (int row = 0; row < 3; ++row) affine[row][3] = shift[row];
+  return affine;
+}
+
+double voxel_volume(const Affine& affine) { return std::abs(determinant(affine)); }
+
+}  // namespace voxgrad::data
