@@ -5,23 +5,21 @@
 #include <voxgrad/tensor.hpp>
 
 #include "fail.hpp"
+#include "precision.hpp"
 
 namespace voxgrad {
 
 void check_defined(std::string_view op, std::string_view role, const Tensor& tensor);
-/// Defined, and float32 or float64.
+/// Defined, and of a float dtype.
 void check_floating(std::string_view op, std::string_view role, const Tensor& tensor);
 /// Defined, and of this dtype.
 void check_dtype(std::string_view op, std::string_view role, const Tensor& tensor, DType dtype);
+/// Defined, and a float that is computed in the same precision as `dtype`: float32 and the half types go together.
+void check_precision(std::string_view op, std::string_view role, const Tensor& tensor, DType dtype);
 /// Defined, and of this shape.
 void check_shape(std::string_view op, std::string_view role, const Tensor& tensor, const Shape& shape);
 
 /// `axis` as a number in [0, rank): negative axes count from the end.
 std::int64_t checked_axis(std::string_view op, std::int64_t axis, std::int64_t rank);
-
-/// The float type that elements of `dtype` are computed in. It holds each of them exactly.
-constexpr DType working_dtype(DType dtype) {
-  return dtype == DType::Float64 || dtype == DType::Int32 ? DType::Float64 : DType::Float32;
-}
 
 }  // namespace voxgrad

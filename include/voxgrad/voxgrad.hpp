@@ -3,6 +3,7 @@
 
 // core
 #include <voxgrad/anomaly.hpp>
+#include <voxgrad/autocast.hpp>
 #include <voxgrad/connection_table.hpp>
 #include <voxgrad/conv_geometry.hpp>
 #include <voxgrad/conv_options.hpp>
@@ -50,6 +51,7 @@
 #include <voxgrad/unet.hpp>
 
 // optim
+#include <voxgrad/grad_scaler.hpp>
 #include <voxgrad/optimizer.hpp>
 #include <voxgrad/schedules.hpp>
 

@@ -81,15 +81,19 @@ void Optimizer::step() {
     const Tensor gradient = entry.parameter.grad();
     if (!gradient.defined()) continue;
     while (entry.state.size() < rule_.state_names.size()) entry.state.push_back(zeros_like(entry.parameter));
+    const DType dtype = working_dtype(entry.parameter.dtype());
     // `Module::to` may have changed the parameter's dtype since the last step.
-    for (Tensor& state : entry.state) state = state.to(entry.parameter.dtype());
+    for (Tensor& state : entry.state) state = state.to(dtype);
 
-    apply({.parameter = entry.parameter,
-           .gradient = gradient,
+    // A half-precision parameter is updated in a float32 copy, and then rounded. Any other is its own "copy".
+    const Tensor parameter = entry.parameter.to(dtype);
+    apply({.parameter = parameter,
+           .gradient = gradient.to(dtype),
            .state = entry.state,
            .step = ++entry.steps,
            .lr = (*rates_)[entry.group].current,
            .weight_decay = weight_decays_[entry.group]});
+    if (!parameter.is_same(entry.parameter)) entry.parameter.copy_(parameter);
     // The gradient is read; the parameter and its state are read and written.
     if (profile::is_on()) bytes += profile::bytes_of({gradient}) * (3 + 2 * entry.state.size());
   }
@@ -158,7 +162,9 @@ void Optimizer::load_state_dict(const StateDict& state) {
     entries[i].state.clear();
     if (entries[i].steps == 0) continue;
     for (const std::string& name : rule_.state_names) {
-      entries[i].state.push_back(empty_like(entries[i].parameter).copy_(state.at(state_key(i, name))));
+      const Tensor& parameter = entries[i].parameter;
+      entries[i].state.push_back(
+          empty_like(parameter).to(working_dtype(parameter.dtype())).copy_(state.at(state_key(i, name))));
     }
   }
   *rates_ = std::move(rates);

@@ -182,6 +182,32 @@ TEST(EveryOp, HasTheSameGradientWhenItIsRecordedAndARightThirdDerivative) {
   }
 }
 
+TEST(EveryOp, InHalfPrecisionFollowsFloat32OnTheSameValues) {
+  for (const auto& [dtype, tolerance] : {std::pair(DType::Float16, 0.004), std::pair(DType::BFloat16, 0.03)}) {
+    for (const Layout layout : {Layout::ChannelsLast, Layout::Scrambled}) {
+      Inputs given = random_inputs({2, 18, 3, 4, 5});
+      given.unit =
+          vg::where(vg::abs(given.unit - 0.3) < 0.01, 0.5, given.unit);  // one case compares with a rounded 0.3
+      const Inputs halves = converted(given, dtype, layout);
+      const Inputs floats = converted(halves, DType::Float32, layout);
+      for (const Case& use : all_cases()) {
+        const vg::StateDict wanted = results_of(use, floats, layout);
+        for (const auto& [name, got] : results_of(use, halves, layout)) {
+          const bool stays_float32 =
+              name == "y" && (use.name.find("loss") != std::string::npos ||
+                              use.name.find("entropy") != std::string::npos || use.name.starts_with("affine"));
+          const bool is_float = vg::is_floating_point(wanted.at(name).dtype());
+          EXPECT_EQ(got.dtype(), is_float && !stays_float32 ? dtype : wanted.at(name).dtype())
+              << use.name << " " << name;
+          if (vg::max(got != wanted.at(name)).item() == 0) continue;
+          EXPECT_LT(relative_error(got, wanted.at(name)), tolerance)
+              << use.name << " " << name << " " << vg::to_string(dtype);
+        }
+      }
+    }
+  }
+}
+
 // Each shape spans several tasks and blocks, and ends in part of a vector.
 class LargeVolume : public testing::TestWithParam<vg::Shape> {};
 INSTANTIATE_TEST_SUITE_P(EveryOp, LargeVolume,

@@ -17,7 +17,6 @@ class Refusals : public testing::Test {
 
 TEST_F(Refusals, ElementByElement) {
   EXPECT_REFUSED(x + ones({4}), "add", "(2, 3, 4, 5, 6)", "(4)");
-  EXPECT_REFUSED(x * x.to(DType::Float64), "mul", "float32", "float64");
   EXPECT_REFUSED(x - Tensor(), "sub", "undefined");
   EXPECT_REFUSED(add_bias(x, ones({4})), "add_bias", "3 channels", "(4)");
   EXPECT_REFUSED(relu(labels), "relu", "float32", "int32");
@@ -39,7 +38,7 @@ TEST_F(Refusals, Axes) {
   EXPECT_REFUSED(split(x, 0), "split", "above 0");
   EXPECT_REFUSED(cat({}), "cat", "none");
   EXPECT_REFUSED(cat({x, ones({2, 3, 4, 5, 7})}, 1), "cat", "axis 1", "tensor 1 is (2, 3, 4, 5, 7)");
-  EXPECT_REFUSED(cat({x, x.to(DType::Float64)}), "cat", "float32", "float64");
+  EXPECT_REFUSED(cat({x, x.to(DType::Int32)}), "cat", "float32", "int32");
   EXPECT_REFUSED(stack({x, ones({2})}), "stack", "(2, 3, 4, 5, 6)", "(2)");
   EXPECT_REFUSED(matmul(ones({2, 3}), ones({2, 3})), "matmul", "(2, 3) and (2, 3)");
   EXPECT_REFUSED(linear(x, ones({6, 2})), "linear", "(O, I)", "(6, 2)");

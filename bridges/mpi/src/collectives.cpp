@@ -52,6 +52,12 @@ void* address_of(Tensor& flat) {
 Exchange reducing(ReduceOp op) {
   return [op](Tensor flat) {
     const DType dtype = flat.dtype();
+    if (is_half(dtype)) {  // MPI has no half types, and sums in them would be poor
+      const Tensor wide = flat.detach().to(DType::Float32);
+      reducing(op)(wide);
+      flat.copy_(wide);
+      return;
+    }
     MPI_Allreduce(MPI_IN_PLACE, address_of(flat), flat.numel(),
                   dtype == DType::Int32     ? MPI_INT32_T
                   : dtype == DType::Float32 ? MPI_FLOAT
@@ -135,7 +141,7 @@ void all_reduce(const Tensor& tensor, ReduceOp op) {
   constexpr std::string_view name = "mpi::all_reduce";
   check_defined(name, "tensor", tensor);
   if (!is_floating_point(tensor.dtype()) && (tensor.dtype() != DType::Int32 || op == ReduceOp::Avg)) {
-    fail("{}: expected float32, float64 or, except for Avg, int32, got {}", name, to_string(tensor.dtype()));
+    fail("{}: expected floats or, except for Avg, int32, got {}", name, to_string(tensor.dtype()));
   }
   World::get().roll_call(name, fmt::format("{}and ReduceOp {}", describe(name, {tensor}), static_cast<int>(op)));
   exchange_in_buckets({tensor}, reducing(op));

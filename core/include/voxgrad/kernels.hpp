@@ -1,4 +1,8 @@
 // The convolution kernels on the caller's own buffers: no Tensor, no tape.
+//
+// The operands of a call may be any mix of float, double, Float16 and BFloat16. If they are not all float or all
+// double, the call borrows memory for converted copies, computes in the wider of those two that it needs, and rounds
+// once.
 #pragma once
 #include <array>
 #include <cstddef>

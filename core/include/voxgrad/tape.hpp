@@ -110,7 +110,8 @@ class Backward {
   const Tensor& saved(std::int64_t i) const;
   /// Whether anything wants the gradient of input `i`.
   bool needs(std::int64_t i) const;
-  /// Hands over the gradient of input `i`, in that input's shape and dtype. Ignored unless `needs(i)`.
+  /// Hands over the gradient of input `i`, in that input's shape. It is converted to that input's dtype, and
+  /// ignored unless `needs(i)`.
   void give(std::int64_t i, Tensor gradient);
   /// Whether the hook's own ops are being recorded, as they are under `create_graph`.
   bool is_recorded() const;

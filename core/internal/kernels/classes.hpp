@@ -1,5 +1,6 @@
 // Softmax, and the losses built on it. In the losses x is (N, C, ...), and labels are Int32 (N, ...), each either a
 // class or `ignored`. Their gradients compute the softmax again, which is cheaper than keeping it.
+// Half-precision inputs give float32 results.
 #pragma once
 #include <cstdint>
 #include <optional>

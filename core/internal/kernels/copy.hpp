@@ -19,6 +19,7 @@ Tensor tensor_of(const std::vector<double>& values, const Shape& shape, DType dt
 void add_into(const Tensor& destination, const Tensor& source);
 
 /// Undoes broadcasting: sums floats over the axes that `shape` lacks or has as 1. Returns x if there are none.
+/// Sums of half-precision numbers are float32.
 Tensor sum_to(const Tensor& x, const Shape& shape);
 
 /// Whether no element is NaN or infinite.

@@ -17,7 +17,8 @@ struct Term {
   Tensor tensor;
 };
 
-/// formula(inputs...), computed in the float type `dtype`. The inputs' shapes must broadcast together. The result lies
+/// formula(inputs...), in the float type `dtype`; for a half type, computed in float32 and then rounded.
+/// The inputs' shapes must broadcast together. The result lies
 /// in memory like the largest input, and is Bool if the formula is a comparison.
 Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs);
 

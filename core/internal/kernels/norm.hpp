@@ -35,7 +35,7 @@ NormOutput norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, 
 Epilogue norm_as_epilogue(const NormStatistics& given, const Tensor& weight, const Tensor& bias, double eps);
 
 /// Whether the gradients can be had from y as accurately as from x.
-bool norm_is_invertible(const Norm& norm, const Tensor& weight, const Tensor& bias);
+bool norm_is_invertible(const Norm& norm, DType dtype, const Tensor& weight, const Tensor& bias);
 
 struct NormSaved {
   Tensor x_or_y = {};

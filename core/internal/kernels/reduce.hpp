@@ -6,7 +6,8 @@
 
 namespace voxgrad::kernels {
 
-/// Folds x over the axes where `shape`, which has x's rank, is 1. Floats keep their dtype; the rest give float64.
+/// Folds x over the axes where `shape`, which has x's rank, is 1. Floats give their `working_dtype`, and
+/// the rest give float64.
 Tensor reduce(Fold fold, const Tensor& x, const Shape& shape);
 
 /// Where the first largest (`Fold::Max`) or smallest element lies along `axis`, or the first NaN if there is one.

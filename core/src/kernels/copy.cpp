@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "kernels/dispatch.hpp"
+#include "kernels/half_tensors.hpp"
 #include "kernels/reduce.hpp"
 #include "kernels/runs.hpp"
 #include "kernels/simd/rows.hpp"
@@ -71,6 +72,7 @@ bool copy_transposed(const Tensor& destination, const Tensor& source) {
 }  // namespace
 
 void copy(const Tensor& destination, const Tensor& source) {
+  if (is_half(destination.dtype()) || is_half(source.dtype())) return copy_half(destination, source);
   const Runs<2> runs({destination, source});
   if (is_floating_point(source.dtype()) && destination.dtype() == source.dtype() && runs.steps()[0] == 1) {
     return with_float_type(source.dtype(), [&]<class T>() {
@@ -84,7 +86,8 @@ void copy(const Tensor& destination, const Tensor& source) {
     to = elements_to_write<To>(destination);
     return with_any_type(source.dtype(), [&]<class From>() {
       from = source.strided_data<From>();
-      return &copy_run<To, From>;
+      if constexpr (std::is_arithmetic_v<To> && std::is_arithmetic_v<From>) return &copy_run<To, From>;
+      return &copy_run<float, float>;  // never used: the half types have been dealt with
     });
   });
   runs.for_each([&](const Runs<2>::Offsets& at, std::int64_t length) { run(to, from, at, runs.steps(), length); });
@@ -112,6 +115,7 @@ Tensor tensor_of(const std::vector<double>& values, const Shape& shape, DType dt
 }
 
 void add_into(const Tensor& destination, const Tensor& source) {
+  if (is_half(destination.dtype())) return add_half_into(destination, source);
   const Runs<2> runs({destination, source});
   const std::int64_t to_step = runs.steps()[0];
   const std::int64_t from_step = runs.steps()[1];
@@ -141,6 +145,7 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
 
 bool all_finite(const Tensor& x) {
   if (!is_floating_point(x.dtype())) return true;
+  if (is_half(x.dtype())) return all_finite(widened(x));
   std::atomic<bool> finite = true;
   const Runs<1> runs({x});
   with_float_type(x.dtype(), [&]<class T>() {

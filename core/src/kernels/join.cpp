@@ -51,7 +51,7 @@ Tensor join(const std::vector<Tensor>& parts, std::int64_t axis, const Shape& sh
   if (y.numel() == 0) return y;
 
   const AxisSplit split = split_at(shape, order, axis);
-  if (is_floating_point(y.dtype()) && split.size * split.inner <= elements_per_block) {
+  if (is_floating_point(y.dtype()) && !is_half(y.dtype()) && split.size * split.inner <= elements_per_block) {
     with_float_type(y.dtype(), [&]<class T>() { interleave<T>(parts, axis, order, y); });
     return y;
   }

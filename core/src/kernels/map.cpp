@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "kernels/dispatch.hpp"
+#include "kernels/half.hpp"
+#include "kernels/half_tensors.hpp"
 #include "layout.hpp"
 #include "reader.hpp"
 #include "runs.hpp"
@@ -37,7 +39,8 @@ std::int64_t distinct_elements(const Tensor& x) {
 template <class T>
 void map_blocks(Formula formula, const std::vector<Walk>& walks, const Tensor& y) {
   const simd::FormulaLoop<T> loop = std::get<simd::FormulaLoop<T>>(simd::formula_loops());
-  T* const numbers = is_comparison(formula) ? nullptr : elements_to_write<T>(y);
+  T* const numbers = y.dtype() == dtype_of<T>() ? elements_to_write<T>(y) : nullptr;
+  std::uint16_t* const halves = half_data(y);
   bool* const truths = is_comparison(formula) ? elements_to_write<bool>(y) : nullptr;
   const std::int64_t elements = y.numel();
 
@@ -56,6 +59,8 @@ void map_blocks(Formula formula, const std::vector<Walk>& walks, const Tensor& y
 
       if (truths != nullptr) {
         std::transform(block.y, block.y + count, truths + begin, [](T value) { return value != 0; });
+      } else if (halves != nullptr) {
+        if constexpr (std::is_same_v<T, float>) narrow(y.dtype(), block.y, halves + begin, {count});
       } else if (!in_place) {
         std::copy_n(block.y, count, numbers + begin);
       }

@@ -15,6 +15,7 @@
 
 #include "kernels/copy.hpp"
 #include "kernels/dispatch.hpp"
+#include "kernels/half_tensors.hpp"
 #include "layout.hpp"
 
 namespace voxgrad::kernels {
@@ -69,6 +70,7 @@ void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
+  if (is_half(a.dtype()) || is_half(b.dtype())) return matmul(widened(a), widened(b), bias);
   const std::int64_t count = a.size(0);
   Tensor y = empty({count, a.size(1), b.size(2)}, a.dtype());
   const bool has_no_terms = a.numel() == 0 || b.numel() == 0;

@@ -11,7 +11,9 @@
 #include <pmmintrin.h>
 #endif
 
+#include "kernels/copy.hpp"
 #include "kernels/dispatch.hpp"
+#include "kernels/half_tensors.hpp"
 #include "runs.hpp"
 
 namespace voxgrad::kernels {
@@ -181,6 +183,7 @@ void adagrad_update(const Tensor& w, const Tensor& g, const Tensor& sum, const A
 }
 
 double sum_of_squares(const Tensor& x) {
+  if (is_half(x.dtype())) return sum_of_squares(widened(x));
   const Runs<1> runs({x});
   std::vector<double> parts(runs.tasks());
   with_float_type(x.dtype(), [&]<class T>() {
@@ -195,6 +198,11 @@ double sum_of_squares(const Tensor& x) {
 }
 
 void scale_in_place(const Tensor& x, double factor) {
+  if (is_half(x.dtype())) {
+    const Tensor wide = widened(x);
+    scale_in_place(wide, factor);
+    return copy(x, wide);
+  }
   with_float_type(x.dtype(), [&]<class T>() {
     update_each<T>([factor = static_cast<T>(factor)](T /*unused*/, T& value) { value *= factor; }, x, x);
   });

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/dispatch.hpp"
+#include "kernels/half.hpp"
 #include "simd/rows.hpp"
 
 namespace voxgrad::kernels {
@@ -26,6 +27,10 @@ void copy_rows(const Walk& walk, std::int64_t offset, std::int64_t count, std::i
   if (walk.dtype == dtype_of<T>()) {
     const simd::Rows<T> rows = {static_cast<const T*>(walk.first) + offset, count, length, row_step, step};
     return std::get<simd::RowLoops<T>>(simd::row_loops()).copy(rows, y, length);
+  }
+  if constexpr (std::is_same_v<T, float>) {
+    const auto* const bits = static_cast<const std::uint16_t*>(walk.first);
+    if (is_half(walk.dtype)) return widen(walk.dtype, bits + offset, y, {length, count, row_step, length, step});
   }
   with_any_type(walk.dtype, [&]<class Stored>() {
     // Compilers vectorise the conversion of bytes, but not that of bools.

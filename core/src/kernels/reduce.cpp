@@ -9,6 +9,7 @@
 #include "kernels/copy.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
+#include "precision.hpp"
 #include "reader.hpp"
 #include "runs.hpp"
 #include "simd/rows.hpp"
@@ -117,7 +118,7 @@ std::int32_t first_extreme(const T* x, std::int64_t size, std::int64_t step, dou
 }  // namespace
 
 Tensor reduce(Fold fold, const Tensor& x, const Shape& shape) {
-  const DType dtype = is_floating_point(x.dtype()) ? x.dtype() : DType::Float64;
+  const DType dtype = is_floating_point(x.dtype()) ? working_dtype(x.dtype()) : DType::Float64;
   const Shape order = memory_order(x);
   if (x.numel() == 0) return tensor_of(std::vector(count_elements(shape), identity_of<double>(fold)), shape, dtype);
   Tensor y = empty_in_order(shape, order, dtype);

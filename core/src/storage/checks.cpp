@@ -9,7 +9,8 @@ void check_defined(std::string_view op, std::string_view role, const Tensor& ten
 void check_floating(std::string_view op, std::string_view role, const Tensor& tensor) {
   check_defined(op, role, tensor);
   if (!is_floating_point(tensor.dtype())) {
-    fail("{}: {} must be float32 or float64, but is {}; convert it with to()", op, role, to_string(tensor.dtype()));
+    fail("{}: {} must be a float such as float32, but is {}; convert it with to()", op, role,
+         to_string(tensor.dtype()));
   }
 }
 
@@ -17,6 +18,13 @@ void check_dtype(std::string_view op, std::string_view role, const Tensor& tenso
   check_defined(op, role, tensor);
   if (tensor.dtype() != dtype) {
     fail("{}: {} must be {}, but is {}; convert it with to()", op, role, to_string(dtype), to_string(tensor.dtype()));
+  }
+}
+
+void check_precision(std::string_view op, std::string_view role, const Tensor& tensor, DType dtype) {
+  check_defined(op, role, tensor);
+  if (!is_floating_point(tensor.dtype()) || working_dtype(tensor.dtype()) != working_dtype(dtype)) {
+    check_dtype(op, role, tensor, dtype);
   }
 }
 

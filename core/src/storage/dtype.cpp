@@ -11,6 +11,8 @@ std::string to_string(DType dtype) {
     case DType::UInt8: return "uint8";
     case DType::UInt16: return "uint16";
     case DType::Int16: return "int16";
+    case DType::Float16: return "float16";
+    case DType::BFloat16: return "bfloat16";
   }
   return "an unknown dtype";
 }
@@ -20,6 +22,8 @@ std::int64_t size_of(DType dtype) {
     case DType::Float64: return 8;
     case DType::Float32:
     case DType::Int32: return 4;
+    case DType::Float16:
+    case DType::BFloat16:
     case DType::UInt16:
     case DType::Int16: return 2;
     case DType::Bool:

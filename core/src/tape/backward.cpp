@@ -206,6 +206,8 @@ bool Backward::is_recorded() const { return pass_.mode == BackwardPass::Mode::Cr
 
 void Backward::give(std::int64_t i, Tensor gradient) {
   if (!needs(i)) return;
+  const DType dtype = pass_.tape.values[entry_.inputs[i]].dtype;
+  if (gradient.defined() && is_floating_point(gradient.dtype())) gradient = gradient.to(dtype);
   check_gradient(fmt::format("{}, input {}", entry_.name, i), gradient, pass_.tape.values[entry_.inputs[i]]);
   if (!is_recorded()) gradient = gradient.detach();
   pass_.accumulate(dx_[i], std::move(gradient));

@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <vector>
+#include <voxgrad/autocast.hpp>
 
 #include "tape/op_scope.hpp"
 #include "tape/recording.hpp"
@@ -62,6 +63,7 @@ class RunningHooks {
 
  private:
   HookScope scope_;
+  Autocast off_{DType::BFloat16, /*enabled=*/false};
 };
 
 /// For each value, whether it is one of `ids` or is computed from one.

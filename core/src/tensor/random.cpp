@@ -9,6 +9,7 @@
 
 #include "checks.hpp"
 #include "kernels/draw.hpp"
+#include "kernels/map.hpp"
 
 namespace voxgrad {
 namespace {
@@ -22,8 +23,8 @@ std::uint64_t hash(std::uint64_t bits) {
 }
 
 Tensor empty_floats(std::string_view op, const Shape& shape, DType dtype) {
-  if (!is_floating_point(dtype)) fail("{}: the dtype must be float32 or float64, but is {}", op, to_string(dtype));
-  return empty(shape, dtype);
+  if (!is_floating_point(dtype)) fail("{}: the dtype must be a float such as float32, but is {}", op, to_string(dtype));
+  return empty(shape, working_dtype(dtype));
 }
 
 }  // namespace
@@ -74,11 +75,16 @@ Generator& default_generator() {
 void manual_seed(std::uint64_t seed) { default_generator() = Generator(seed); }
 
 Tensor rand(const Shape& shape, DType dtype, Generator& generator) {
-  return kernels::draw_uniform(empty_floats("rand", shape, dtype), generator);
+  using kernels::Formula;
+  Tensor values = kernels::draw_uniform(empty_floats("rand", shape, dtype), generator);
+  if (!is_half(dtype)) return values;
+  const double levels = dtype == DType::Float16 ? 0x1p11 : 0x1p8;  // rounded down, since the nearest could be 1
+  return kernels::map(Formula::Divide, dtype,
+                      {kernels::map(Formula::Floor, {kernels::map(Formula::Multiply, {values, levels})}), levels});
 }
 
 Tensor randn(const Shape& shape, DType dtype, Generator& generator) {
-  return kernels::draw_normal(empty_floats("randn", shape, dtype), generator);
+  return kernels::draw_normal(empty_floats("randn", shape, dtype), generator).to(dtype);
 }
 
 Tensor rand_like(const Tensor& other, Generator& generator) { return rand(other.shape(), other.dtype(), generator); }

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <voxgrad/load_options.hpp>
 #include <voxgrad/tensor.hpp>
 
 namespace voxgrad {
@@ -12,7 +13,7 @@ using Metadata = std::map<std::string, std::string>;
 
 /// Copies every tensor into memory. F16 and BF16 load as Float32, I8 as Int16, and I64, U32 and U64 as Int32 if every
 /// value fits.
-StateDict load_safetensors(const std::filesystem::path& path);
+StateDict load_safetensors(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// Reads the metadata alone.
 Metadata load_safetensors_metadata(const std::filesystem::path& path);

@@ -19,24 +19,6 @@ constexpr std::int64_t chunk = 1 << 14;  // elements converted at a time, so tha
 // Labels that were saved as floats, or as scaled bytes, come back a little off. Interpolated labels are further off.
 constexpr double whole_number_tolerance = 0.1;
 
-// 1 sign bit, 5 of exponent, 10 of fraction.
-struct Float16 {
-  std::uint16_t bits;
-  explicit operator double() const {
-    const int exponent = bits >> 10 & 31;
-    const int fraction = bits & 1023;
-    double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-    if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
-    return bits >> 15 != 0 ? -size : size;
-  }
-};
-
-// The upper half of a float32.
-struct BFloat16 {
-  std::uint16_t bits;
-  explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
-};
-
 // Any byte but 0 is true; a C++ bool may only be 0 or 1.
 struct Truth {
   std::uint8_t byte;
@@ -60,9 +42,9 @@ constexpr std::array<StoredType, 13> types = {{
     {"uint8", "U8", "u1", 2, 1, DType::UInt8, to_doubles<std::uint8_t>},
     {"uint16", "U16", "u2", 512, 2, DType::UInt16, to_doubles<std::uint16_t>},
     {"int16", "I16", "i2", 4, 2, DType::Int16, to_doubles<std::int16_t>},
+    {"float16", "F16", "f2", 0, 2, DType::Float16, to_doubles<Float16>},
+    {"bfloat16", "BF16", "", 0, 2, DType::BFloat16, to_doubles<BFloat16>},
     // No dtype holds these as they are.
-    {"float16", "F16", "f2", 0, 2, DType::Float32, to_doubles<Float16>},
-    {"bfloat16", "BF16", "", 0, 2, DType::Float32, to_doubles<BFloat16>},
     {"int8", "I8", "i1", 256, 1, DType::Int16, to_doubles<std::int8_t>},
     {"uint32", "U32", "u4", 768, 4, DType::Int32, to_doubles<std::uint32_t>},
     {"int64", "I64", "i8", 1024, 8, DType::Int32, to_doubles<std::int64_t>},
@@ -75,7 +57,9 @@ void reverse_each(std::span<char> bytes, std::int64_t size) {
 
 template <class T>
 T narrow(double value, const InputFile& file, std::string_view what) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (is_half(dtype_of<T>())) {
+    return T(static_cast<float>(value));
+  } else if constexpr (std::is_floating_point_v<T>) {
     return static_cast<T>(value);
   } else {
     const double whole = std::rint(value);

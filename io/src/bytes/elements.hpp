@@ -20,8 +20,10 @@ struct StoredType {
   std::string_view in_npy;
   int in_nifti;
   std::int64_t bytes;
-  DType dtype;  ///< what it loads as, unless the caller chooses
+  DType dtype;  ///< the nearest that a tensor can have
   void (*to_doubles)(const char* stored, std::span<double> values);
+
+  DType loads_as(bool keep_half) const { return is_half(dtype) && !keep_half ? DType::Float32 : dtype; }
 };
 
 std::span<const StoredType> stored_types();

@@ -59,7 +59,7 @@ Checkpoint load_checkpoint(const std::filesystem::path& path) {
     if (key.starts_with(part_prefix)) checkpoint.parts[key.substr(part_prefix.size())] = {};
     if (!key.starts_with(reserved_prefix)) checkpoint.metadata[key] = text;
   }
-  for (const auto& [name, tensor] : read_safetensors_tensors(file, header)) {
+  for (const auto& [name, tensor] : read_safetensors_tensors(file, header, /*keep_half=*/true)) {
     const std::size_t slash = name.find('/');
     if (slash == std::string::npos) file.refuse("expected tensors named \"part/key\", got \"{}\"", name);
     checkpoint.parts[name.substr(0, slash)][name.substr(slash + 1)] = tensor;

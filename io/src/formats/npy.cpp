@@ -82,24 +82,27 @@ bool parse_bool(const InputFile& file, std::string_view text) {
 
 }  // namespace
 
-Tensor load_npy(const std::filesystem::path& path) {
+Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options) {
   InputFile file("load_npy", path);
   const std::string header = read_header(file);
   StoredArray array = parse_descr(file, value_of(file, header, "descr"));
   array.shape = parse_shape(file, value_of(file, header, "shape"));
   if (!parse_bool(file, value_of(file, header, "fortran_order"))) {
-    return read_elements(file, array, array.type->dtype, "the array");
+    return read_elements(file, array, array.type->loads_as(options.keep_half), "the array");
   }
 
   // Fortran order is the C order of the same array with its axes reversed.
   std::reverse(array.shape.begin(), array.shape.end());
   Shape reversed_axes(array.shape.size());
   std::iota(reversed_axes.rbegin(), reversed_axes.rend(), 0);
-  return read_elements(file, array, array.type->dtype, "the array").permute(reversed_axes).contiguous();
+  return read_elements(file, array, array.type->loads_as(options.keep_half), "the array")
+      .permute(reversed_axes)
+      .contiguous();
 }
 
 void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
   check_defined("save_npy", "tensor", tensor);
+  if (tensor.dtype() == DType::BFloat16) return save_npy(path, tensor.detach().to(DType::Float32));
   const StoredType& type = stored_type_of(tensor.dtype());
   std::string sizes;
   for (const std::int64_t size : tensor.shape()) sizes += fmt::format("{},", size);

@@ -114,10 +114,10 @@ SafetensorsHeader read_safetensors_header(InputFile& file) {
   return header;
 }
 
-StateDict read_safetensors_tensors(InputFile& file, const SafetensorsHeader& header) {
+StateDict read_safetensors_tensors(InputFile& file, const SafetensorsHeader& header, bool keep_half) {
   StateDict tensors;
   for (const Entry& entry : header.entries) {
-    tensors[entry.name] = read_elements(file, entry.array, entry.array.type->dtype, label(entry.name));
+    tensors[entry.name] = read_elements(file, entry.array, entry.array.type->loads_as(keep_half), label(entry.name));
   }
   return tensors;
 }
@@ -160,9 +160,9 @@ void write_safetensors(std::string_view op, const std::filesystem::path& path, c
   file.commit();
 }
 
-StateDict load_safetensors(const std::filesystem::path& path) {
+StateDict load_safetensors(const std::filesystem::path& path, const LoadOptions& options) {
   InputFile file("load_safetensors", path);
-  return read_safetensors_tensors(file, read_safetensors_header(file));
+  return read_safetensors_tensors(file, read_safetensors_header(file), options.keep_half);
 }
 
 Metadata load_safetensors_metadata(const std::filesystem::path& path) {

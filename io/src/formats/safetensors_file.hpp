@@ -28,7 +28,7 @@ struct SafetensorsHeader {
 
 SafetensorsHeader read_safetensors_header(InputFile& file);
 /// The tensors that follow the header.
-StateDict read_safetensors_tensors(InputFile& file, const SafetensorsHeader& header);
+StateDict read_safetensors_tensors(InputFile& file, const SafetensorsHeader& header, bool keep_half);
 
 void write_safetensors(std::string_view op, const std::filesystem::path& path, const StateDict& tensors,
                        const Metadata& metadata);

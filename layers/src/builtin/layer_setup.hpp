@@ -18,7 +18,7 @@ inline std::int64_t checked_positive(std::string_view layer, std::string_view se
 
 inline DType checked_dtype(std::string_view layer, const LayerOptions& options) {
   if (!is_floating_point(options.dtype)) {
-    fail("{}: dtype must be float32 or float64, but is {}", layer, to_string(options.dtype));
+    fail("{}: dtype must be a float such as float32, but is {}", layer, to_string(options.dtype));
   }
   return options.dtype;
 }

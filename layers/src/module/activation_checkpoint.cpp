@@ -1,4 +1,5 @@
 #include <voxgrad/activation_checkpoint.hpp>
+#include <voxgrad/autocast.hpp>
 #include <voxgrad/tape.hpp>
 
 #include "fail.hpp"
@@ -26,7 +27,9 @@ Tensor checkpoint(Module& owner, const Function& function, const std::vector<Ten
   std::vector<bool> need_gradients(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) need_gradients[i] = inputs[i].defined() && inputs[i].requires_grad();
 
-  const auto second_run = [&owner, function, need_gradients, first_state = RunState(owner)](std::vector<Tensor> same) {
+  const auto second_run = [&owner, function, need_gradients, first_state = RunState(owner),
+                           half = Autocast::current()](std::vector<Tensor> same) {
+    const Autocast as_before(half.value_or(DType::BFloat16), half.has_value());
     same.resize(need_gradients.size());
     for (std::size_t i = 0; i < same.size(); ++i) {
       if (same[i].defined()) same[i] = same[i].detach().set_requires_grad(need_gradients[i]);

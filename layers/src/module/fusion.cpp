@@ -8,6 +8,7 @@
 
 #include <optional>
 #include <typeinfo>
+#include <voxgrad/autocast.hpp>
 #include <voxgrad/conv_layers.hpp>
 #include <voxgrad/norm_layers.hpp>
 #include <voxgrad/op_layers.hpp>
@@ -68,7 +69,8 @@ std::int64_t Fusion::run_norm(Sequential& layers, std::int64_t first, Tensor& x)
 // Whatever is not as expected here is left to the layers themselves, which either cope with it or say what is wrong.
 std::int64_t Fusion::run_convolution(Sequential& layers, std::int64_t first, Tensor& x) {
   auto* const conv = layer_at<ConvNd, Conv3d, ConvTranspose3d, Conv2d, ConvTranspose2d>(layers, first);
-  if (conv == nullptr || is_grad_enabled() || !is_float32(x) || !is_float32(conv->weight)) return 0;
+  if (conv == nullptr || is_grad_enabled() || Autocast::current() || !is_float32(x) || !is_float32(conv->weight))
+    return 0;
   const auto& [transposed, planar, inputs, channels, kernel_size, options] = conv->spec_;
   const std::int64_t axes = planar ? 4 : 5;
   const bool is_usual = x.dim() == axes && x.size(1) == inputs && options.data_layout == "NCDHW" &&

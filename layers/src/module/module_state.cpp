@@ -38,7 +38,8 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state, const LoadState
 }
 
 Module& Module::to(DType dtype) {
-  if (!is_floating_point(dtype)) fail("{}::to: expected float32 or float64, but got {}", type_name(), to_string(dtype));
+  if (!is_floating_point(dtype))
+    fail("{}::to: expected a float such as float32, but got {}", type_name(), to_string(dtype));
   for (const Found& found : slots()) {
     if (is_floating_point(found.slot->value.dtype())) convert_in_place(found.slot->value, dtype);
   }

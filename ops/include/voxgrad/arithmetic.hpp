@@ -1,7 +1,7 @@
 // Arithmetic, element by element. Shapes broadcast as in NumPy and PyTorch.
 //
 // Whole numbers and bools take the dtype of the floats they meet, and among themselves give int32.
-// Mixing float32 with float64 is an error.
+// Two float dtypes give the smallest that holds both, except that a tensor without axes gives way to one with axes.
 #pragma once
 #include <cstdint>
 #include <voxgrad/arguments.hpp>

@@ -7,7 +7,7 @@
 
 namespace voxgrad {
 
-/// Joins tensors along `axis`. Their other sizes and their dtypes agree.
+/// Joins tensors along `axis`. Their other sizes agree, and so do their dtypes unless all are floats.
 Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis = 0);
 /// Joins tensors of one shape along a new axis.
 Tensor stack(const std::vector<Tensor>& tensors, std::int64_t axis = 0);

@@ -31,14 +31,16 @@ Operands::Operands(std::string_view op, const TensorOrScalar& first, const Tenso
     check_defined(op, operand == &first ? "the first operand" : "the second operand", operand->tensor());
     const DType own = operand->tensor().dtype();
     if (!is_floating_point(own)) continue;
-    if (is_floating_point(dtype) && own != dtype) {
-      fail("{}: expected floats of one dtype, but got {} and {}; convert one with to()", op, to_string(dtype),
-           to_string(own));
+    const bool is_second_float = is_floating_point(dtype);
+    if (is_second_float && (first.tensor().dim() == 0) == (second.tensor().dim() == 0)) {
+      dtype = promoted(dtype, own);
+    } else if (!is_second_float || first.tensor().dim() == 0) {  // as in PyTorch, one without axes gives way
+      dtype = own;
     }
-    dtype = own;
   }
-  a = first.is_scalar() ? full({}, first.number(), working_dtype()) : first.tensor();
-  b = second.is_scalar() ? full({}, second.number(), working_dtype()) : second.tensor();
+  const DType of_numbers = voxgrad::working_dtype(dtype);
+  a = first.is_scalar() ? full({}, first.number(), of_numbers) : first.tensor();
+  b = second.is_scalar() ? full({}, second.number(), of_numbers) : second.tensor();
   if (has_fraction && !is_floating_point(dtype)) dtype = DType::Float32;
   broadcast_shapes(op, a.shape(), b.shape());
 }

@@ -72,7 +72,8 @@ Tensor index_select(const Tensor& x, std::int64_t axis, const Tensor& index) {
 Tensor scatter_add(const Tensor& x, std::int64_t axis, const Tensor& index, const Tensor& source) {
   const OpScope scope("scatter_add");
   check_defined("scatter_add", "input", x);
-  check_dtype("scatter_add", "the source, like the input,", source, x.dtype());
+  (is_floating_point(x.dtype()) ? check_precision : check_dtype)("scatter_add", "the source, like the input,", source,
+                                                                 x.dtype());
   axis = checked_axis("scatter_add", axis, x.dim());
   const Tensor places = checked_index("scatter_add", x, axis, index);
   covered_by("scatter_add", "the input", x.detach(), places, axis);

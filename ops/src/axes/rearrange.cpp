@@ -9,12 +9,19 @@
 namespace voxgrad {
 namespace {
 
-void check_parts(const char* op, const std::vector<Tensor>& tensors) {
+// Returns the dtype that they are joined in: floats are promoted, and any others must agree.
+DType check_parts(const char* op, const std::vector<Tensor>& tensors) {
   if (tensors.empty()) fail("{}: expected at least one tensor, but got none", op);
   check_defined(op, "tensor 0", tensors[0]);
+  DType dtype = tensors[0].dtype();
   for (std::size_t i = 1; i < tensors.size(); ++i) {
-    check_dtype(op, fmt::format("tensor {}, like tensor 0,", i), tensors[i], tensors[0].dtype());
+    if (is_floating_point(dtype) && tensors[i].defined() && is_floating_point(tensors[i].dtype())) {
+      dtype = promoted(dtype, tensors[i].dtype());
+    } else {
+      check_dtype(op, fmt::format("tensor {}, like tensor 0,", i), tensors[i], tensors[0].dtype());
+    }
   }
+  return dtype;
 }
 
 std::vector<Tensor> slices(const Tensor& x, std::int64_t axis, const Shape& sizes) {
@@ -32,7 +39,7 @@ std::vector<Tensor> slices(const Tensor& x, std::int64_t axis, const Shape& size
 // Each input's gradient is its own part of dy: a view, so backward copies nothing.
 Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
   const OpScope scope("cat");
-  check_parts("cat", tensors);
+  const DType dtype = check_parts("cat", tensors);
   axis = checked_axis("cat", axis, tensors[0].dim());
   Shape shape = tensors[0].shape();
   Shape sizes;
@@ -46,7 +53,9 @@ Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
   }
   shape[axis] = std::reduce(sizes.begin(), sizes.end());
 
-  const Tensor y = kernels::join(tensors, axis, shape);
+  std::vector<Tensor> parts = tensors;
+  for (Tensor& part : parts) part = part.detach().to(dtype);
+  const Tensor y = kernels::join(parts, axis, shape);
   return record("cat", tensors, y, {.attributes = {{"axis", std::to_string(axis)}}, .higher_order = true},
                 [axis, sizes](Backward& back) {
                   std::int64_t i = 0;

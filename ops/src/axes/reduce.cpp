@@ -100,8 +100,8 @@ Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) {
     if (largest > std::numeric_limits<std::int32_t>::max()) {
       fail("sum: whole numbers sum to int32, which cannot hold {}; convert the input to float64", largest);
     }
-    y = y.to(DType::Int32);
   }
+  y = y.to(is_floating_point(x.dtype()) ? x.dtype() : DType::Int32);
   return record("sum", {x}, y, {.attributes = shapes.attributes, .higher_order = true},
                 [shapes](Backward& back) { back.give(0, back.dy().reshape(shapes.kept).expand(shapes.input)); });
 }
@@ -124,12 +124,13 @@ Tensor var(const Tensor& x, const Axes& axes, const VarOptions& options) {
   const Reduced shapes("var", x, axes, options.keepdim);
   const double divisor = std::max(shapes.count - options.correction, 0.0);
   const Tensor centre = mean_keeping_axes(x, shapes);
-  const Tensor squares = kernels::reduce(Fold::Sum, map(Formula::SquaredDifference, {x, centre}), shapes.kept);
-  const Tensor y = map(Formula::Divide, {squares, divisor}).reshape(shapes.output);
+  const Tensor squares =
+      kernels::reduce(Fold::Sum, map(Formula::SquaredDifference, centre.dtype(), {x, centre}), shapes.kept);
+  const Tensor y = map(Formula::Divide, x.dtype(), {squares, divisor}).reshape(shapes.output);
   return record("var", {x}, y, {.saved = {x, centre}, .attributes = shapes.attributes, .higher_order = true},
                 [divisor, axes](Backward& back) {
                   const Tensor& input = back.saved(0);
-                  const Tensor scale = back.dy().reshape(back.saved(1).shape()) / divisor;
+                  const Tensor scale = back.dy().to(back.saved(1).dtype()).reshape(back.saved(1).shape()) / divisor;
                   if (!back.is_recorded())
                     return back.give(0, map(Formula::SquaredDifferenceGrad, {input, back.saved(1), scale}));
                   back.give(0, (input - mean(input, axes, /*keepdim=*/true)) * (2 * scale));

@@ -43,7 +43,7 @@ Tensor leaky_relu(const Tensor& x, double negative_slope) {
 Tensor prelu(const Tensor& x, const Tensor& weight) {
   const OpScope scope("prelu");
   check_floating("prelu", "input", x);
-  check_dtype("prelu", "weight", weight, x.dtype());
+  check_precision("prelu", "weight", weight, x.dtype());
   const std::int64_t channels = x.dim() >= 2 ? x.size(1) : 1;
   if (weight.dim() > 1 || (weight.numel() != 1 && weight.numel() != channels)) {
     fail("prelu: input {} needs one slope, or one for each channel: ({}), but weight is {}", to_string(x.shape()),
@@ -140,8 +140,9 @@ Tensor softplus(const Tensor& x, double beta, double threshold) {
   const OpScope scope("softplus");
   check_floating("softplus", "input", x);
   if (beta == 0) fail("softplus: beta must not be 0");
-  const Tensor scaled = x.detach() * beta;
-  const Tensor y = where(scaled > threshold, x.detach(), map(Formula::BinaryEntropy, {scaled, 0.0, 1.0}) / beta);
+  const Tensor scaled = x.detach().to(working_dtype(x.dtype())) * beta;
+  const Tensor y =
+      where(scaled > threshold, x.detach(), map(Formula::BinaryEntropy, {scaled, 0.0, 1.0}) / beta).to(x.dtype());
   return record("softplus", {x}, y, {.saved = {x}, .higher_order = true}, [beta, threshold](Backward& back) {
     const Tensor z = back.saved(0) * beta;
     back.give(0, where(z > threshold, back.dy(), back.dy() * sigmoid(z)));
@@ -153,7 +154,7 @@ static Tensor softmax_or_its_log(const char* op, const Tensor& x, std::int64_t a
   const OpScope scope(op);
   check_floating(op, "input", x);
   axis = checked_axis(op, axis, x.dim());
-  const Tensor y = kernels::softmax(x, axis, take_log);
+  const Tensor y = kernels::softmax(x, axis, take_log).to(x.dtype());
   const RecordOptions kept = {.saved = {y}, .attributes = {{"axis", std::to_string(axis)}}, .higher_order = true};
   return record(op, {x}, y, kept, [axis, take_log](Backward& back) {
     const Tensor& p = back.saved(0);

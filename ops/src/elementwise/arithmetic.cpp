@@ -91,7 +91,7 @@ Tensor minimum(const TensorOrScalar& a, const TensorOrScalar& b) { return choose
 Tensor add_bias(const Tensor& x, const Tensor& bias, std::int64_t axis) {
   const OpScope scope("add_bias");
   check_floating("add_bias", "input", x);
-  check_dtype("add_bias", "bias", bias, x.dtype());
+  check_precision("add_bias", "bias", bias, x.dtype());
   axis = checked_axis("add_bias", axis, x.dim());
   const std::int64_t channels = x.size(axis);
   const Shape& given = bias.shape();

@@ -15,7 +15,10 @@ namespace {
 using kernels::Formula;
 
 Tensor compare(const char* op, Formula formula, const Operands& in, bool swapped = false) {
-  const Tensor mask = kernels::map(formula, in.working_dtype(), {swapped ? in.b : in.a, swapped ? in.a : in.b});
+  // A number is rounded as the tensor's elements were, so that a float16 made from 0.1 equals 0.1.
+  const auto rounded = [&](const Tensor& x) { return is_half(in.dtype) && x.dim() == 0 ? x.detach().to(in.dtype) : x; };
+  const Tensor mask =
+      kernels::map(formula, in.working_dtype(), {rounded(swapped ? in.b : in.a), rounded(swapped ? in.a : in.b)});
   return record(op, {in.a, in.b}, mask, {}, nullptr);
 }
 

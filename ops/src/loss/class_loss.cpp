@@ -49,7 +49,7 @@ Tensor entropy_loss(const char* op, const Tensor& logits, const Tensor& labels, 
   const Tensor classes = check_logits_and_labels(op, logits, labels, entropy.ignored);
   entropy.weight = class_weights(op, weight, logits);
 
-  Tensor total = empty({}, logits.dtype());
+  Tensor total = empty({}, working_dtype(logits.dtype()));
   const auto [terms, sum, counted] = kernels::entropy_terms(entropy, logits, classes, reduction == Reduction::None);
   const double scale = reduction != Reduction::Mean ? 1 : counted == 0 ? 0 : 1 / counted;
   const Tensor y = reduction == Reduction::None ? terms : total.fill_(sum * scale);
@@ -100,7 +100,7 @@ Tensor dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptio
   if (!options.batch) return plain_dice_loss(logits, classes, options);
 
   const OpScope scope("dice_loss");
-  Tensor y = empty({}, logits.dtype());
+  Tensor y = empty({}, working_dtype(logits.dtype()));
   const Tensor sums = kernels::dice_sums(logits, classes, options.ignore_index);
   const std::int64_t first = options.include_background ? 0 : 1;
   const auto count = static_cast<double>(logits.size(1) - first);

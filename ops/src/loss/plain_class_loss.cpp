@@ -6,6 +6,8 @@
 #include <voxgrad/math.hpp>
 #include <voxgrad/reduce.hpp>
 
+#include "precision.hpp"
+
 namespace voxgrad {
 namespace {
 
@@ -24,8 +26,9 @@ Tensor truth_of(const Tensor& x, const Tensor& labels) {
 }  // namespace
 
 Tensor plain_entropy_terms(const kernels::Entropy& entropy, const Tensor& x, const Tensor& labels) {
-  const Tensor log_p = entropy.from_logits ? log_softmax(x, 1) : x;
-  const Tensor weight = tensor(entropy.weight).to(x.dtype()).reshape(along_classes(x));
+  const Tensor wide = x.to(working_dtype(x.dtype()));
+  const Tensor log_p = entropy.from_logits ? log_softmax(wide, 1) : wide;
+  const Tensor weight = tensor(entropy.weight).to(wide.dtype()).reshape(along_classes(x));
   const Tensor truth = truth_of(x, labels);
   const Tensor label_log_p = sum(where(truth, log_p, 0), 1);
   Tensor terms = -label_log_p * sum(where(truth, weight, 0), 1) * (1 - entropy.smoothing);
@@ -39,7 +42,7 @@ Tensor plain_entropy_terms(const kernels::Entropy& entropy, const Tensor& x, con
 
 Tensor plain_dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptions& options) {
   const Tensor counted = (labels != options.ignore_index).unsqueeze(1);
-  const Tensor p = where(counted, softmax(logits, 1), 0);
+  const Tensor p = where(counted, softmax(logits.to(working_dtype(logits.dtype())), 1), 0);
   const Tensor truth = truth_of(logits, labels) & counted;
   const auto add_up = [&](const Tensor& x) {  // to (1, C), or to (N, C)
     return sum(x.reshape({x.size(0), x.size(1), -1}), options.batch ? Axes{0, 2} : Axes{2}).reshape({-1, x.size(1)});

@@ -22,12 +22,12 @@ using kernels::map;
 void check_target(const char* op, const Tensor& x, const Tensor& target) {
   check_floating(op, "input", x);
   check_shape(op, "target, like the input,", target, x.shape());
-  if (is_floating_point(target.dtype())) check_dtype(op, "target", target, x.dtype());
+  if (is_floating_point(target.dtype())) check_precision(op, "target", target, x.dtype());
 }
 
 void check_factor(const char* op, const char* role, const Tensor& factor, const Tensor& x) {
   if (!factor.defined()) return;
-  check_dtype(op, role, factor, x.dtype());
+  check_precision(op, role, factor, x.dtype());
   if (broadcast_shapes(op, factor.shape(), x.shape()) != x.shape()) {
     fail("{}: {} must broadcast to the logits {}, but is {}", op, role, to_string(x.shape()),
          to_string(factor.shape()));
@@ -44,7 +44,7 @@ Tensor reduced(const Tensor& terms, Reduction reduction) {
 Tensor mse_loss(const Tensor& x, const Tensor& target, const LossOptions& options) {
   const OpScope scope("mse_loss");
   check_target("mse_loss", x, target);
-  const Tensor terms = map(Formula::SquaredDifference, {x, target});
+  const Tensor terms = map(Formula::SquaredDifference, working_dtype(x.dtype()), {x, target});
   const auto hook = [](Backward& back) {
     const Tensor dx = back.is_recorded()
                           ? 2 * back.dy() * (back.saved(0) - back.saved(1))
@@ -60,7 +60,7 @@ Tensor mse_loss(const Tensor& x, const Tensor& target, const LossOptions& option
 Tensor l1_loss(const Tensor& x, const Tensor& target, const LossOptions& options) {
   const OpScope scope("l1_loss");
   check_target("l1_loss", x, target);
-  const Tensor difference = map(Formula::Subtract, {x, target});
+  const Tensor difference = map(Formula::Subtract, working_dtype(x.dtype()), {x, target});
   const auto hook = [](Backward& back) {
     const Tensor dx = times_slope(Formula::AbsGrad, back.saved(0), back.dy());
     back.give(0, dx);
@@ -95,8 +95,9 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targ
     if (back.needs(2)) back.give(2, sum_to(back.dy() * t * softplus(where(t == 0, 0, -x)), w.shape()));
   };
   const std::vector<Tensor> inputs = {logits, target, pos_weight};
-  const Tensor terms = record(op, inputs, map(Formula::BinaryEntropy, {logits, target, pos_weight}),
-                              {.saved = inputs, .higher_order = true}, hook);
+  const Tensor terms =
+      record(op, inputs, map(Formula::BinaryEntropy, working_dtype(logits.dtype()), {logits, target, pos_weight}),
+             {.saved = inputs, .higher_order = true}, hook);
   return reduced(options.weight.defined() ? terms * options.weight : terms, options.reduction);
 }
 

@@ -93,9 +93,7 @@ void check_arguments(const Tensor& x, const Tensor& grid, bool nearest) {
         "but got {} and {}",
         to_string(x.shape()), to_string(grid.shape()));
   }
-  if (is_floating_point(x.dtype()) && working_dtype(x.dtype()) != working_dtype(grid.dtype())) {
-    check_dtype("grid_sample", "the grid, like the input,", grid, x.dtype());
-  }
+  if (is_floating_point(x.dtype())) check_precision("grid_sample", "the grid, like the input,", grid, x.dtype());
   const Shape sizes(x.shape().begin() + 2, x.shape().end());
   if (count_elements(sizes) == 0 || count_elements(sizes) > INT32_MAX || std::ranges::max(sizes) > 1 << 24) {
     fail(

@@ -117,10 +117,11 @@ Tensor record_picking(const char* op, const Tensor& x, const kernels::WindowMaxi
 }
 
 Tensor route_to_winners(const Tensor& dy, const Tensor& winners, const Windows& windows, const Shape& order) {
-  const Tensor dx = kernels::window_maxima_grad(dy, winners, windows, order);
+  const Tensor dx = kernels::window_maxima_grad(dy.detach().to(working_dtype(dy.dtype())), winners, windows, order);
   return record("max_pool_grad", {dy}, dx, {.saved = {winners}, .higher_order = true},
                 [windows, order](Backward& back) {
-                  const Tensor picked = kernels::pick_winners(back.dy(), back.saved(0), windows, order);
+                  const Tensor picked = kernels::pick_winners(back.dy().detach().to(working_dtype(back.dy().dtype())),
+                                                              back.saved(0), windows, order);
                   back.give(0, record_picking("pick_winners", back.dy(), {picked, back.saved(0)}, windows, order));
                 });
 }

@@ -4,7 +4,7 @@
 
 #include "arguments/operands.hpp"
 #include "checks.hpp"
-#include "kernels/conv.hpp"
+#include "kernels/conv_in_slabs.hpp"
 #include "weighted/conv_gradients.hpp"
 
 namespace voxgrad {
@@ -12,11 +12,11 @@ namespace {
 
 void check_operands(const std::string& op, const Tensor& x, const Tensor& weight) {
   check_floating(op, "the input", x);
-  check_dtype(op, "the weight, like the input,", weight, x.dtype());
+  check_precision(op, "the weight, like the input,", weight, x.dtype());
 }
 
 void check_bias(const std::string& op, const Tensor& bias, std::int64_t outputs, DType dtype) {
-  check_dtype(op, "the bias, like the input,", bias, dtype);
+  check_precision(op, "the bias, like the input,", bias, dtype);
   const Shape& shape = bias.shape();
   if (shape != Shape{outputs} && shape != Shape{1, outputs} && shape != Shape{outputs, 1}) {
     fail("{0}: {1} output channels need a bias shaped ({1}), (1, {1}) or ({1}, 1), but got {2}", op, outputs,
@@ -42,14 +42,14 @@ Attributes attributes_of(const ConvGeometry& geometry, const ConvOptions& option
 Tensor convolve(const std::string& op, const ConvGeometry& geometry, const Tensor& x, const Tensor& weight,
                 const Tensor& bias, const ConvOptions& options) {
   if (bias.defined()) check_bias(op, bias, geometry.out_channels(), x.dtype());
-  const Tensor y = is_grad_enabled() ? kernels::conv_output(geometry, x, weight, bias)
-                                     : kernels::conv_predict(geometry, x, weight, bias);
+  const DType dtype = product_dtype(x.dtype(), weight.dtype());
+  const Tensor y = kernels::conv_output(geometry, options, dtype, x, weight, bias, /*predicts=*/!is_grad_enabled());
 
   // Each of x and weight is only needed for the other's gradient.
   const RecordOptions kept = {.saved = {keep_if(weight.requires_grad(), x), keep_if(x.requires_grad(), weight)},
                               .attributes = attributes_of(geometry, options),
                               .higher_order = true};
-  const ConvGradients gradients(geometry, options);
+  const ConvGradients gradients(geometry, options, x.dtype());
   return record(op, {x, weight, bias}, y, kept,
                 [gradients, bias_shape = bias.defined() ? bias.shape() : Shape()](Backward& back) {
                   const Tensor& input = back.saved(0);

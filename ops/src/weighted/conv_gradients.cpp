@@ -8,6 +8,8 @@
 #include <voxgrad/tape.hpp>
 
 #include "kernels/conv.hpp"
+#include "kernels/conv_in_slabs.hpp"
+#include "kernels/copy.hpp"
 
 namespace voxgrad {
 
@@ -16,7 +18,7 @@ Tensor ConvGradients::output(const Tensor& x, const Tensor& weight) const {
 }
 
 Tensor ConvGradients::input_grad(const Tensor& dy, const Tensor& weight) const {
-  const Tensor dx = kernels::conv_input_grad(geometry_, dy, weight);
+  const Tensor dx = kernels::conv_input_grad(geometry_, options_, input_dtype_, dy, weight);
   const RecordOptions kept = {.saved = {dy, weight}, .higher_order = true};
   return record("conv_input_grad", {dy, weight}, dx, kept, [*this](Backward& back) {
     if (back.needs(0)) back.give(0, output(back.dy(), back.saved(1)));
@@ -25,7 +27,7 @@ Tensor ConvGradients::input_grad(const Tensor& dy, const Tensor& weight) const {
 }
 
 Tensor ConvGradients::weight_grad(const Tensor& dy, const Tensor& x) const {
-  const Tensor dweight = kernels::conv_weight_grad(geometry_for(dy), dy, x);
+  const Tensor dweight = kernels::conv_weight_grad(geometry_for(dy), options_, dy, x);
   return record("conv_weight_grad", {dy, x}, dweight, {.saved = {dy, x}, .higher_order = true},
                 [*this](Backward& back) {
                   if (back.needs(0)) back.give(0, output(back.saved(1), back.dy()));
@@ -34,8 +36,10 @@ Tensor ConvGradients::weight_grad(const Tensor& dy, const Tensor& x) const {
 }
 
 Tensor ConvGradients::bias_grad(const Tensor& dy) const {
-  const Tensor dbias = kernels::bias_grad(geometry_for(dy), dy);
-  const Shape along_channels = options_.data_layout == "NCDHW" ? Shape{-1, 1, 1, 1} : Shape{-1};
+  const std::int64_t channels = geometry_.out_channels();
+  const Shape along_channels = options_.data_layout == "NCDHW" ? Shape{channels, 1, 1, 1} : Shape{channels};
+  const Tensor dbias = is_half(dy.dtype()) ? kernels::sum_to(dy, along_channels).reshape({channels})
+                                           : kernels::bias_grad(geometry_for(dy), dy);
   return record("conv_bias_grad", {dy}, dbias, {.higher_order = true},
                 [along_channels, shape = dy.shape()](Backward& back) {
                   back.give(0, back.dy().reshape(along_channels).expand(shape));

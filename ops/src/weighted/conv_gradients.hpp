@@ -8,8 +8,8 @@ namespace voxgrad {
 /// derivatives, so with these a convolution can be differentiated any number of times.
 class ConvGradients {
  public:
-  ConvGradients(ConvGeometry geometry, ConvOptions options)
-      : geometry_(std::move(geometry)), options_(std::move(options)) {}
+  ConvGradients(ConvGeometry geometry, ConvOptions options, DType input_dtype)
+      : geometry_(std::move(geometry)), options_(std::move(options)), input_dtype_(input_dtype) {}
 
   Tensor input_grad(const Tensor& dy, const Tensor& weight) const;
   /// For per-sample gradients, these two also take a part of the batch.
@@ -22,6 +22,7 @@ class ConvGradients {
 
   ConvGeometry geometry_;
   ConvOptions options_;
+  DType input_dtype_;
 };
 
 }  // namespace voxgrad

@@ -33,20 +33,23 @@ Tensor transposed(const Tensor& matrices) { return matrices.transpose(-1, -2); }
 Tensor times_transposed(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const Shape shape = followed_by(leading(x.shape(), 1), {weight.size(0)});
   const Tensor rows = as_stack(as_matrix(x.detach()), {});
-  const Tensor y = kernels::matmul(rows, transposed(as_stack(weight, {})), bias).reshape(shape);
+  const Tensor y = kernels::matmul(rows, transposed(as_stack(weight, {})), bias)
+                       .to(product_dtype(x.dtype(), weight.dtype()))
+                       .reshape(shape);
   return record(op, {x, weight, bias}, y, {.saved = {x, weight}, .higher_order = true}, [](Backward& back) {
-    const Tensor dy = as_matrix(back.dy());
-    if (back.needs(0)) back.give(0, matmul(back.dy(), back.saved(1)));
-    if (back.needs(1)) back.give(1, matmul(transposed(dy), as_matrix(back.saved(0))));
-    if (back.needs(2)) back.give(2, sum_to(dy, {dy.size(1)}));
+    const Tensor dy = back.dy().to(working_dtype(back.dy().dtype()));  // so that a float32 weight's is never rounded
+    if (back.needs(0)) back.give(0, matmul(dy, back.saved(1)));
+    if (back.needs(1)) back.give(1, matmul(transposed(as_matrix(dy)), as_matrix(back.saved(0))));
+    if (back.needs(2)) back.give(2, sum_to(dy, {dy.size(-1)}));
   });
 }
 
 // y = a b.  da = dy b^T;  db = a^T dy;  each is summed over the axes along which it was broadcast.
 Tensor times_stack(const Tensor& a, const Tensor& b) {
   const Shape batch = broadcast_shapes("matmul", leading(a.shape(), 2), leading(b.shape(), 2));
-  const Tensor y =
-      kernels::matmul(as_stack(a, batch), as_stack(b, batch)).reshape(followed_by(batch, {a.size(-2), b.size(-1)}));
+  const Tensor y = kernels::matmul(as_stack(a, batch), as_stack(b, batch))
+                       .to(product_dtype(a.dtype(), b.dtype()))
+                       .reshape(followed_by(batch, {a.size(-2), b.size(-1)}));
   return record("matmul", {a, b}, y, {.saved = {a, b}, .higher_order = true}, [](Backward& back) {
     const Tensor& left = back.saved(0);
     const Tensor& right = back.saved(1);
@@ -60,7 +63,7 @@ Tensor times_stack(const Tensor& a, const Tensor& b) {
 Tensor matmul(const Tensor& a, const Tensor& b) {
   const OpScope scope("matmul");
   check_floating("matmul", "the left operand", a);
-  check_dtype("matmul", "the right operand", b, a.dtype());
+  check_precision("matmul", "the right operand", b, a.dtype());
   if (a.dim() == 0 || b.dim() == 0 || a.size(-1) != b.size(b.dim() == 1 ? 0 : -2)) {
     fail("matmul: expected shapes (..., M, K) and (..., K, N), but got {} and {}", to_string(a.shape()),
          to_string(b.shape()));
@@ -73,13 +76,13 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const OpScope scope("linear");
   check_floating("linear", "input", x);
-  check_dtype("linear", "weight", weight, x.dtype());
+  check_precision("linear", "weight", weight, x.dtype());
   if (x.dim() == 0 || weight.dim() != 2 || x.size(-1) != weight.size(1)) {
     fail("linear: expected an input (..., I) and a weight (O, I), but got {} and {}", to_string(x.shape()),
          to_string(weight.shape()));
   }
   if (bias.defined()) {
-    check_dtype("linear", "bias", bias, x.dtype());
+    check_precision("linear", "bias", bias, x.dtype());
     check_shape("linear", "bias", bias, {weight.size(0)});
   }
   return times_transposed("linear", x, weight, bias);

@@ -13,13 +13,15 @@
 
 #include "elementwise/piecewise.hpp"
 #include "hook_ops.hpp"
+#include "precision.hpp"
 
 namespace voxgrad {
 
 void give_recorded_norm_grads(const kernels::Norm& norm, const kernels::NormSaved& saved, Backward& back) {
-  const Tensor& kept = saved.x_or_y;
-  if (kept.numel() == 0) return;
-  const DType dtype = kept.dtype();
+  if (saved.x_or_y.numel() == 0) return;
+  const DType dtype = working_dtype(saved.x_or_y.dtype());
+  const Tensor kept = saved.x_or_y.to(dtype);
+  const Tensor dy = back.dy().to(dtype);
   const std::int64_t channels = kept.size(1);
   Shape per_sample(kept.dim(), 1);  // (N, C, 1, ...)
   per_sample[0] = kept.size(0);
@@ -61,9 +63,8 @@ void give_recorded_norm_grads(const kernels::Norm& norm, const kernels::NormSave
     u = x - group_mean(sum_to(x, per_sample));
     r = pow(group_mean(sum_to(pow(u, 2), per_sample)) + norm.eps, -0.5);
   }
-  const Tensor g = norm.slope == 1
-                       ? back.dy()
-                       : times_slope(kernels::Formula::LeakyReluGrad, before_activation, back.dy(), norm.slope);
+  const Tensor g =
+      norm.slope == 1 ? dy : times_slope(kernels::Formula::LeakyReluGrad, before_activation, dy, norm.slope);
   const Tensor g_sum = sum_to(g, per_sample);
   const Tensor g_u_sum = sum_to(g * u, per_sample);
   if (back.needs(2)) back.give(2, sum_to(g_sum, per_channel).reshape({channels}));

@@ -13,7 +13,7 @@ namespace {
 
 void check_per_channel(const char* op, const char* role, const Tensor& values, const Tensor& x) {
   if (!values.defined()) return;
-  check_dtype(op, role, values, x.dtype());
+  check_precision(op, role, values, x.dtype());
   if (values.shape() != Shape{x.size(1)}) {
     fail("{}: input {} has {} channels, so {} must be ({}), but is {}", op, to_string(x.shape()), x.size(1), role,
          x.size(1), to_string(values.shape()));
@@ -34,7 +34,7 @@ std::int64_t voxels_of(const Tensor& x) { return count_elements(Shape(x.shape().
 kernels::NormOutput normalize(const char* op, const kernels::Norm& norm, const Tensor& x, const Tensor& weight,
                               const Tensor& bias, const kernels::NormStatistics& given = {}) {
   const auto [y, statistics] = kernels::norm_output(norm, x, weight, bias, given);
-  const bool saves_y = kernels::norm_is_invertible(norm, weight, bias);
+  const bool saves_y = kernels::norm_is_invertible(norm, x.dtype(), weight, bias);
   RecordOptions kept = {.saved = {saves_y ? y : x, weight, bias, statistics.mean, statistics.variance},
                         .higher_order = true};
   if (norm.over_batch && !norm.fixed_statistics) kept.attributes.emplace_back("training", "true");

@@ -6,6 +6,7 @@
 #include "fail.hpp"
 #include "kernels/conv/bias_grad.hpp"
 #include "kernels/conv/choice.hpp"
+#include "kernels/conv/mixed_dtypes.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
 #include "op_timing.hpp"
@@ -30,13 +31,14 @@ ConstBuffer as_const(const Buffer& result) {
 }
 
 void check_dtype(const char* call, DType dtype) {
-  if (!is_floating_point(dtype)) fail("{}: operands must be float32 or float64, but are {}", call, to_string(dtype));
+  if (!is_floating_point(dtype))
+    fail("{}: operands must be floats such as float32, but are {}", call, to_string(dtype));
 }
 
 void check_operand(const char* call, const char* role, const ConstBuffer& operand, const Shape& shape, DType dtype) {
   if (operand.data == nullptr && count_elements(shape) > 0) fail("{}: the {} {} is null", call, role, to_string(shape));
   if (operand.data != nullptr && operand.dtype != dtype) {
-    fail("{}: all operands must have one dtype, but the result is {} and the {} is {}", call, to_string(dtype), role,
+    fail("{}: all operands must be floats, but the result is {} and the {} is {}", call, to_string(dtype), role,
          to_string(operand.dtype));
   }
 }
@@ -133,6 +135,7 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
 
 void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
                  const Buffer& y, const Options& options) {
+  if (is_mixed(y, {x, weight, bias})) return mixed::conv_output(geometry, x, weight, bias, y, options);
   conv_output(geometry, x, weight, bias, y, options, {});
 }
 
@@ -143,15 +146,18 @@ void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const Const
 
 void conv_input_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const ConstBuffer& weight, const Buffer& dx,
                      const Options& options) {
+  if (is_mixed(dx, {dy, weight})) return mixed::conv_input_grad(geometry, dy, weight, dx, options);
   run_pass("conv_input_grad", geometry, Pass::InputGrad, {as_const(dx), weight, dy}, dx.dtype, options);
 }
 
 void conv_weight_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const ConstBuffer& x, const Buffer& dweight,
                       const Options& options) {
+  if (is_mixed(dweight, {dy, x})) return mixed::conv_weight_grad(geometry, dy, x, dweight, options);
   run_pass("conv_weight_grad", geometry, Pass::WeightGrad, {x, as_const(dweight), dy}, dweight.dtype, options);
 }
 
 void bias_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const Buffer& dbias, const Options& options) {
+  if (is_mixed(dbias, {dy})) return mixed::bias_grad(geometry, dy, dbias, options);
   check_dtype("bias_grad", dbias.dtype);
   check_operand("bias_grad", "dy", dy, geometry.output_shape(), dbias.dtype);
   if (dbias.data == nullptr) fail("bias_grad: the dbias ({}) is null", geometry.out_channels());

@@ -4,6 +4,8 @@
 
 #include "kernels/axis_split.hpp"
 #include "kernels/dispatch.hpp"
+#include "kernels/half.hpp"
+#include "kernels/half_tensors.hpp"
 #include "kernels/reader.hpp"
 #include "kernels/runs.hpp"
 #include "kernels/simd/norm.hpp"
@@ -50,6 +52,18 @@ struct Slabs {
   std::int64_t period = 0;
 };
 
+// Where a pass writes: nowhere, straight into a tensor of T, or by way of a block of T into a half-precision one.
+template <class T>
+struct Output {
+  Output() = default;
+  explicit Output(const Tensor& y)
+      : dtype(y.dtype()), halves(half_data(y)), numbers(is_half(dtype) ? nullptr : elements_to_write<T>(y)) {}
+
+  DType dtype = dtype_of<T>();
+  std::uint16_t* halves = nullptr;
+  T* numbers = nullptr;
+};
+
 // One task: it lays each channel's numbers out over a period, and runs a loop over the blocks of its piece.
 template <class T>
 class Piece {
@@ -76,18 +90,22 @@ class Piece {
 
   void centre_on(const double* centre) { block_.centre = tile(centre); }
 
-  // `dy` and `out` may be null.
-  void run(typename simd::NormLoops<T>::Loop loop, const Walk& x, const Walk* dy, T* out) {
+  // `dy` may be null.
+  void run(typename simd::NormLoops<T>::Loop loop, const Walk& x, const Walk* dy, const Output<T>& out = {}) {
     Reader<T> x_reader(x);
     Reader<T> dy_reader(dy != nullptr ? *dy : x);
     const std::int64_t step = divide_up(elements_per_block, slabs_.period) * slabs_.period;
     const std::int64_t end = slabs_.first_element(task_) + slabs_.voxels_in(task_) * slabs_.channels;
+    const auto unrounded = out.halves != nullptr ? allocate_scratch<T>(step) : nullptr;
     for (std::int64_t begin = slabs_.first_element(task_); begin < end; begin += step) {
       block_.count = std::min(step, end - begin);
       block_.x = x_reader.read(begin, block_.count);
       if (dy != nullptr) block_.dy = dy_reader.read(begin, block_.count);
-      if (out != nullptr) block_.out = out + begin;
+      block_.out = out.numbers != nullptr ? out.numbers + begin : unrounded.get();
       loop(block_);
+      if constexpr (std::is_same_v<T, float>) {
+        if (out.halves != nullptr) narrow(out.dtype, block_.out, out.halves + begin, {block_.count});
+      }
     }
   }
 
@@ -151,7 +169,7 @@ ChannelMoments channel_moments(const Tensor& x) {
       guess_means<T>(slabs, task, walk, &guess[task * slabs.channels]);
       Piece<T> piece(slabs, task, {});
       piece.centre_on(&guess[task * slabs.channels]);
-      piece.run(loops<T>().add_moments, walk, nullptr, nullptr);
+      piece.run(loops<T>().add_moments, walk, nullptr);
       piece.add_sums_to(sum, squares);
     });
   });
@@ -174,11 +192,11 @@ ChannelMoments channel_moments(const Tensor& x) {
   return moments;
 }
 
-void channel_output(const Tensor& x, const ChannelTerms& terms, Tensor y) {
+void channel_output(const Tensor& x, const ChannelTerms& terms, const Tensor& y) {
   const Slabs slabs(x);
   const Walk walk(x, slabs.order);
   with_float_type(x.dtype(), [&]<class T>() {
-    T* const out = y.strided_data<T>();
+    const Output<T> out(y);
     parallel_for(slabs.tasks(),
                  [&](std::int64_t task) { Piece<T>(slabs, task, terms).run(loops<T>().output, walk, nullptr, out); });
   });
@@ -193,7 +211,7 @@ ChannelGradSums channel_grad_sums(const Tensor& x, const Tensor& dy, const Chann
   with_float_type(x.dtype(), [&]<class T>() {
     parallel_for(slabs.tasks(), [&](std::int64_t task) {
       Piece<T> piece(slabs, task, terms);
-      piece.run(loops<T>().add_grad_sums, x_walk, &dy_walk, nullptr);
+      piece.run(loops<T>().add_grad_sums, x_walk, &dy_walk);
       piece.add_sums_to(g, g_times_u);
     });
   });
@@ -208,12 +226,12 @@ ChannelGradSums channel_grad_sums(const Tensor& x, const Tensor& dy, const Chann
   return sums;
 }
 
-void channel_input_grad(const Tensor& x, const Tensor& dy, const ChannelTerms& terms, Tensor dx) {
+void channel_input_grad(const Tensor& x, const Tensor& dy, const ChannelTerms& terms, const Tensor& dx) {
   const Slabs slabs(x);
   const Walk x_walk(x, slabs.order);
   const Walk dy_walk(dy, slabs.order);
   with_float_type(x.dtype(), [&]<class T>() {
-    T* const out = dx.strided_data<T>();
+    const Output<T> out(dx);
     parallel_for(slabs.tasks(), [&](std::int64_t task) {
       Piece<T>(slabs, task, terms).run(loops<T>().input_grad, x_walk, &dy_walk, out);
     });

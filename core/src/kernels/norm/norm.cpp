@@ -12,6 +12,7 @@
 #include "kernels/copy.hpp"
 #include "kernels/norm/channel_passes.hpp"
 #include "layout.hpp"
+#include "precision.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -20,6 +21,9 @@ namespace {
 constexpr double largest_bias_ratio = 16;
 // Weights and slopes below this could take y down among the subnormal numbers.
 constexpr double smallest_factor = 1e-10;
+// The half types have fewer bits to spare, and float16 has a narrow range.
+constexpr double largest_half_bias_ratio = 2;
+constexpr double smallest_float16_factor = 1e-3;
 
 std::vector<double> values_or(const Tensor& values, std::int64_t count, double otherwise) {
   return values.defined() ? values_of(values) : std::vector<double>(count, otherwise);
@@ -56,7 +60,7 @@ struct Coefficients {
 
 Coefficients coefficients_of(const Norm& norm, const NormSaved& saved) {
   const std::int64_t channels = saved.x_or_y.size(1);
-  const bool is_single = saved.x_or_y.dtype() == DType::Float32;
+  const bool is_single = saved.x_or_y.dtype() != DType::Float64;
   const std::vector<double> weight = values_or(saved.weight, channels, 1);
   const std::vector<double> bias = values_or(saved.bias, channels, 0);
   const PerChannel mean = values_of(saved.statistics.mean);
@@ -125,14 +129,16 @@ Epilogue norm_as_epilogue(const NormStatistics& given, const Tensor& weight, con
   return {.centre = rounded(terms.centre), .scale = rounded(terms.scale), .shift = rounded(terms.shift)};
 }
 
-bool norm_is_invertible(const Norm& norm, const Tensor& weight, const Tensor& bias) {
-  if (norm.slope < smallest_factor) return false;
+bool norm_is_invertible(const Norm& norm, DType dtype, const Tensor& weight, const Tensor& bias) {
+  if (norm.slope < (dtype == DType::Float16 ? smallest_float16_factor : smallest_factor)) return false;
   const std::int64_t channels = weight.defined() ? weight.numel() : bias.defined() ? bias.numel() : 0;
   const std::vector<double> weights = values_or(weight, channels, 1);
   const std::vector<double> biases = values_or(bias, channels, 0);
   for (std::int64_t c = 0; c < channels; ++c) {
     const double size = std::abs(weights[c]);
     if (size < smallest_factor || std::abs(biases[c]) > largest_bias_ratio * size) return false;
+    if (is_half(dtype) && std::abs(biases[c]) > largest_half_bias_ratio * size) return false;
+    if (dtype == DType::Float16 && size * norm.slope < smallest_float16_factor) return false;
   }
   return true;
 }
@@ -156,7 +162,8 @@ NormGrads norm_grads(const Norm& norm, const NormSaved& saved, const Tensor& dy,
       channel_input_grad(x, dy, all.terms, dx);
     }
   }
-  return {dx, tensor_of(dweight, {x.size(1)}, x.dtype()), tensor_of(dbias, {x.size(1)}, x.dtype())};
+  const DType dtype = working_dtype(x.dtype());
+  return {dx, tensor_of(dweight, {x.size(1)}, dtype), tensor_of(dbias, {x.size(1)}, dtype)};
 }
 
 }  // namespace voxgrad::kernels

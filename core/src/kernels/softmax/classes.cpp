@@ -9,6 +9,7 @@
 #include "kernels/runs.hpp"
 #include "kernels/simd/classes.hpp"
 #include "layout.hpp"
+#include "precision.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -124,7 +125,7 @@ void for_each_block(const Cut& cut, const Inputs& inputs, const Body& body) {
 template <class Body>
 Tensor map_blocks(const Inputs& inputs, std::int64_t axis, const Body& body) {
   const Cut cut(inputs.x, axis);
-  Tensor result = empty_in_order(inputs.x.shape(), cut.order, inputs.x.dtype());
+  Tensor result = empty_in_order(inputs.x.shape(), cut.order, working_dtype(inputs.x.dtype()));
   with_float_type(result.dtype(), [&]<class T>() {
     T* const first = result.strided_data<T>();
     for_each_block<T>(cut, inputs, [&](const Planes<T>& planes) {
@@ -191,8 +192,8 @@ std::optional<std::int64_t> find_stray_label(const Tensor& labels, std::int64_t 
 
 EntropyTerms entropy_terms(const Entropy& entropy, const Tensor& x, const Tensor& labels, bool wants_terms) {
   const Cut cut(x, 1);
-  Tensor terms = wants_terms ? empty_in_order(labels.shape(), cut.voxel_order, x.dtype()) : Tensor();
-  const Tensor weight = tensor_of(entropy.weight, {x.size(1)}, x.dtype());
+  Tensor terms = wants_terms ? empty_in_order(labels.shape(), cut.voxel_order, working_dtype(x.dtype())) : Tensor();
+  const Tensor weight = tensor_of(entropy.weight, {x.size(1)}, working_dtype(x.dtype()));
   const std::vector<double> sums = with_float_type(x.dtype(), [&]<class T>() {
     T* const first = wants_terms ? terms.strided_data<T>() : nullptr;
     const Inputs inputs = {.x = x, .labels = labels, .ignored = entropy.ignored};
@@ -206,7 +207,7 @@ EntropyTerms entropy_terms(const Entropy& entropy, const Tensor& x, const Tensor
 }
 
 Tensor entropy_grad(const Entropy& entropy, const Tensor& x, const Tensor& labels, const Tensor& dterms) {
-  const Tensor weight = tensor_of(entropy.weight, {x.size(1)}, x.dtype());
+  const Tensor weight = tensor_of(entropy.weight, {x.size(1)}, working_dtype(x.dtype()));
   const Inputs inputs = {.x = x, .labels = labels, .ignored = entropy.ignored, .dterms = dterms};
   return map_blocks(inputs, 1, [&]<class T>(const Planes<T>& planes) {
     planes.loops.entropy_grad(planes.block, in_lanes<T>(entropy, weight), planes.dterms);
@@ -224,7 +225,7 @@ Tensor dice_sums(const Tensor& x, const Tensor& labels, std::int64_t ignored) {
 }
 
 Tensor dice_sums_grad(const Tensor& x, const Tensor& labels, std::int64_t ignored, const Tensor& dsums) {
-  const Tensor factors = dense_in(dsums, logical_order(dsums.dim()), x.dtype());
+  const Tensor factors = dense_in(dsums, logical_order(dsums.dim()), working_dtype(x.dtype()));
   return map_blocks({.x = x, .labels = labels, .ignored = ignored}, 1,
                     [&]<class T>(const Planes<T>& planes) { planes.loops.dice_grad(planes.block, factors.data<T>()); });
 }

@@ -156,7 +156,11 @@ void write_nifti(const std::filesystem::path& path, const Tensor& data, const Vo
   }
   check_geometry(path.string(), geometry);
 
-  Tensor volume = data.detach().to(data.dtype() == DType::Bool ? DType::UInt8 : data.dtype()).contiguous();
+  // NIfTI has neither bools nor half precision.
+  const DType stored = data.dtype() == DType::Bool ? DType::UInt8
+                       : is_half(data.dtype())     ? DType::Float32
+                                                   : data.dtype();
+  Tensor volume = data.detach().to(stored).contiguous();
   if (volume.dim() == 3) volume = volume.unsqueeze(0);
   // NIfTI-1's sizes have only 16 bits.
   const std::int64_t longest = *std::max_element(volume.shape().begin(), volume.shape().end());

@@ -47,12 +47,11 @@ TEST(Kernels, SayWhyAnAlgorithmCannotServe) {
   EXPECT_TRUE(throws([&] { depthwise.in_float(Pass::Output, {.algorithm = Algorithm::Winograd}); }, {"depthwise"}));
 }
 
-TEST(Kernels, RefuseMixedDtypesAndNullOperands) {
+TEST(Kernels, RefuseWholeNumbersAndNullOperands) {
   const auto geometry = vg::ConvGeometry::conv3d({1, 1, 1, 1, 1}, {1, 1, 1, 1, 1});
   float single = 1;
-  double twice = 1;
-  EXPECT_TRUE(
-      throws([&] { kernels::conv_output(geometry, &twice, &single, {}, &single); }, {"conv_output", "float64"}));
+  std::int32_t whole = 1;
+  EXPECT_TRUE(throws([&] { kernels::conv_output(geometry, &whole, &single, {}, &single); }, {"conv_output", "int32"}));
   EXPECT_TRUE(throws([&] { kernels::conv_input_grad(geometry, {}, &single, &single); }, {"dy", "null"}));
 }
 
