@@ -68,26 +68,6 @@ struct Sampler {
   simd::GridLoops<T> loops = std::get<simd::GridLoops<T>>(simd::grid_loops());
 };
 
-// Adds a block's dy to the corners of its cells in one channel of dx, but only to slices that start in [begin, end).
-template <class T>
-void scatter(const simd::Cells<T>& cells, const T* dy, std::int64_t count, std::int64_t begin, std::int64_t end,
-             T* dx) {
-  const auto& [w, h, d] = cells;
-  for (std::int64_t i = 0; i < count; ++i) {
-    for (const int depth : {0, 1}) {
-      if (d.offset[depth][i] < begin || d.offset[depth][i] >= end) continue;
-      for (const int height : {0, 1}) {
-        const T weight = d.weight[depth][i] * h.weight[height][i];
-        if (weight == 0) continue;
-        T* const row = dx + d.offset[depth][i] + h.offset[height][i];
-        for (const int width : {0, 1}) {
-          if (w.weight[width][i] != 0) row[w.offset[width][i]] += dy[i] * weight * w.weight[width][i];
-        }
-      }
-    }
-  }
-}
-
 // Any output may add to any input voxel. So each task owns some slices of dx, goes through all outputs in order, and
 // adds only to its own slices. Every voxel then gets its terms in the same order, however the slices are shared out.
 template <class T>
@@ -107,8 +87,8 @@ void input_grad(const Sampler<T>& sampler, const T* dy, T* dx) {
       sampler.locate(n, first, 0, cells);
       sampler.locate(n, first, 1, cells);
       for (std::int64_t plane = n * sampler.channels; plane < (n + 1) * sampler.channels; ++plane) {
-        scatter(cells, dy + plane * sampler.outputs + first, sampler.count_from(first), begin, end,
-                dx + plane * sampler.size.product());
+        sampler.loops.scatter(cells, sampler.load(dy, plane, first).data(), begin, end,
+                              dx + plane * sampler.size.product());
       }
     }
   });

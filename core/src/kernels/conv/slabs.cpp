@@ -17,9 +17,9 @@ namespace voxgrad::kernels {
 namespace {
 
 // The float32 elements that a slab aims for, on both sides together.
-constexpr std::int64_t slab_elements = 4 << 20;
-// A slab's depth on the narrow side is a multiple of this, and so of every Winograd tile.
-constexpr std::int64_t depth_unit = 12;
+constexpr std::int64_t slab_elements = 3 << 20;
+// A slab's depth on the narrow side is a multiple of this, which Winograd's largest tile, of 5 slices, divides.
+constexpr std::int64_t depth_unit = 10;
 
 struct Range {
   std::int64_t begin = 0;
@@ -56,7 +56,10 @@ std::vector<Slab> slabs_of(const ConvGeometry& whole, const ConvOptions& options
 
   const std::int64_t per_sample = elements / batch;
   const std::int64_t samples = std::max<std::int64_t>(slab_elements / per_sample, 1);
-  const std::int64_t depth = divide_up(divide_up(slab_elements * narrow_depth, per_sample), depth_unit) * depth_unit;
+  const std::int64_t depth =
+      per_sample <= slab_elements
+          ? narrow_depth
+          : std::max<std::int64_t>(slab_elements * narrow_depth / per_sample / depth_unit, 1) * depth_unit;
   const std::int64_t stride = whole.stride().d;
   const std::int64_t padding = whole.padding().front().d;
   const std::int64_t reach = (whole.kernel_size().d - 1) * whole.dilation().d + 1;

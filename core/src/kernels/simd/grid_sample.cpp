@@ -63,15 +63,15 @@ template <class T>
 struct Lanes {
   using V = Vector<T>;
   static constexpr hn::ScalableTag<T> d = {};
+  static constexpr hn::RebindToSigned<hn::ScalableTag<T>> whole = {};
 
   HWY_INLINE V weight(int axis, int side) const { return hn::LoadU(d, &cells[axis].weight[side][i]); }
   HWY_INLINE V slope(int axis, int side) const { return hn::LoadU(d, &cells[axis].slope[side][i]); }
-  HWY_INLINE V corner(const T* x, int w, int h, int depth) const {
-    const hn::RebindToSigned<hn::ScalableTag<T>> whole;
-    return hn::GatherIndex(d, x,
-                           hn::LoadU(whole, &cells[0].offset[w][i]) + hn::LoadU(whole, &cells[1].offset[h][i]) +
-                               hn::LoadU(whole, &cells[2].offset[depth][i]));
+  HWY_INLINE auto offset(int w, int h, int depth) const {
+    return hn::LoadU(whole, &cells[0].offset[w][i]) + hn::LoadU(whole, &cells[1].offset[h][i]) +
+           hn::LoadU(whole, &cells[2].offset[depth][i]);
   }
+  HWY_INLINE V corner(const T* x, int w, int h, int depth) const { return hn::GatherIndex(d, x, offset(w, h, depth)); }
 
   const Cells<T>& cells;
   std::int64_t i;
@@ -87,6 +87,29 @@ void sample(const Cells<T>& cells, const T* x, T* y) {
       sum += weighted(at.weight(0, w) * at.weight(1, h) * at.weight(2, depth), at.corner(x, w, h, depth));
     }
     hn::StoreU(sum, at.d, y + i);
+  }
+}
+
+// Two lanes may add to one voxel, so the additions themselves are made one by one. A corner that is out of range
+// adds 0 to the first voxel in range, which is cheaper than a branch.
+template <class T>
+void scatter(const Cells<T>& cells, const T* dy, std::int64_t begin, std::int64_t end, T* dx) {
+  using Offset = typename Neighbours<T>::Offset;
+  const auto first = hn::Set(Lanes<T>::whole, static_cast<Offset>(begin));
+  const auto past = hn::Set(Lanes<T>::whole, static_cast<Offset>(end));
+  SampleRow<Offset> offsets;
+  SampleRow<T> terms;
+  for (int corner = 0; corner < 8; ++corner) {
+    const int w = corner % 2, h = corner / 2 % 2, depth = corner / 4;
+    for (std::int64_t i = 0; i < samples_per_block; i += lanes<T>) {
+      const Lanes<T> at = {cells, i};
+      const auto offset = at.offset(w, h, depth);
+      const auto is_in_range = hn::AndNot(offset < first, offset < past);
+      const Vector<T> term = weighted(at.weight(0, w) * at.weight(1, h) * at.weight(2, depth), hn::LoadU(at.d, dy + i));
+      hn::StoreU(hn::IfThenElse(is_in_range, offset, first), at.whole, &offsets[i]);
+      hn::StoreU(hn::IfThenElseZero(hn::RebindMask(at.d, is_in_range), term), at.d, &terms[i]);
+    }
+    for (std::int64_t i = 0; i < samples_per_block; ++i) dx[offsets[i]] += terms[i];
   }
 }
 
@@ -114,7 +137,7 @@ void add_grid_grad(const Cells<T>& cells, const T* x, const T* dy, std::array<Sa
 }
 
 template <class T>
-constexpr GridLoops<T> loops_of = {locate<T>, sample<T>, add_grid_grad<T>};
+constexpr GridLoops<T> loops_of = {locate<T>, sample<T>, scatter<T>, add_grid_grad<T>};
 
 }  // namespace
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE

@@ -35,6 +35,8 @@ struct GridLoops {
   void (*locate)(Sampling sampling, const T* coordinates, std::int64_t size, std::int64_t step, Neighbours<T>& found);
   /// y = the weighted sum of the corners, in one channel x.
   void (*sample)(const Cells<T>& cells, const T* x, T* y);
+  /// Adds dy times the weights to the corners in one channel dx, but only to those whose offsets are in [begin, end).
+  void (*scatter)(const Cells<T>& cells, const T* dy, std::int64_t begin, std::int64_t end, T* dx);
   /// Adds one channel's part to the gradients of the three coordinates.
   void (*add_grid_grad)(const Cells<T>& cells, const T* x, const T* dy, std::array<SampleRow<T>, 3>& dgrid);
 };
