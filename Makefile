@@ -6,6 +6,7 @@ PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 ANSWERS ?= my-workshop
+DATA =
 
 MAKEFLAGS += --no-print-directory
 compile = cmake --build $(BUILD) --parallel $(JOBS)
@@ -32,10 +33,11 @@ demo: configure  ## train a small network to tell balls from tubes
 	@$(BUILD)/bin/toy_segmentation
 
 walkthrough solution: configure
-	@test -n "$(filter $(shell seq 13),$(N))" || { echo "Say which, from 1 to 13: make $@ N=3"; exit 2; }
+	@test -n "$(filter $(shell seq 14),$(N))" || { echo "Say which, from 1 to 14: make $@ N=3"; exit 2; }
 	@$(compile) --target $@_$(N)
-	@mkdir -p $(BUILD)/walkthroughs && cd $(BUILD)/walkthroughs && ../bin/$@_$(N)
-walkthrough:  ## run a lesson of docs/walkthroughs, N=1 to 13; its pictures go to the build folder's walkthroughs/
+	@mkdir -p $(BUILD)/walkthroughs && $(if $(DATA),data=$$(cd "$(DATA)" && pwd) &&) \
+	  cd $(BUILD)/walkthroughs && ../bin/$@_$(N) $(if $(DATA),"$$data")
+walkthrough:  ## run a lesson of docs/walkthroughs, N=1 to 14; its pictures go to the build folder's walkthroughs/
 solution:  ## run the solutions to that lesson's exercises
 
 workshop:  ## check one step of your own framework, STEP=1 to 8; see docs/workshop.md

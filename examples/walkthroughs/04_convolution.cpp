@@ -60,6 +60,11 @@ void channels() {
   save(vg::plot_feature_maps(features, {.title = "One ball through three kernels: the middle slice"}),
        "04_features.png");
 
+  heading("Two input channels");
+  const vg::Tensor x = vg::tensor({1, 2, 0, 3, 4, 1, 1, 0}, {1, 2, 1, 1, 4});
+  const vg::Tensor w = vg::tensor({1, 2, 10, -1}, {1, 2, 1, 1, 2});
+  show("two channels in, one out", vg::conv3d(x, w, /*bias=*/vg::tensor({100})));
+
   heading("A layer");
   vg::Conv3d layer(/*in_channels=*/3, /*out_channels=*/8, /*kernel_size=*/3, {.stride = 2, .padding = 1});
   show("weight", layer.weight.shape());

@@ -12,7 +12,7 @@
 vg::Figure draw(const vg::ConnectionTable& table, const std::string& title, std::int64_t cell) {
   return vg::plot_heatmap(
       table.to_tensor(),
-      {.title = title, .x_label = "output", .y_label = "input", .limits = {{0, 1}}, .size = cell * table.outputs()});
+      {.title = title, .x_label = "output", .y_label = "input", .limits = {{-1, 1}}, .size = cell * table.outputs()});
 }
 
 void by_hand() {
@@ -43,7 +43,7 @@ void lenet() {
       X X X O O O   X X O O O O   X O O   O)");
   const vg::Conv3d c3(6, 16, {1, 5, 5}, {.connections = table});
   std::cout << table.count() << " connections, " << c3.num_parameters() << " parameters\n";
-  save(draw(table, "LeNet-5, layer C3: 1 is connected", 36), "07_lenet.png");
+  save(draw(table, "LeNet-5, layer C3: the filled cells are connected", 36), "07_lenet.png");
 }
 
 void groups() {

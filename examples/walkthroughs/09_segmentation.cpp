@@ -4,6 +4,7 @@
 #include <voxgrad/arithmetic.hpp>
 #include <voxgrad/containers.hpp>
 #include <voxgrad/conv_layers.hpp>
+#include <voxgrad/math.hpp>
 #include <voxgrad/op_layers.hpp>
 #include <voxgrad/optimizer.hpp>
 #include <voxgrad/schedules.hpp>
@@ -31,6 +32,13 @@ void one_voxel() {
   show("probabilities", vg::softmax(logits, 1));
   std::cout << "cross-entropy: " << loss.item() << '\n';
   show("dlogits", logits.grad());
+}
+
+void soft_dice() {
+  heading("The Dice loss");
+  const vg::Tensor probabilities = vg::tensor({0.1, 0.4, 0.5, 0.9, 0.6, 0.5}, {1, 2, 3});  // background, then object
+  const vg::Tensor labels = vg::tensor({1, 1, 0}, {1, 3}, vg::DType::Int32);
+  std::cout << "Dice loss: " << vg::dice_loss(vg::log(probabilities), labels).item() << '\n';
 }
 
 void first_network() {
@@ -95,6 +103,7 @@ void exercises() {
 int main() {
   scores();
   one_voxel();
+  soft_dice();
   first_network();
   exercises();
 }

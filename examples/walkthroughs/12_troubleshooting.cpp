@@ -30,12 +30,13 @@ void overfitting(const vg::LabeledBatch& validation) {
   const Curves plain = train(net, {.next_batch = [&] { return only; }, .validation = validation});
   std::cout << "Dice on the training volume " << dice(net, only) << ", on validation " << dice(net, validation) << '\n';
   claim("the Dice score is above 0.98 on the training volume", dice(net, only) > 0.98);
-  claim("and below 0.9 on the validation set", dice(net, validation) < 0.9);
+  claim("the validation loss is more than ten times the training loss",
+        plain.validation.y.back() > 10 * plain.training.y.back());
 
   vg::UNet3d cured = small_unet();
   const Curves varied = train(cured, {.next_batch = [&] { return augmented(only); }, .validation = validation});
   std::cout << "Dice on validation, with augmentation " << dice(cured, validation) << '\n';
-  claim("augmentation raises the validation score", dice(cured, validation) > dice(net, validation));
+  claim("augmentation lowers the validation loss", varied.validation.y.back() < plain.validation.y.back());
   save(draw_losses({{"One volume", plain}, {"One volume, augmented", varied}}), "12_overfitting.png");
 }
 
@@ -156,7 +157,7 @@ void leak(const vg::LabeledBatch& new_patients) {
   std::cout << "Dice on second scans " << dice(net, second_scans) << ", on new patients " << dice(net, new_patients)
             << '\n';
   claim("the Dice score is above 0.94 on second scans of the same patients", dice(net, second_scans) > 0.94);
-  claim("on new patients it falls more than twice as far short of 1",
+  claim("on new patients the error, 1 - Dice, is more than twice as large",
         1 - dice(net, new_patients) > 2 * (1 - dice(net, second_scans)));
 
   const auto closest = [&](const vg::Tensor& image) {

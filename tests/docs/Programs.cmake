@@ -12,7 +12,7 @@ function(voxgrad_save_output name)
 endfunction()
 
 # A solution fails if its own answers are not marked right, or if its tempting mistake is.
-foreach(number RANGE 1 13)
+foreach(number RANGE 1 14)
   voxgrad_save_output(walkthrough_${number})
   add_test(NAME docs.solution_${number} COMMAND solution_${number})
 endforeach()

@@ -35,6 +35,7 @@ int main() {
     const Tensor x = twelve();
     expect(x.slice(0, 1, 3).storage == x.storage, "A view shares the storage. Start from `Tensor view = *this;`.");
     expect_equal(x.slice(0, 1, 3).shape, {2, 4}, "Rows 1 and 2 are kept: `end` itself is not.");
+    expect_equal(x.slice(0, 0, 3, 2).strides, {8, 1}, "MULTIPLY the stride that is there by the step.");
     expect(x.slice(0, 1, 3).offset == 4, "Starting one row down moves the offset by one row's STRIDE.");
     expect_equal(x.slice(1, 1, 4, 2).shape, {3, 2}, "Columns 1 and 3 are kept, so the division must round up.");
     expect_equal(x.slice(1, 0, 4, 2).shape, {3, 2}, "Columns 0 and 2 are kept. Column 4 is the end, and is not.");
@@ -43,7 +44,6 @@ int main() {
   });
   check("a view of a view works", [] {
     expect_equal(numbers(twelve().slice(0, 1, 3).slice(1, 2, 4)), {6, 7, 10, 11}, "Add to the offset that is there.");
-    expect_equal(numbers(twelve().slice(0, 0, 3, 2)), {0, 1, 2, 3, 8, 9, 10, 11}, "Multiply the stride that is there.");
   });
   check("clone makes a contiguous copy", [] {
     const Tensor view = twelve().slice(1, 1, 3).transpose(0, 1);

@@ -38,7 +38,8 @@ int main() {
     const Variable y = add(tape, mul(tape, w, Variable(Tensor({1}, {2}))), b);
     const Variable e = add(tape, y, Variable(Tensor({1}, {-2})));
     tape.backward(mul(tape, e, e));
-    expect_equal(Numbers{w.grad(0), b.grad(0)}, {20, 10}, "Multiply the operation's own derivative by y.grad.");
+    expect_equal(Numbers{w.grad(0), b.grad(0)}, {20, 10},
+                 "Multiply the operation's own derivative by y.grad. Check too that the lambda captures with [=].");
   });
   check("relu keeps what is positive", [] {
     Tape tape;

@@ -17,9 +17,10 @@ int main() {
       ++products;
     };
     for_each_product({1, 1, 1, 5}, {1, 1, 1, 1, 3}, {}, count_one);
-    expect(products == 9, "Three outputs with a kernel of 3 make nine products.");
+    expect_equal(std::vector{products}, {9}, "Three outputs with a kernel of 3 make nine products.");
+    products = 0;
     for_each_product({2, 2, 2, 2}, {3, 2, 1, 1, 1}, {}, count_one);
-    expect(products == 9 + 48, "Every output channel reads every input channel.");
+    expect_equal(std::vector{products}, {48}, "Each of the 3 * 8 outputs reads each of the 2 input channels once.");
   });
   check("a row convolves as in lesson 4", [] {
     const Numbers y = numbers(conv_forward(row({1, 2, 0, 3, 1}), kernel({1, 2, 3}), {}));

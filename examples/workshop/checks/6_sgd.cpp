@@ -33,6 +33,15 @@ int main() {
     }
     expect_equal(path, {9, 7.6, 6.14}, "The velocity lasts from one step to the next, and zero_grad leaves it alone.");
   });
+  check("the learning rate can change between steps", [] {
+    const Variable a(Tensor({1}));
+    SGD sgd({a}, 1, 0.5);
+    a.grad(0) = 4;
+    sgd.step();
+    sgd.learning_rate = 0.1;
+    sgd.step();
+    expect_equal(numbers(a.value), {-4.6}, "The velocity sums plain gradients. The rate comes in only at the update.");
+  });
   check("your framework learns a hidden kernel from examples", [] {
     const Tensor minus_hidden = kernel({-1, 2, -0.5});
     const Variable w(kernel({0, 0, 0}));

@@ -84,7 +84,10 @@ void check_cross_entropy() {
   check("cross_entropy survives large logits", [&] {
     expect_equal(loss(Tensor({2, 1, 1, 1}, {1000, 0}), {1}), {1000},
                  "exp(1000) overflows, and exp(-1000) is 0. Subtract the voxel's largest logit from all its logits. "
-                 "Then the loss is log(the sum of their exps) - the label's logit.");
+                 "Then the loss is log(the sum of their exps) - the label's shifted logit.");
+    expect_equal(loss(Tensor({2, 1, 1, 1}, {1000, 1000}), {1}), {std::log(2.0)}, "Shift the label's logit too.");
+    expect_equal(loss(Tensor({2, 1, 1, 1}, {-1000, -1000}), {1}), {std::log(2.0)},
+                 "The largest logit may be negative.");
   });
   check("the gradient of cross_entropy agrees with finite differences", [] {
     const Variable logits(random_tensor({3, 1, 2, 2}));
@@ -114,6 +117,17 @@ int main() {
     const Numbers skipped = numbers(network.forward(tape, Variable(example.image)).value);
     expect(skipped != Numbers(skipped.size()), "Add `fine` to the output of `up`.");
   });
+  check("forward has its three relus, each in its place", [] {
+    const Network network;
+    const Tensor image({1, 2, 2, 2}, {1, -2, 0.5, 3, -1, 0, 2, -3});
+    double angle = 0;
+    for (const Variable& parameter : network.parameters()) {
+      for (double& value : *parameter.value.storage) value = std::sin(angle += 1);
+    }
+    Tape tape;
+    expect_equal(numbers(sum(tape, network.forward(tape, Variable(image))).value), {6.38414},
+                 "The sum of the logits is wrong. Compare forward with its comment: a relu is missing or misplaced.");
+  });
   check("train_step clears old gradients and moves the parameters", [] {
     const Network network = random_network();
     const Example example;
@@ -135,7 +149,7 @@ int main() {
     draw(network);
     const double score = dice(network);
     std::printf("\n        Dice score on new volumes: %.2f\n", score);
-    expect(score > 0.8, "The score should pass 0.8. Compare forward with its comment, relu by relu.");
+    expect(score > 0.8, "The score should pass 0.8. Does train_step make one step, with a new tape?");
   });
   finish(7, "layers/src/builtin/unet.cpp");
 }

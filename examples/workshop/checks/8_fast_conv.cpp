@@ -22,6 +22,8 @@ int main() {
     expect_equal(numbers(columns), {1, 2, 0, 3, 2, 0, 3, 1}, "Column j holds the inputs that output j reads.");
     expect_equal(numbers(im2col(Tensor({2, 1, 1, 3}, {1, 2, 3, 4, 5, 6}), {1, 2, 1, 1, 2}, {})),
                  {1, 2, 2, 3, 4, 5, 5, 6}, "All the rows of input channel 0 come before those of channel 1.");
+    expect_equal(numbers(im2col(row({1, 2, 0, 3, 1}), {1, 1, 1, 1, 3}, {.stride = 2})), {1, 0, 2, 3, 0, 1},
+                 "With a stride of 2 there are two windows. Pass the settings on.");
   });
   check("matmul multiplies matrices", [] {
     const Tensor c = matmul(Tensor({2, 3}, {1, 2, 3, -1, 0, 1}), Tensor({3, 4}, {1, 2, 0, 3, 2, 0, 3, 1, 0, 3, 1, 4}));
@@ -46,5 +48,10 @@ int main() {
   const double fast = milliseconds([&] { fast_conv_forward(x, w, {.padding = 1}); });
   std::printf("\nconv_forward takes %.1f ms, and fast_conv_forward %.1f ms: %.0f times as fast.\n", slow, fast,
               slow / fast);
+  if (slow < 3 * fast) {
+    std::printf(
+        "Hint: The answer is right, but the gain should be far larger. Does im2col fill its matrix again for\n"
+        "every output channel? Once is enough. And does matmul's innermost loop use plain pointers?\n");
+  }
   finish(8, "core/src/kernels/conv/vol2col.cpp");
 }

@@ -8,7 +8,10 @@
 template <class Op>
 void expect_right_gradient(const Op& op, const Variable& input, const std::string& hint) {
   Tape unused;
+  const Numbers before = numbers(input.value);
   const Variable factors(random_tensor(op(unused).value.shape));
+  expect(numbers(input.value) == before,
+         "The op changed its input. A copy of a Tensor shares its numbers: clone() it.");
   const auto loss = [&](Tape& tape) { return sum(tape, mul(tape, op(tape), factors)); };
 
   Numbers estimates;
@@ -28,7 +31,9 @@ void expect_right_gradient(const Op& op, const Variable& input, const std::strin
   Tape tape;
   tape.backward(loss(tape));
   Numbers added = numbers(input.grad);
-  expect(!are_close(added, estimates), "The gradient is right, but it replaced what grad held. Add to grad instead.");
-  for (double& value : added) value -= 1;
+  for (std::size_t i = 0; i < added.size(); ++i) {
+    expect(std::abs(added[i] - estimates[i]) > 1e-7, "A gradient replaced what grad held. Add to grad instead.");
+    added[i] -= 1;
+  }
   expect_equal(added, estimates, hint);
 }

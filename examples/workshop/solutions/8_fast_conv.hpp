@@ -5,6 +5,7 @@
 /// Copies every window of x into a column of a matrix. The matrix has a row for each element of one output channel's
 /// weights, (inputs, kernel D, kernel H, kernel W) in reading order, and a column for each output voxel, also in
 /// reading order. Where a window lies in the padding, the matrix holds 0.
+/// The matrix does not depend on the number of output channels, so neither should the time that this takes.
 inline Tensor im2col(const Tensor& x, const Shape& w_shape, ConvSettings settings) {
   // The windows are the same for every output channel, so visit the products of a convolution that has only one.
   Shape window = w_shape;
