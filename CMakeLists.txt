@@ -4,6 +4,7 @@ project(voxgrad VERSION 0.1.0 DESCRIPTION "A small, fast framework for 3-D convo
 option(VOXGRAD_BUILD_EXAMPLES "Build the examples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(VOXGRAD_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(VOXGRAD_MPI "Build voxgrad::mpi if MPI is found" ON)
+option(VOXGRAD_ITK "Build voxgrad::itk if ITK is found" ON)
 option(VOXGRAD_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -34,6 +35,10 @@ if(VOXGRAD_MPI AND MPI_C_FOUND)
   if(VOXGRAD_BUILD_EXAMPLES)
     add_subdirectory(examples/mpi)
   endif()
+endif()
+
+if(VOXGRAD_ITK AND NOT VOXGRAD_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(bridges/itk)
 endif()
 
 if(VOXGRAD_BUILD_EXAMPLES OR VOXGRAD_INSTALL)

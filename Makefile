@@ -13,7 +13,7 @@ compile = cmake --build $(BUILD) --parallel $(JOBS)
 sanitized = BUILD=$(BUILD)-sanitized CMAKE_FLAGS="-DCMAKE_CXX_COMPILER=clang++ -DVOXGRAD_WERROR=ON \
   -DVOXGRAD_SANITIZE=ON -DVOXGRAD_BUILD_EXAMPLES=OFF $(CMAKE_FLAGS)"
 
-.PHONY: help deps configure all demo walkthrough solution workshop pictures test bench install package lint format clean
+.PHONY: help deps bridges configure all demo walkthrough solution workshop pictures test bench install package lint format clean
 .PHONY: site test-explorer test-sanitized test-threads test-routes test-neon test-fresh fuzz
 
 help:  ## list these targets
@@ -24,6 +24,11 @@ deps:  ## install the missing packages of packages.txt
 
 configure: deps
 	@cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+
+bridges:  ## install ITK, and build voxseg and the libraries with DICOM, NRRD, MetaImage and TIFF
+	@scripts/install-packages bridges/packages.txt
+	@$(MAKE) configure
+	@$(compile) --target voxseg
 
 all: configure  ## build everything
 	@$(compile)
@@ -45,7 +50,7 @@ workshop:  ## check one step of your own framework, STEP=1 to 8; see docs/worksh
 
 pictures: configure  ## redraw docs/pictures, but for the chart that make bench draws
 	@scripts/install-packages docs/packages.txt
-	@$(compile) --target walkthroughs animation_numbers
+	@$(compile) --target walkthroughs animation_numbers transform_gallery
 	@scripts/draw-pictures $(BUILD)
 
 site:  ## build the docs as a web site, with search and a reference from the headers; fails on a broken link
@@ -101,7 +106,7 @@ fuzz:  ## run each file parser under libFuzzer for ten minutes
 
 # clang-tidy cannot read g++'s precompiled headers, and without them it also finds an include that is missing.
 lint:  ## run clang-format, clang-tidy, ruff and mypy
-	@scripts/install-packages .ci/packages.txt
+	@scripts/install-packages .ci/packages.txt bridges/packages.txt
 	@$(MAKE) configure BUILD=$(BUILD)-lint CMAKE_FLAGS="-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON $(CMAKE_FLAGS)"
 	@scripts/lint $(BUILD)-lint
 

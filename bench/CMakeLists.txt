@@ -4,3 +4,4 @@ voxgrad_use_highway(measure)
 set_source_files_properties(fma_peak.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 voxgrad_program(checkpointing checkpointing.cpp)
+voxgrad_program(patches patches.cpp)

@@ -1,4 +1,4 @@
-// All of voxgrad, except the opt-in headers: <voxgrad/kernels.hpp>, <voxgrad/eigen.hpp> and <voxgrad/mpi.hpp>.
+// All of voxgrad, except the opt-in headers: <voxgrad/kernels.hpp>, <voxgrad/eigen.hpp> and those of the bridges.
 #pragma once
 
 // core

@@ -9,6 +9,10 @@ if(TARGET voxgrad::mpi)
   target_link_libraries(voxseg PRIVATE voxgrad::mpi)
   target_compile_definitions(voxseg PRIVATE VOXSEG_WITH_MPI)
 endif()
+if(TARGET voxgrad::itk)
+  target_link_libraries(voxseg PRIVATE voxgrad::itk)
+  target_compile_definitions(voxseg PRIVATE VOXSEG_WITH_ITK)
+endif()
 
 if(VOXGRAD_INSTALL)
   # A shared library is looked for relative to the program, so the prefix can be moved.

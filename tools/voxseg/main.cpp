@@ -5,6 +5,9 @@
 #include <voxgrad/evaluation.hpp>
 #include <voxgrad/phantoms.hpp>
 #include <voxgrad/segmenter.hpp>
+#ifdef VOXSEG_WITH_ITK
+#include <voxgrad/itk.hpp>
+#endif
 
 #include "console.hpp"
 #include "train.hpp"
@@ -42,14 +45,22 @@ void refuse_empty_arguments(CLI::App& command) {
   }
 }
 
+vg::VolumeIO volume_io() {
+#ifdef VOXSEG_WITH_ITK
+  return vg::itk_io();
+#else
+  return {};
+#endif
+}
+
 struct Arguments {
   std::string first;
   std::string second;
   std::string out;
   bool plan_only = false;
   std::vector<std::int64_t> size;
-  vg::SegmenterTrainingOptions training;
-  vg::EvaluateMasksOptions evaluation;
+  vg::SegmenterTrainingOptions training = {.io = volume_io()};
+  vg::EvaluateMasksOptions evaluation = {.io = volume_io()};
   vg::PhantomDatasetOptions phantoms;
 };
 
@@ -92,9 +103,7 @@ void declare_train(CLI::App& command, Arguments& arguments) {
 
 void declare_predict(CLI::App& command, Arguments& arguments) {
   command.add_option("RUN", arguments.first, "A folder that `voxseg train` made")->required()->type_name("");
-  command.add_option("IMAGE_OR_FOLDER", arguments.second, "A NIfTI file, or a folder of them")
-      ->required()
-      ->type_name("");
+  command.add_option("IMAGE_OR_FOLDER", arguments.second, "A scan, or a folder of scans")->required()->type_name("");
   command.add_option("--out", arguments.out, "Where the masks go, each under its scan's name")
       ->required()
       ->type_name("FOLDER");
@@ -102,7 +111,7 @@ void declare_predict(CLI::App& command, Arguments& arguments) {
 
 int predict(const Arguments& arguments) {
   int failures = 0;
-  const vg::Segmenter segmenter(arguments.first, {.on_task_progress = show_task_progress()});
+  const vg::Segmenter segmenter(arguments.first, {.on_task_progress = show_task_progress(), .io = volume_io()});
   const auto files = segmenter.predict_files(arguments.second, arguments.out, [&](const auto& file) {
     if (file.problem.empty()) {
       std::cout << file.mask.string() << std::endl;
@@ -160,7 +169,7 @@ int phantoms(Arguments arguments) {
 
 int run_command(int argc, char** argv) {
   CLI::App app(
-      "Learns to segment NIfTI scans on a CPU, and sets itself up from the data.\n"
+      "Learns to segment 3-D scans on a CPU, and sets itself up from the data.\n"
       "A research tool, not a medical device.",
       "voxseg");
   app.set_version_flag("--version", "voxseg " VOXSEG_VERSION);

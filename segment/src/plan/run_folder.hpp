@@ -65,18 +65,4 @@ class RunLock {
   int descriptor_;
 };
 
-/// A folder for temporary files. It starts empty, and is removed with all that it holds when this object ends.
-class TemporaryFolder {
- public:
-  explicit TemporaryFolder(Path folder);
-  ~TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
- private:
-  void remove() const noexcept;
-
-  Path folder_;
-};
-
 }  // namespace voxgrad::segment

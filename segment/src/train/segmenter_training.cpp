@@ -9,6 +9,7 @@
 #include "fail.hpp"
 #include "log.hpp"
 #include "plan/stopwatch.hpp"
+#include "temporary_folder.hpp"
 #include "train/preparation.hpp"
 #include "train/report.hpp"
 #include "train/schedule.hpp"

@@ -1,0 +1,5 @@
+add_executable(itk_tests dicom.cpp files.cpp)
+target_link_libraries(itk_tests PRIVATE voxgrad::itk test_support GTest::gtest_main)
+target_compile_options(itk_tests PRIVATE -O0)
+voxgrad_warnings(itk_tests)
+gtest_discover_tests(itk_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX itk.)
