@@ -2,7 +2,7 @@
 // values by id and tensors never point at entries, so there is no graph to free recursively and no cycle to leak.
 //
 // record.cpp appends to the lists, and backward.cpp walks them in reverse. Those two are the whole tape. guards.cpp
-// holds what they call to refuse a gradient that would be wrong, and the other files add features.
+// holds what they call to refuse a gradient that would be wrong, and a first reader can skip it, as well as advanced/.
 #pragma once
 #include <cstdint>
 #include <deque>
@@ -37,7 +37,7 @@ struct Recording {
     std::int64_t overwritten_input = -1;      // the id of a result that had been written to when the op read it
     bool reads_grad = false;                  // an input is a constant that came from some leaf's `grad()`
 
-    // For recompute.cpp.
+    // For advanced/recompute.cpp.
     std::int64_t checkpoint = -1;             // the entry that can make the saved tensors again, if they are not kept
     std::vector<std::size_t> checksums = {};  // of those tensors
     std::function<void(const std::vector<Tensor>& saved)> rerun = {};  // of a checkpoint's own entry
@@ -76,7 +76,7 @@ struct Recording {
   /// Checks that `who` may start a backward pass at `y`, and returns its id.
   std::int64_t checked_root(const std::string& who, const Tensor& y);
 
-  // recompute.cpp
+  // advanced/recompute.cpp
   void drop_saved(Step& step) const;
   void restore_saved(std::int64_t index);
 };

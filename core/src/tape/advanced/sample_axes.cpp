@@ -1,6 +1,6 @@
 // The samples enter along axis 0 of the data. From there each op's name and attributes say where that axis goes in its
 // output. An op that is not listed here is still handled, more slowly: see `PerSamplePass::run_unknown`.
-#include "tape/sample_axes.hpp"
+#include "tape/advanced/sample_axes.hpp"
 
 #include <algorithm>
 #include <map>

@@ -9,8 +9,8 @@
 #include "kernels/map.hpp"
 #include "kernels/reduce.hpp"
 #include "op_timing.hpp"
+#include "tape/advanced/sample_axes.hpp"
 #include "tape/backward_pass.hpp"
-#include "tape/sample_axes.hpp"
 
 namespace voxgrad {
 namespace {
