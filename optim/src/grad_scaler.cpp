@@ -18,7 +18,7 @@ using Limits = std::numeric_limits<float>;
 // The product is float32, even if x is not: the scale itself is too large for a float16.
 Tensor scaled(const Tensor& x, double factor) {
   const Tensor y = kernels::map(kernels::Formula::Multiply, working_dtype(x.dtype()), {x, factor});
-  return record("scale_loss", {x}, y, {.higher_order = true},
+  return record("mul", {x}, y, {.higher_order = true},
                 [factor](Backward& back) { back.give(0, scaled(back.dy(), factor)); });
 }
 

@@ -77,7 +77,8 @@ void Recording::check_entry(std::int64_t index) const {
   }
   if (step.reads_grad) {
     log_warning_once(
-        "backward: the loss uses a leaf's grad(), which is a constant, so a penalty on it does nothing. To "
+        "backward: the loss uses a gradient that is a constant, such as a leaf's grad(), so a penalty on it does "
+        "nothing. To "
         "differentiate a gradient, take it with tape.grad(y, {x}, {.create_graph = true}); if a constant is what you "
         "mean, detach() it");
   }

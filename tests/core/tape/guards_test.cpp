@@ -106,6 +106,11 @@ TEST(Tape, WarnsOfAPenaltyOnAnInnerTapesGradient) {
     }
     outer.backward(w + vg::pow(vg::sum(detaches ? x.grad().detach() : x.grad()) - 1, 2));
   };
+  {
+    vg::Tape tape;
+    const Tensor forgotten = tape.grad(w * w, {w})[0];
+    EXPECT_TRUE(throws([&] { tape.backward(forgotten * forgotten); }, {"create_graph"}));
+  }
   EXPECT_TRUE(lines_logged_by([&] { step(true); }).empty());
   const std::vector<std::string> lines = lines_logged_by([&] { step(false), step(false); });
   ASSERT_EQ(lines.size(), 1U);

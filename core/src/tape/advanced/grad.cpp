@@ -55,6 +55,7 @@ std::vector<Tensor> gradients(Recording& tape, const Tensor& y, const std::vecto
     if (gradient.defined() && !options.create_graph && !(TensorImpl::is_sole_owner(gradient) && is_dense(gradient))) {
       gradient = gradient.clone();
     }
+    if (gradient.defined() && !options.create_graph) TensorImpl::of(gradient).comes_from_grad = true;
     found.push_back(gradient);
   }
   return found;

@@ -33,7 +33,7 @@ class PerSamplePass {
   Tensor take_gradients(std::int64_t id) {
     Shape shape = tape_.values[id].shape;
     shape.insert(shape.begin(), std::ssize(each_));
-    const Tensor stack = empty(shape, tape_.values[id].dtype);
+    Tensor stack = empty(shape, tape_.values[id].dtype);
     for (std::int64_t n = 0; n < std::ssize(each_); ++n) {
       const Tensor gradient = each_[n].take_gradient(id);
       gradient.defined() ? stack.select(0, n).copy_(gradient) : stack.select(0, n).fill_(0);
