@@ -28,6 +28,15 @@ void both_ways() {
 }
 
 void sizes() {
+  heading("Padding");
+  const auto grow = [](std::int64_t output_padding) {
+    const vg::ConvOptions options = {
+        .stride = {1, 1, 2}, .padding = {0, 0, 1}, .output_padding = {0, 0, output_padding}};
+    return vg::conv_transpose3d(row({2, -1, 1}), row({1, 2, 3}), {}, options);
+  };
+  show("padding 1", grow(0));
+  show("padding 1, output_padding 1", grow(1));
+
   heading("Sizes");
   const vg::Tensor w = vg::ones({1, 1, 3, 3, 3});
   const vg::Tensor small = vg::conv3d(vg::ones({1, 1, 7, 8, 8}), w, {}, {.stride = 2, .padding = 1});

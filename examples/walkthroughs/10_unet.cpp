@@ -94,6 +94,15 @@ double first_gradient(Ideas ideas, const vg::LabeledBatch& data) {
   return vg::mean(vg::abs(net.parameters().front().grad())).item();
 }
 
+void scales() {
+  heading("Scales");
+  vg::manual_seed(0);
+  const vg::Tensor x = vg::randn({1, 8, size, size, size});
+  const double factor = std::sqrt(vg::var(vg::Conv3d(8, 8, 3)(x)).item() / vg::var(x).item());
+  claim("an untrained convolution scales its input by 0.5 to 0.7", factor > 0.5 && factor < 0.7);
+  show("normalized", vg::InstanceNorm3d(1)(row({1, 1, 5, 5})));
+}
+
 void build_up() {
   vg::manual_seed(0);
   const vg::LabeledBatch validation = vg::make_phantoms(4, size);
@@ -152,6 +161,7 @@ void exercises() {
 }
 
 int main() {
+  scales();
   build_up();
   exercises();
 }

@@ -85,7 +85,7 @@ void measure() {
   std::vector<vg::Tensor> results;
   Numbers times;
   std::vector<vg::Series> bars;
-  std::printf("%-18s %9s %9s %10s %10s\n", "step", "ms", "GFLOP/s", "this step", "in all");
+  std::printf("%-18s %9s %9s %10s %10s\n", "version", "ms", "GFLOP/s", "gain", "in all");
   for (const auto& step : steps) {
     const auto input = operand<vg::kernels::ConstBuffer>(x);
     const auto y = operand<vg::kernels::Buffer>(results.emplace_back(vg::empty_like(x)));
@@ -99,7 +99,7 @@ void measure() {
     bars.push_back({step.first, Numbers(2, static_cast<double>(times.size())), {0.01, times[0] / seconds}});
   }
   const vg::ChartOptions chart = {.title = "One convolution, five ways",
-                                  .x_label = "step",
+                                  .x_label = "version",
                                   .y_label = "times as fast as the loops",
                                   .y_limits = {{0.5, 2 * times[0] / std::ranges::min(times)}},
                                   .log_y = true,

@@ -6,6 +6,7 @@
 #include "common/lesson.hpp"
 
 constexpr std::int64_t patch_size = 32;
+const std::vector<std::string> class_names = {"background", "class 1", "class 2"};  // for the pictures' legends
 
 /// Writes a small dataset of phantoms into the current folder, in the layout of a real one.
 std::filesystem::path phantom_folder() {
@@ -22,15 +23,16 @@ void look_at(const vg::Sample& scan) {
   show("labels", scan.labels.shape());
   std::cout << "voxel size: " << x << " x " << y << " x " << z << " mm\n";
   std::cout << "values: from " << vg::min(scan.image).item() << " to " << vg::max(scan.image).item() << '\n';
-  save(vg::plot_overlay(scan.image, scan.labels, {.title = scan.name, .size = 180}), "14_scan.png");
+  save(vg::plot_overlay(scan.image, scan.labels, {.title = scan.name, .class_names = class_names, .size = 180}),
+       "14_scan.png");
 }
 
-void train(vg::Module& net, const vg::Dataset& training, int steps) {
+void train(vg::Module& net, const vg::Dataset& prepared, int steps) {
   heading("Training");
   const vg::Compose augment{vg::SpatialPad(patch_size), vg::RandCropByPosNegLabel(patch_size),
                             vg::RandAffine({.prob = 0.3, .rotate_range = 0.2, .scale_range = 0.1}),
                             vg::RandScaleIntensity({.factors = 0.1, .prob = 0.5})};
-  vg::DataLoader loader(training, augment, {.batch_size = 2, .shuffle = true});
+  vg::DataLoader loader(prepared, augment, {.batch_size = 2, .shuffle = true});
 
   vg::SGD sgd(net.parameters(), {.lr = 0.1, .momentum = 0.9, .nesterov = true});
   vg::PolynomialLR schedule(sgd, steps, /*power=*/0.9);
@@ -49,10 +51,10 @@ void train(vg::Module& net, const vg::Dataset& training, int steps) {
 
 /// The network's labels for a scan as it came from its file, on that scan's own grid.
 vg::Volume predict(vg::Module& net, const vg::Transform& prepare, const vg::Sample& scan) {
-  const vg::Sample prepared = prepare(scan);
+  const vg::Sample sample = prepare(scan);
   const vg::Tensor logits = vg::sliding_window_inference(
-      prepared.image.unsqueeze(0), net, {.roi_size = patch_size, .overlap = 0.5, .mode = vg::BlendMode::Gaussian});
-  return vg::to_original_grid(vg::argmax(logits, 1).squeeze(0), prepared);
+      sample.image.unsqueeze(0), net, {.roi_size = patch_size, .overlap = 0.5, .mode = vg::BlendMode::Gaussian});
+  return vg::to_original_grid(vg::argmax(logits, 1).squeeze(0), sample);
 }
 
 /// Scores each scan, and saves the answer for the worst. Returns the mean score.
@@ -74,8 +76,9 @@ double validate(vg::Module& net, const vg::Transform& prepare, const vg::Dataset
 
   const std::int64_t depth = worst.labels.size(0);
   const auto draw = [&](const vg::Tensor& labels, const std::string& title) {
-    return vg::plot_overlay(worst.image, labels,
-                            {.title = title, .size = 200, .positions = {depth / 3, depth / 2, 2 * depth / 3}});
+    return vg::plot_overlay(
+        worst.image, labels,
+        {.title = title, .class_names = class_names, .size = 200, .positions = {depth / 3, depth / 2, 2 * depth / 3}});
   };
   save(vg::plot_grid({{draw(worst.labels, "The truth")}, {draw(mask.data, "The prediction")}}), "14_result.png");
   return mean;

@@ -78,7 +78,8 @@ void check_cross_entropy() {
   };
   check("cross_entropy gives the value of lesson 9", [&] {
     expect_equal(loss(Tensor({2, 1, 1, 1}, {0, std::log(3.0)}), {1}), {-std::log(0.75)},
-                 "The probabilities are (0.25, 0.75). The loss is minus the logarithm of the label's.");
+                 "The probabilities are (0.25, 0.75). The loss is minus the logarithm of the label's. If you got half "
+                 "of that, divide by the number of voxels, and not of logits.");
     expect_equal(loss(Tensor({3, 1, 1, 2}), {0, 2}), {std::log(3.0)}, "Take the mean over voxels, for any classes.");
   });
   check("cross_entropy survives large logits", [&] {
