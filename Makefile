@@ -60,9 +60,9 @@ site:  ## build the docs as a web site, with search and a reference from the hea
 test: all  ## run the tests
 	@cd $(BUILD) && OMP_WAIT_POLICY=passive ctest --output-on-failure --parallel $(JOBS)
 
-bench: configure  ## time voxgrad beside the PyTorch of $(PYTHON), and redraw the README's chart
-	@$(compile) --target measure
-	@$(PYTHON) bench/compare.py $(BUILD)/bin/measure --chart docs/pictures/speed.svg $(BENCH_FLAGS)
+bench: configure  ## time voxgrad beside the peers that $(PYTHON) has, and redraw the README's chart
+	@$(compile) --target benchmarks
+	@$(PYTHON) bench/compare.py $(BUILD)/bin --chart docs/pictures/speed.svg $(BENCH_FLAGS)
 
 install: all  ## install the library and voxseg under $(PREFIX)
 	@cmake --install $(BUILD) --prefix $(PREFIX)

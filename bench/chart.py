@@ -31,7 +31,7 @@ def draw(times: Pairs, memories: Pairs, caption: str) -> str:
         f'font-family="sans-serif" font-size="15" fill="{INK}">',
         f'<rect width="{WIDTH}" height="{height}" rx="8" fill="white"/>',
         *(text(16, TOP + row * ROW + BAR + 6, name) for row, name in enumerate(times)),
-        *panel(90, "Time for one U-Net training step", times, "ms"),
+        *panel(90, "Time for one training step of UNet3d", times, "ms"),
         *panel(100 + PANEL + 10, "Peak memory of the process", memories, "MB"),
         text(16, height - 12, caption, 'font-size="12"'),
         "</svg>",

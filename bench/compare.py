@@ -1,9 +1,11 @@
-"""Times voxgrad beside PyTorch, in alternating rounds, and prints Markdown tables. It needs an idle machine.
+"""Times voxgrad beside its peers, in alternating rounds, and prints Markdown tables. It needs an idle machine.
 
-PyTorch is the one that this Python has; without it, voxgrad is measured alone.
+The peers are those that this Python has: PyTorch, and for prediction also ONNX Runtime and OpenVINO. Without PyTorch,
+voxgrad is measured alone.
 """
 
 import argparse
+import functools
 import importlib.util
 import os
 import platform
@@ -16,12 +18,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import chart
+from families import FAMILIES
 
 NETS = {  # batch, patch, widths
     "toy": "2 32 32 32 8 16 32",
     "small": "2 40 56 40 16 32 64 128",
     "full": "2 40 56 40 32 64 128 256",
 }
+SMALL_AT_BATCH_1 = "unet 1 40 56 40 16 32 64 128"
 LAYERS = {  # transposed, in, out, kernel, stride, padding, dilation, groups, batch, D, H, W
     "first, 1 to 16": "0 1 16 3 1 1 1 1 2 40 56 40",
     "8 to 8": "0 8 8 3 1 1 1 1 2 32 32 32",
@@ -48,6 +52,8 @@ WIRINGS = {
 }
 # PyTorch at its best: glibc keeps freed memory, which saves a page fault for each fresh page.
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**33), "MALLOC_MMAP_MAX_": "0"}
+LAYOUTS = ["contiguous", "channels_last"]
+HERE = Path(__file__).parent
 HOLD_TO_AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
 
 
@@ -96,8 +102,9 @@ def heading(*titles: str) -> None:
 
 
 class Benchmark:
-    def __init__(self, program: Path, rounds: int, avx2: bool) -> None:
-        self.command: list[str | Path] = [program, *["--avx2"] * avx2]
+    def __init__(self, programs: Path, rounds: int, avx2: bool) -> None:
+        self.programs, self.flags = programs, ["--avx2"] * avx2
+        self.command: list[str | Path] = [programs / "measure", *self.flags]
         self.rounds = rounds
         self.own_rounds = 3 * rounds  # against itself, where rounds are short and the ratios are small
         self.peer_environment = KEEP_MEMORY | (HOLD_TO_AVX2 if avx2 else {})
@@ -113,11 +120,12 @@ class Benchmark:
     def ours(self, case: str, threads: int | None = None) -> Result:
         return run([*self.command, *case.split()], {"OMP_NUM_THREADS": str(threads)} if threads else {})
 
-    def theirs(self, case: str) -> Result:
+    def theirs(self, case: str, threads: int | None = None) -> Result:
         """The better of PyTorch's two layouts. For a network each has its own process, because memory is measured."""
-        layouts = ["contiguous", "channels_last"] if case.startswith("unet") else ["both"]
-        peer = Path(__file__).with_name("peer.py")
-        results = [run([sys.executable, peer, layout, *case.split()], self.peer_environment) for layout in layouts]
+        layouts = LAYOUTS if case.startswith("unet") else ["both"]
+        peer = HERE / "peer.py"
+        environment = self.peer_environment | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+        results = [run([sys.executable, peer, layout, *case.split()], environment) for layout in layouts]
         return Result(min(r.ms for r in results), min(r.megabytes for r in results))
 
     def beside_peer(self, case: str) -> tuple[Result, Result]:
@@ -140,6 +148,53 @@ class Benchmark:
             memories = {name: (a.megabytes, b.megabytes) for name, (a, b) in results.items()}
             chart_path.write_text(chart.draw(times, memories, self.caption))
 
+    def family(self, job: str, name: str) -> tuple[float, float, float, str]:
+        """Ours, ours unfused, and the fastest peer with its name, in the round whose ratio is the median."""
+        peers = LAYOUTS * self.has_peer
+        if job == "predict" and self.has_peer and importlib.util.find_spec("onnx"):
+            # ONNX Runtime has no setting that holds it to AVX2.
+            runtimes = ["openvino"] if self.flags else ["openvino", "onnxruntime"]
+            peers = peers + [runtime for runtime in runtimes if importlib.util.find_spec(runtime)]
+        ours: list[str | Path] = [self.programs / "network", *self.flags, job, *FAMILIES[name]]
+        script: list[str | Path] = [sys.executable, "-Wignore", HERE / "network.py"]
+        rounds = []
+        for _ in range(self.rounds):
+            fused, unfused = run(ours, {}).ms, run([*ours, "--unfused"], {}).ms
+            times = {peer: run([*script, peer, job, *FAMILIES[name]], self.peer_environment).ms for peer in peers}
+            best = min(times, key=times.__getitem__, default="-")
+            rounds.append((fused, unfused, times.get(best, float("nan")), best))
+            peers = [peer for peer in peers if times[peer] < 1.3 * times[best]]  # the others cannot win a round
+        return sorted(rounds, key=lambda result: result[2] / result[0])[self.rounds // 2]
+
+    def families(self, job: str) -> None:
+        heading(f"network, to {job}", "input", "ms", "fastest peer", "its ms", "speed", "speed without fusion")
+        ratios = []
+        for name, (shape, _) in FAMILIES.items():
+            ours, unfused, theirs, peer = self.family(job, name)
+            ratios.append(theirs / ours)
+            peer = "PyTorch" if peer in LAYOUTS else peer
+            row(name, shape, f"{ours:.1f}", peer, f"{theirs:.1f}", f"{theirs / ours:.1f}x", f"{theirs / unfused:.1f}x")
+        if self.has_peer:
+            row("geometric mean", "", "", "", "", f"{statistics.geometric_mean(ratios):.1f}x", "")
+
+    def ops(self) -> None:
+        def times(environment: Mapping[str, str], *command: str | Path) -> dict[str, float]:
+            lines = subprocess.check_output(command, env={**os.environ, **environment}, text=True).splitlines()
+            return {name: float(ms) for ms, name in (line.split("\t") for line in lines)}
+
+        columns = []
+        for layout in LAYOUTS:
+            rounds = []
+            for _ in range(self.rounds):
+                ours = times({}, self.programs / "single_ops", *self.flags, layout)
+                peer: list[str | Path] = [sys.executable, HERE / "single_ops.py", layout]
+                theirs = times(self.peer_environment, *peer) if self.has_peer else {}
+                rounds.append({name: (theirs.get(name, float("nan")) / ms, ms) for name, ms in ours.items()})
+            columns.append({name: sorted(one[name] for one in rounds)[self.rounds // 2] for name in rounds[0]})
+        heading("op, with its gradients", "contiguous ms", "speed", "channels-last ms", "speed")
+        for name in columns[0]:
+            row(name, *(f"{column[name][1]:.2f} | {column[name][0]:.2f}x" for column in columns))
+
     def layers(self) -> None:
         heading("layer", "input", "ms", "of peak", "PyTorch ms", "speed")
         ratios = []
@@ -159,16 +214,22 @@ class Benchmark:
             dense, wired = self.against(f"dense {LAYERS['64 to 64']}", f"{wiring} {LAYERS['64 to 64']}")
             row(name, f"{wired.ms:.1f}", f"{dense.ms / wired.ms:.2f}x")
 
-    def threads(self, case: str) -> tuple[Result, Result]:
-        return pair(lambda: self.ours(case, threads=1), lambda: self.ours(case, threads=2), self.own_rounds)
+    def threads(self) -> None:
+        """Doubles the threads up to the number of processors. A bare FMA loop shows what the machine itself gains."""
+        heading("threads", "gain of an FMA loop", "`small` at batch 1, ms", "gain", "PyTorch ms", "speed")
+        processors = os.cpu_count() or 1
+        for count in sorted({min(2**power, processors) for power in range(processors.bit_length() + 1)}):
+            gains = []
+            for case in ("peak", SMALL_AT_BATCH_1):
+                timer = functools.partial(self.ours, case)
+                one, many = pair(functools.partial(timer, 1), functools.partial(timer, count), self.rounds)
+                gains.append(f"{many.gflops / one.gflops if count > 1 else 1:.2f}x")
+            theirs = self.theirs(SMALL_AT_BATCH_1, count).ms if self.has_peer else float("nan")
+            row(count, gains[0], f"{many.ms:.1f}", gains[1], f"{theirs:.1f}", f"{theirs / many.ms:.1f}x")
 
-    def scaling(self) -> None:
-        heading("scaling", "ratio")
-        small = "unet 1 40 56 40 16 32 64 128"
-        for name, case in (("a bare FMA loop", "peak"), ("`small` at batch 1", small)):
-            one, two = self.threads(case)
-            row(f"speed of {name}, two threads over one", f"{two.gflops / one.gflops:.2f}x")
-        few, many = self.against(small, "unet 1 80 56 200 16 32 64 128")
+    def size(self) -> None:
+        heading("size", "ratio")
+        few, many = self.against(SMALL_AT_BATCH_1, "unet 1 80 56 200 16 32 64 128")
         row("time of `small`, ten times the voxels", f"{many.ms / few.ms:.1f}x")
         row("memory of `small`, ten times the voxels", f"{many.megabytes / few.megabytes:.1f}x")
 
@@ -178,20 +239,22 @@ class Benchmark:
 
 
 def main() -> None:
-    parts = ["nets", "layers", "tables", "scaling", "profile"]
+    parts = ["nets", "train", "predict", "layers", "ops", "tables", "threads", "size", "profile"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path, help="the built bench/measure.cpp")
+    parser.add_argument("programs", type=Path, help="the folder that holds the built programs of bench/")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     parser.add_argument("--chart", type=Path, default=Path("speed.svg"))
     args = parser.parse_args()
 
-    benchmark = Benchmark(args.program, args.rounds, args.avx2)
+    benchmark = Benchmark(args.programs, args.rounds, args.avx2)
     print(benchmark.caption)
     for part in args.only:
         if part == "nets":
             benchmark.nets(args.chart)
+        elif part in ("train", "predict"):
+            benchmark.families(part)
         else:
             getattr(benchmark, part)()
 

@@ -7,8 +7,6 @@
 //   measure [--avx2] WIRING TRANSPOSED IN OUT KERNEL STRIDE PADDING DILATION GROUPS BATCH D H W
 //                                                  a layer's output and all its gradients
 // A WIRING is dense, blocks, shuffled, half or tenth.
-#include <algorithm>
-#include <chrono>
 #include <functional>
 #include <iostream>
 #include <string>
@@ -16,24 +14,11 @@
 #include <voxgrad/voxgrad.hpp>
 
 #include "fma_peak.hpp"
+#include "timing.hpp"
 
 namespace vg = voxgrad;
 
 namespace {
-
-/// The median of at least five calls and half a second, after two to warm up. peer.py does the same.
-double median_ms(const std::function<void()>& work) {
-  work();
-  work();
-  std::vector<double> times;
-  for (double total = 0; times.size() < 5 || total < 500; total += times.back()) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
-  }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
-}
 
 void report(const std::function<void()>& work) {
   double flops = 0;

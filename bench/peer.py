@@ -4,26 +4,13 @@ python peer.py (contiguous | channels_last) unet BATCH D H W WIDTH...
 python peer.py both dense TRANSPOSED IN OUT KERNEL STRIDE PADDING DILATION GROUPS BATCH D H W
 """
 
-import statistics
 import sys
-import time
-from collections.abc import Callable
 
 import torch
+from timing import median_ms
 from unet import UNet3d, segmentation_loss
 
 LAYOUTS = {"contiguous": torch.contiguous_format, "channels_last": torch.channels_last_3d}
-
-
-def median_ms(work: Callable[[], object]) -> float:
-    for _ in range(2):
-        work()
-    times: list[float] = []
-    while len(times) < 5 or sum(times) < 500:
-        start = time.perf_counter()
-        work()
-        times.append(1e3 * (time.perf_counter() - start))
-    return statistics.median(times)
 
 
 def unet_ms(layout: torch.memory_format, numbers: list[int]) -> float:
