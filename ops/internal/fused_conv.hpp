@@ -7,7 +7,7 @@
 namespace voxgrad {
 
 /// `conv3d` or `conv_transpose3d` and then `epilogue`, in one pass over the output. It is for prediction, and has no
-/// gradient. The tensors are float32, and the bias is undefined or has a number for each output channel.
+/// gradient. The tensors are float32.
 Tensor fused_conv(bool transposed, const Tensor& x, const Tensor& weight, const Tensor& bias,
                   const ConvOptions& options, const kernels::Epilogue& epilogue);
 

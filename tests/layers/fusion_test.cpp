@@ -94,6 +94,13 @@ TEST(Fusion, AnErrorStillNamesItsLayer) {
   net.eval();
   EXPECT_TRUE(throws([&] { net(vg::zeros({1, 1, 5, 5, 5})); }, {"BatchNorm3d", "in module 1"}));
   EXPECT_TRUE(throws([&] { net(vg::zeros({1, 2, 5, 5, 5})); }, {"conv3d", "in module 0"}));
+
+  vg::Sequential planar(vg::Conv2d(1, 1, 5), vg::ReLU());
+  EXPECT_TRUE(throws([&] { planar(vg::zeros({1, 1, 3, 3})); }, {"conv2d", "in module 0"}));
+  vg::Sequential replaced;
+  replaced.append(vg::Conv3d(1, 32, {1, 1, 2})).weight = vg::zeros({64, 1, 1, 1, 1});
+  replaced.append(vg::ReLU());
+  EXPECT_TRUE(throws([&] { replaced(vg::zeros({1, 1, 3, 3, 3})); }, {"64 output channels need a bias"}));
 }
 
 class KeptWeights : public testing::Test {

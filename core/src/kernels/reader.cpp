@@ -37,7 +37,8 @@ void copy_rows(const Walk& walk, std::int64_t offset, std::int64_t count, std::i
     using Source = std::conditional_t<std::is_same_v<Stored, bool>, std::uint8_t, Stored>;
     const Source* x = static_cast<const Source*>(walk.first) + offset;
     for (std::int64_t r = 0; r < count; ++r, x += row_step, y += length) {
-      for (std::int64_t i = 0; i < length; ++i) y[i] = static_cast<T>(x[i * step]);
+      if (step == 0) std::fill_n(y, length, static_cast<T>(*x));
+      for (std::int64_t i = 0; i < length && step != 0; ++i) y[i] = static_cast<T>(x[i * step]);
     }
   });
 }

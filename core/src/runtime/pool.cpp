@@ -10,8 +10,9 @@
 #include <atomic>
 #include <cstdlib>
 #include <list>
-#include <map>
 #include <mutex>
+#include <span>
+#include <vector>
 #include <voxgrad/memory.hpp>
 
 #include "fail.hpp"
@@ -34,17 +35,23 @@ struct Segment {
   std::byte* start;
   std::int64_t size;
   std::int64_t last_used;
-  std::map<std::byte*, std::int64_t> buffers;  // those in use, by address; the gaps between them are free
+  std::vector<std::span<std::byte>> buffers;  // those in use, by address; the gaps between them are free
 
   std::byte* take(std::int64_t wanted) {
     std::byte* gap = start;
-    for (const auto& [address, length] : buffers) {
-      if (address - gap >= wanted) break;
-      gap = address + length;
-    }
+    auto next = buffers.begin();
+    for (; next != buffers.end() && next->data() - gap < wanted; ++next) gap = next->data() + next->size();
     if (start + size - gap < wanted) return nullptr;
-    buffers.emplace(gap, wanted);
+    buffers.emplace(next, gap, wanted);
     return gap;
+  }
+
+  /// Whether the buffer was one of this segment's.
+  bool give_back(std::byte* buffer) {
+    const auto found = std::ranges::lower_bound(buffers, buffer, {}, &std::span<std::byte>::data);
+    if (found == buffers.end() || found->data() != buffer) return false;
+    buffers.erase(found);
+    return true;
   }
 };
 
@@ -66,7 +73,7 @@ class Pool {
   void give_back(std::byte* buffer) {
     const std::lock_guard lock(mutex_);
     for (Segment& segment : segments_) {
-      if (segment.buffers.erase(buffer) == 1) segment.last_used = clock_;
+      if (segment.give_back(buffer)) segment.last_used = clock_;
     }
   }
 

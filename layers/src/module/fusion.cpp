@@ -71,11 +71,11 @@ std::int64_t Fusion::run_convolution(Sequential& layers, std::int64_t first, Ten
   auto* const conv = layer_at<ConvNd, Conv3d, ConvTranspose3d, Conv2d, ConvTranspose2d>(layers, first);
   if (conv == nullptr || is_grad_enabled() || Autocast::current() || !is_float32(x) || !is_float32(conv->weight))
     return 0;
-  const auto& [transposed, planar, inputs, channels, kernel_size, options] = conv->spec_;
-  const std::int64_t axes = planar ? 4 : 5;
-  const bool is_usual = x.dim() == axes && x.size(1) == inputs && options.data_layout == "NCDHW" &&
-                        conv->weight.dim() == axes && is_none_or_per_channel(conv->bias, channels) &&
-                        conv->weight.numel() * options.groups == inputs * channels * kernel_size.product();
+  const ConvNd::Spec& spec = conv->spec_;
+  const bool planar = spec.planar;
+  const std::int64_t channels = spec.out_channels;
+  const bool is_usual = x.dim() == (planar ? 4 : 5) && spec.options.data_layout == "NCDHW" &&
+                        is_none_or_per_channel(conv->bias, channels);
   if (!is_usual) return 0;
 
   kernels::Epilogue epilogue;
@@ -84,7 +84,8 @@ std::int64_t Fusion::run_convolution(Sequential& layers, std::int64_t first, Ten
   auto* const norm =
       planar ? layer_at<BatchNormNd, BatchNorm2d>(layers, next) : layer_at<BatchNormNd, BatchNorm3d>(layers, next);
   if (norm != nullptr) {
-    bool is_fixed = !norm->is_training() && norm->running_mean.defined() && norm->running_var.defined();
+    bool is_fixed = !norm->is_training() && norm->spec().channels == channels && norm->running_mean.defined() &&
+                    norm->running_var.defined();
     for (const Tensor& values : {norm->running_mean, norm->running_var, norm->weight, norm->bias}) {
       is_fixed &= is_none_or_per_channel(values, channels);
     }
@@ -108,12 +109,15 @@ std::int64_t Fusion::run_convolution(Sequential& layers, std::int64_t first, Ten
   }
   if (next == first + 1) return 0;
 
-  x = run_in_name_of(*conv, [&] {
-    const ConvNd::Spec& spec = conv->spec_;
-    if (!spec.planar) return fused_conv(spec.transposed, x, conv->weight, conv->bias, spec.options, epilogue);
-    return fused_conv(spec.transposed, x.unsqueeze(2), conv->weight.unsqueeze(2), conv->bias, spec.options, epilogue)
-        .squeeze(2);
-  });
+  try {
+    x = run_in_name_of(*conv, [&] {
+      if (!planar) return fused_conv(spec.transposed, x, conv->weight, conv->bias, spec.options, epilogue);
+      return fused_conv(spec.transposed, x.unsqueeze(2), conv->weight.unsqueeze(2), conv->bias, spec.options, epilogue)
+          .squeeze(2);
+    });
+  } catch (const Error&) {
+    return 0;
+  }
   return next - first;
 }
 

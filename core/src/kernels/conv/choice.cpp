@@ -32,6 +32,10 @@ void set_winograd_enabled(bool enabled) { winograd_switch() = enabled; }
 namespace voxgrad::kernels {
 namespace {
 
+// Limits on `direct_waste`: past the first, vol2col is faster, and past the second, the memory would run out.
+constexpr double most_waste_chosen = 1000;
+constexpr double most_waste_served = 1e7;
+
 /// The fast algorithms never touch the taps of a table's unconnected pairs, whose gradient has to be zero.
 template <class T>
 void zero_unconnected(const Problem<T>& problem) {
@@ -46,7 +50,8 @@ void zero_unconnected(const Problem<T>& problem) {
 
 /// The faster of the SIMD algorithms that are allowed, on the problem as it is.
 std::optional<Choice> fastest(const Problem<float>& problem, bool allows_direct, bool allows_winograd) {
-  const std::optional<WinogradPlan> plan = allows_winograd ? plan_winograd(problem) : std::nullopt;
+  const bool could_win = allows_winograd && (problem.conv.kernel != 1 || !allows_direct);
+  const std::optional<WinogradPlan> plan = could_win ? plan_winograd(problem) : std::nullopt;
   const double direct = direct_cycles(problem);
   if (plan && (!allows_direct || plan->cycles < direct)) return Choice{Algorithm::Winograd, *plan, false, plan->cycles};
   if (allows_direct) return Choice{.algorithm = Algorithm::Direct, .cycles = direct};
@@ -59,7 +64,10 @@ std::optional<Choice> fastest_in_any_form(const Problem<float>& problem, bool al
   if (!SpaceToDepth::serves(problem)) return plain;
   Workspace measuring;
   const SpaceToDepth rewritten(problem, measuring);
-  // Taps that are zero would spread a NaN further than the direct algorithm promises to.
+  // Channels that already fill their vectors gain too little to be worth a second search.
+  if (plain && plain->algorithm == Algorithm::Winograd && problem.conv.x_channels >= line_floats) return plain;
+  // A tap that is zero still passes a NaN on. The direct algorithm keeps a NaN to the results that depend on it, as
+  // docs/reference/convolution.md says, so it only takes a kernel that was not filled up with zeros.
   std::optional<Choice> other =
       fastest(rewritten.inner(), allows_direct && SpaceToDepth::is_exact(problem.conv), allows_winograd);
   if (!other) return plain;
@@ -68,14 +76,28 @@ std::optional<Choice> fastest_in_any_form(const Problem<float>& problem, bool al
   return plain && plain->cycles <= other->cycles ? plain : other;
 }
 
-void run_simd(const Problem<float>& problem, const Choice& choice, Workspace& workspace) {
-  const auto solve = [&](const Problem<float>& form) {
-    choice.algorithm == Algorithm::Winograd ? winograd(form, choice.plan, workspace) : direct(form, workspace);
-  };
-  if (!choice.space_to_depth) return solve(problem);
+template <class T>
+void run_algorithm(const Problem<T>& problem, const Choice& choice, Workspace& workspace) {
+  constexpr bool is_float32 = std::is_same_v<T, float>;
+  switch (choice.algorithm) {
+    case Algorithm::Auto:  // `choose` never gives it
+    case Algorithm::Reference:
+      if (!workspace.is_measuring()) reference(problem);
+      return;
+    case Algorithm::Gemm: return vol2col_gemm(problem, workspace);
+    case Algorithm::Direct:
+      if constexpr (is_float32) direct(problem, workspace);
+      return;
+    case Algorithm::Winograd:
+      if constexpr (is_float32) winograd(problem, choice.plan, workspace);
+      return;
+  }
+}
+
+void run_through_space_to_depth(const Problem<float>& problem, const Choice& choice, Workspace& workspace) {
   const SpaceToDepth rewritten(problem, workspace);
   if (!workspace.is_measuring()) rewritten.before(workspace.has_weights());
-  solve(rewritten.inner());
+  run_algorithm(rewritten.inner(), choice, workspace);
   if (!workspace.is_measuring()) rewritten.after();
 }
 
@@ -93,13 +115,18 @@ std::string to_string(Algorithm algorithm) {
 }
 
 template <class T>
-Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted) {
+Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted, bool is_winograd_on) {
   if (wanted == Algorithm::Reference || wanted == Algorithm::Gemm) return {wanted};
   if constexpr (std::is_same_v<T, double>) {
     if (wanted != Algorithm::Auto) fail("{}: {} serves only float32, but got float64", op, to_string(wanted));
     return {Algorithm::Gemm};
   } else {
-    const bool allows_winograd = wanted == Algorithm::Winograd || (wanted == Algorithm::Auto && is_winograd_enabled());
+    const bool allows_winograd = wanted == Algorithm::Winograd || (wanted == Algorithm::Auto && is_winograd_on);
+    const double waste = direct_waste(problem);
+    if (wanted == Algorithm::Auto && waste > most_waste_chosen && problem.epilogue == nullptr) return {Algorithm::Gemm};
+    if (wanted != Algorithm::Winograd && waste > most_waste_served) {
+ fail("{}: direct does not serve a stride of {} with a dilation of {}, as they skip nearly all voxels", op, to_string(problem.conv.stride), to_string(problem.conv.dilation));
+}
     if (const auto choice = fastest_in_any_form(problem, wanted != Algorithm::Winograd, allows_winograd))
       return *choice;
     const PlainConv& conv = problem.conv;
@@ -120,19 +147,16 @@ std::string to_string(const Choice& choice) {
 
 template <class T>
 void run(const Problem<T>& problem, const Choice& choice, Workspace& workspace) {
-  if (problem.conv.batch == 0 || choice.algorithm == Algorithm::Reference) {
-    if (!workspace.is_measuring()) reference(problem);
-    return;
-  }
+  if (problem.conv.batch == 0) return run_algorithm(problem, {Algorithm::Reference}, workspace);
   if (problem.pass == Pass::WeightGrad && !problem.accumulate && !workspace.is_measuring()) zero_unconnected(problem);
   if constexpr (std::is_same_v<T, float>) {
-    if (choice.algorithm != Algorithm::Gemm) return run_simd(problem, choice, workspace);
+    if (choice.space_to_depth) return run_through_space_to_depth(problem, choice, workspace);
   }
-  vol2col_gemm(problem, workspace);
+  run_algorithm(problem, choice, workspace);
 }
 
-template Choice choose(const char*, const Problem<float>&, Algorithm);
-template Choice choose(const char*, const Problem<double>&, Algorithm);
+template Choice choose(const char*, const Problem<float>&, Algorithm, bool);
+template Choice choose(const char*, const Problem<double>&, Algorithm, bool);
 template void run(const Problem<float>&, const Choice&, Workspace&);
 template void run(const Problem<double>&, const Choice&, Workspace&);
 

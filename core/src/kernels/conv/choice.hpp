@@ -1,6 +1,7 @@
-// Which algorithm solves a problem. A new algorithm is added to `Algorithm`, to `choose` and to `run`.
+// Which algorithm solves a problem.
 #pragma once
 #include <string>
+#include <voxgrad/winograd.hpp>
 
 #include "kernels/conv/problem/problem.hpp"
 #include "kernels/conv/problem/workspace.hpp"
@@ -20,7 +21,7 @@ std::string to_string(const Choice& choice);
 
 /// `wanted`, or for Auto the one with the lowest estimate. Throws in the name of `op` if `wanted` cannot do it.
 template <class T>
-Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted);
+Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted, bool is_winograd_on = is_winograd_enabled());
 
 /// Solves the problem, or only measures if the workspace does.
 template <class T>

@@ -45,16 +45,19 @@ struct KeptWeights {
 // The first call only notes the use, and the second keeps the weights. So a weight that changes between all its calls,
 // or whose input changes size every time, costs no memory.
 void with_kept_weights(const ConvGeometry& geometry, const Tensor& weight,
-                       const std::function<void(std::unique_ptr<PooledBytes>* kept)>& convolve) {
+                       const std::function<void(const Options& options, Prediction prediction)>& convolve) {
   DerivedCache& cache = TensorImpl::of(weight).storage->derived;
-  if (!cache.is_enabled()) return convolve(nullptr);
+  if (!cache.is_enabled()) return convolve({}, {});
   const Use use = {geometry, TensorImpl::of(weight).offset, weight.strides()};
+  const auto convolve_with = [&](std::unique_ptr<PooledBytes>* packed) {
+ convolve({.threads = use.threads}, {.kept_weights = packed, .is_winograd_on = use.may_use_winograd});
+};
   const auto earlier = std::static_pointer_cast<const KeptWeights>(cache.get());
   const bool is_repeat = earlier != nullptr && earlier->use == use;
-  if (is_repeat && earlier->packed != nullptr) return convolve(&earlier->packed);
+  if (is_repeat && earlier->packed != nullptr) return convolve_with(&earlier->packed);
 
   const auto kept = std::make_shared<KeptWeights>(use);
-  convolve(is_repeat && kept_bytes < kept_weights_budget ? &kept->packed : nullptr);
+  convolve_with(is_repeat && kept_bytes < kept_weights_budget ? &kept->packed : nullptr);
   if (kept->packed != nullptr) kept_bytes += kept->counted = kept->packed->size();
   cache.set(kept);
 }

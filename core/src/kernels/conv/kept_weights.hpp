@@ -3,19 +3,18 @@
 #pragma once
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <voxgrad/conv_geometry.hpp>
 #include <voxgrad/tensor.hpp>
 
-#include "runtime/pool.hpp"
+#include "kernels/conv/passes.hpp"
 
 namespace voxgrad::kernels {
 
 /// Once the kept weights of the whole process have reached this size, no more are kept.
 constexpr std::int64_t kept_weights_budget = 512 << 20;
 
-/// Calls `convolve` with what `Prediction::kept_weights` should be for this weight and this geometry.
+/// Calls `convolve` with a Prediction that holds the kept weights, if there are any, and the threads that they suit.
 void with_kept_weights(const ConvGeometry& geometry, const Tensor& weight,
-                       const std::function<void(std::unique_ptr<PooledBytes>* kept)>& convolve);
+                       const std::function<void(const Options& options, Prediction prediction)>& convolve);
 
 }  // namespace voxgrad::kernels

@@ -51,8 +51,9 @@ Tensor conv_predict(const ConvGeometry& geometry, const Tensor& x, const Tensor&
                     const Epilogue* epilogue) {
   if (x.dtype() != DType::Float32) return conv_output(geometry, x, weight, bias);
   Tensor y = empty_volume(geometry, geometry.output_shape(), x.dtype());
-  with_kept_weights(geometry, weight, [&](std::unique_ptr<PooledBytes>* kept) {
-    conv_output(geometry, reading(x), reading(weight), reading_bias(bias), writing(y), {}, {epilogue, kept});
+  with_kept_weights(geometry, weight, [&](const Options& options, Prediction prediction) {
+    prediction.epilogue = epilogue;
+    conv_output(geometry, reading(x), reading(weight), reading_bias(bias), writing(y), options, prediction);
   });
   return y;
 }

@@ -108,7 +108,7 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
     Problem<T> problem = problem_of<T>(geometry, pass, operands, options);
     problem.epilogue = prediction.epilogue;
     problem.keeps_weights = prediction.kept_weights != nullptr;
-    const Choice choice = choose(ResolvedConv::of(geometry).name(), problem, options.algorithm);
+    const Choice choice = choose(ResolvedConv::of(geometry).name(), problem, options.algorithm, prediction.is_winograd_on);
     const Workspace needed = measure(problem, choice);
     const bool is_given = !options.workspace.empty();
     if (is_given && options.workspace.size() < bytes_at_any_alignment(needed)) {

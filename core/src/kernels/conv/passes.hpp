@@ -2,6 +2,7 @@
 #pragma once
 #include <memory>
 #include <voxgrad/kernels.hpp>
+#include <voxgrad/winograd.hpp>
 
 #include "kernels/epilogue.hpp"
 #include "runtime/pool.hpp"
@@ -12,6 +13,8 @@ struct Prediction {
   const Epilogue* epilogue = nullptr;
   /// Where the packed weights are kept, if they are. An empty place gets filled, and a full one is only read.
   std::unique_ptr<PooledBytes>* kept_weights = nullptr;
+  /// The switch as it was when the kept weights were looked up, since another thread may flip it.
+  bool is_winograd_on = is_winograd_enabled();
 };
 
 void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,

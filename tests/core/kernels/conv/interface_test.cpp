@@ -47,6 +47,19 @@ TEST(Kernels, SayWhyAnAlgorithmCannotServe) {
   EXPECT_TRUE(throws([&] { depthwise.in_float(Pass::Output, {.algorithm = Algorithm::Winograd}); }, {"depthwise"}));
 }
 
+TEST(Kernels, NeedLittleMemoryForHugeStridesAndDilations) {
+  for (const Layer& layer : {Layer{1, 1, 1, 2, {.stride = 1048574, .padding = 524288}},
+                             Layer{1, 1, 8, 3, {.stride = 2, .padding = 500, .dilation = 500}},
+                             Layer{1, 1, 1, 1, {.stride = 1 << 20}, /*transposed=*/true}}) {
+    const Operands operands(layer.geometry());
+    for (const Pass pass : all_passes) {
+      ASSERT_LT(kernels::workspace_size(operands.geometry, pass, vg::DType::Float32, {.threads = 1}), 32U << 20);
+      EXPECT_TRUE(
+          is_close(operands.in_float(pass, {}), operands.in_float(pass, {.algorithm = Algorithm::Reference}), 1e-5));
+    }
+  }
+}
+
 TEST(Kernels, RefuseWholeNumbersAndNullOperands) {
   const auto geometry = vg::ConvGeometry::conv3d({1, 1, 1, 1, 1}, {1, 1, 1, 1, 1});
   float single = 1;

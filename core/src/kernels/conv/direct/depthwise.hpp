@@ -19,7 +19,7 @@ struct Stencil {
   float* dest = nullptr;
   Int3 dest_step;
   Int3 cells;
-  std::int64_t width = 0;  ///< the channels, in whole vectors
+  std::int64_t width = 0;  ///< the channels, rounded up to fill whole vectors
 };
 
 /// dest [cell] = the sum over the taps of source * weights [tap].

@@ -6,7 +6,8 @@
 //
 // In the patch, the value that tap t of cell v reads from channel c lies at  start(v) + shift(t) + c.  That sum of two
 // table entries is just how the microkernel finds the elements of A, whatever the stride, dilation or channels.
-// Steps 1 and 3 are skipped where the tensor already lies as the packed buffer would.
+// Steps 1 and 3 are skipped where the tensor already lies as the packed buffer would. The members `problem`, `grid`,
+// `blocks` and `packer` come from gemm/blocked.hpp.
 #include "kernels/conv/direct/direct.hpp"
 
 #include <algorithm>
@@ -70,7 +71,7 @@ class Direct : BlockedProblem {
   };
 
   struct Tile {
-    std::int64_t volume = 0;
+    std::int64_t subgrid = 0;
     Int3 first;
     Int3 cells;
   };
@@ -113,15 +114,20 @@ class Direct : BlockedProblem {
     return problem.pass == Pass::WeightGrad && count % (2 * line_floats) == 0 ? count + line_floats : count;
   }
 
+  /// Whether a weight gradient would find the voxels so far apart in the tensor that they share a few cache sets.
+  bool is_crowded(const Overlap& overlap) const {
+    return problem.pass == Pass::WeightGrad && overlap.step.w % (2 * widest_block) == 0;
+  }
+
   /// Finds or packs the patch that a tile reads, and returns it with the steps from cell to cell. It also fills the
   /// worker's `read_offsets_`: where each tap and channel lies, from the start of a cell.
   Strided patch_of(const Tile& tile, const ChannelBlock& block, int worker) const {
-    const Region region = grid.source_region(tile.volume, tile.first, tile.cells);
+    const Region region = grid.source_region(tile.subgrid, tile.first, tile.cells);
     const ChannelSlice slice = sources(block, pitch_of(block));
     const Overlap overlap(slice, region);
     // The processor does not foresee the reads of a strided convolution, so those are faster through a copy.
     const bool in_place =
-        overlap.count == region.extent && grid.axes[2].down == 1 && slice.is_adjacent() && !is_depthwise_;
+        overlap.count == region.extent && grid.axes[2].down == 1 && slice.is_adjacent() && !is_depthwise_ && !is_crowded(overlap);
     if (!in_place) pack(slice, region, patches_[worker]);
 
     const Int3 step = in_place ? overlap.step : packed_steps(region.extent, slice.pitch);
@@ -148,7 +154,7 @@ class Direct : BlockedProblem {
   // dest [cell][dest channel] = patch [cell][tap, source channel] * weights [tap, source channel][dest channel]
   void correlate_tile(const Tile& tile, const ChannelBlock& block, int worker) const {
     const Strided patch = patch_of(tile, block, worker);
-    const Region region = grid.dest_region(tile.volume, tile.first, tile.cells);
+    const Region region = grid.dest_region(tile.subgrid, tile.first, tile.cells);
     const ChannelSlice slice = dests(block);
     const Overlap overlap(slice, region);
     const bool in_place = overlap.count == region.extent && slice.is_like_packed() && problem.overwrites();
@@ -156,7 +162,8 @@ class Direct : BlockedProblem {
                                   : Strided{dest_tiles_[worker], packed_steps(region.extent, block.width)};
     const Int3 cell_step = times(dest.step, grid.phases());
     const BlockEpilogue epilogue(correlation, blocks, block);
-    const bool adds_bias = epilogue.has_bias && problem.epilogue == nullptr && !is_depthwise_;  // with no second pass
+    // The microkernel can add a bias itself. Anything more is done to the finished tile.
+    const bool adds_bias = epilogue.has_bias && problem.epilogue == nullptr && !is_depthwise_;
     if (!is_depthwise_) {
       list_cells(cell_starts_[worker], tile.cells, patch.step);
       list_cells(result_rows_[worker], tile.cells, cell_step);
@@ -193,13 +200,13 @@ class Direct : BlockedProblem {
 
   /// Finds or packs the tile's voxels of the destination, evenly spaced, so that they are the rows of a matrix.
   Strided dest_matrix_of(const Tile& tile, const ChannelBlock& block, int worker) const {
-    const Region region = grid.dest_region(tile.volume, tile.first, tile.cells);
+    const Region region = grid.dest_region(tile.subgrid, tile.first, tile.cells);
     const ChannelSlice slice = dests(block);
     const Overlap overlap(slice, region);
     const Int3 even = packed_steps(region.extent, overlap.step.w);
     const bool is_even =
         (region.extent.h == 1 || overlap.step.h == even.h) && (region.extent.d == 1 || overlap.step.d == even.d);
-    if (overlap.count == region.extent && slice.is_like_packed() && is_even) return {overlap.data, even};
+    if (overlap.count == region.extent && slice.is_like_packed() && is_even && !is_crowded(overlap)) return {overlap.data, even};
     pack(slice, region, dest_tiles_[worker]);
     return {dest_tiles_[worker], packed_steps(region.extent, block.width)};
   }

@@ -11,13 +11,16 @@ namespace {
 /// Threads end together only if each takes several tasks.
 constexpr std::int64_t tasks_per_thread = 8;
 
+/// In double, because the product can overflow where the stride is huge.
+double voxels_in(Int3 extent) { return static_cast<double>(extent.d) * extent.h * extent.w; }
+
 /// The cycles for each cell that go into moving a tile of this size. The halo, which is the voxels around a tile that
 /// its cells also read, is smallest for a cube. But long rows stream from memory best.
 double moving_cycles(const GridShape& grid, Int3 tile, double source_vectors) {
   const Int3 source = grid.source_extent(tile);
   const Int3 dest = grid.dest_extent(tile);
   const double rows = source.d * source.h + dest.d * dest.h;
-  return (copy_cycles * source_vectors * source.product() + row_cycles * rows) / tile.product();
+  return (copy_cycles * source_vectors * voxels_in(source) + row_cycles * rows) / tile.product();
 }
 
 /// Shrinks the tiles until they fit the cache and make `tasks` tasks, or are too small to shrink further.
@@ -27,10 +30,11 @@ Partition3 cut_into_tiles(const GridShape& grid, const ChannelBlocks& blocks, st
   Partition3 cut = {{Partition{grid.cells.d}, Partition{grid.cells.h}, Partition{grid.cells.w}}};
   while (true) {
     const Int3 tile = cut.largest();
-    const std::int64_t floats = grid.source_extent(tile).product() * totals.most_sources +
-                                grid.dest_extent(tile).product() * blocks.whole_vectors(totals.most_dests);
-    const bool is_enough = floats <= l2_floats && grid.volumes * cut.pieces() * totals.count >= tasks;
-    if (is_enough || tile.product() < 2 * fewest_direct_cells) return cut;
+    const double floats = voxels_in(grid.source_extent(tile)) * totals.most_sources +
+                                voxels_in(grid.dest_extent(tile)) * blocks.whole_vectors(totals.most_dests);
+    const bool is_enough = floats <= l2_floats && grid.subgrids * cut.pieces() * totals.count >= tasks;
+    const bool is_smallest = tile.product() < (floats <= l3_floats ? 2 * fewest_direct_cells : 2);
+    if (is_enough || is_smallest) return cut;
 
     // Of the three axes, shrink the one along which halving the tile would cost least.
     int best = -1;
@@ -62,8 +66,8 @@ DirectPlan::DirectPlan(const Problem<float>& problem) : blocks(problem) {
   const bool is_gradient = problem.pass == Pass::WeightGrad;
   // The tiles decide the order in which a weight gradient is added up, so there they cannot depend on the threads.
   cut = cut_into_tiles(grid, blocks, is_gradient ? 2 * most_partial_sums : tasks_per_thread * problem.threads);
-  const std::int64_t count = grid.volumes * cut.pieces();
-  const std::int64_t cells = grid.volumes * grid.cells.product();
+  const std::int64_t count = grid.subgrids * cut.pieces();
+  const std::int64_t cells = grid.subgrids * grid.cells.product();
   tiles = {count, is_gradient ? count_partial_sums(count, cells, blocks.totals().count) : count};
 
   // A small volume has too few tiles, so its channels are cut further. Each new block copies its voxels again.
@@ -74,6 +78,11 @@ DirectPlan::DirectPlan(const Problem<float>& problem) : blocks(problem) {
   }
 }
 
+double direct_waste(const Problem<float>& problem) {
+  const Grid grid(Correlation<float>(problem, problem.pass == Pass::InputGrad));
+  return std::max(voxels_in(grid.source_extent(1)), voxels_in(grid.phases())) / voxels_in(problem.conv.kernel);
+}
+
 double direct_cycles(const Problem<float>& problem) {
   const ChannelBlocks blocks(problem);
   const Grid grid(Correlation<float>(problem, blocks.from_y()));
@@ -82,9 +91,9 @@ double direct_cycles(const Problem<float>& problem) {
   const std::int64_t dest_vectors = divide_up(totals.dests, totals.count * blocks.lanes());
   const double halo = 1.5;  // the source voxels that a typical tile copies, over those that it owns
   const double per_cell = problem.conv.kernel.product() * sources * dest_vectors * multiply_cycles(dest_vectors) +
-                          copy_cycles * halo * grid.source_step().product() * divide_up(sources, blocks.lanes()) +
-                          (copy_cycles + store_cycles) * grid.phases().product() * dest_vectors;
-  return per_cell * totals.count * grid.volumes * grid.cells.product();
+                          copy_cycles * halo * voxels_in(grid.source_step()) * divide_up(sources, blocks.lanes()) +
+                          (copy_cycles + store_cycles) * voxels_in(grid.phases()) * dest_vectors;
+  return per_cell * totals.count * grid.subgrids * grid.cells.product();
 }
 
 }  // namespace voxgrad::kernels

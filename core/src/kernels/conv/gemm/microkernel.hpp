@@ -23,7 +23,7 @@ struct Product {
 
   std::int64_t rows = 0;         ///< of A and C
   std::int64_t depth = 0;        ///< the columns of A, and the rows of B
-  std::int64_t width = 0;        ///< of B and C, in whole vectors
+  std::int64_t width = 0;        ///< the floats in a row of B and of C, which fill whole vectors
   std::int64_t depth_block = 0;  ///< the most rows of B to use at a time, so that they stay in L1
 
   const float* bias = nullptr;  ///< a row that is added to each row of C

@@ -27,7 +27,8 @@ struct Region {
   Int3 spacing = 1;
 };
 
-/// One axis of one subgrid. Its `pad` is below `up`: the rest of the padding has become a shift of the source.
+/// One axis of one subgrid. The Grid handles padding by starting the source early, and `pad` is only what remains when
+/// that is not a whole number of source voxels. So it is 0 unless a cell has several phases.
 struct GridAxis : AxisMap {
   /// Which voxel of a cell this tap serves.
   constexpr std::int64_t phase(std::int64_t tap) const { return ((pad - tap * dilation) % up + up) % up; }
@@ -41,7 +42,7 @@ struct GridAxis : AxisMap {
 struct GridShape {
   std::array<GridAxis, 3> axes;
   Int3 cells;                ///< in a subgrid
-  std::int64_t volumes = 0;  ///< subgrids in the whole batch
+  std::int64_t subgrids = 0;  ///< in the whole batch; without dilation, each sample is one
 
   Int3 phases() const { return {axes[0].up, axes[1].up, axes[2].up}; }
   /// Source voxels from one cell to the next.
@@ -67,32 +68,32 @@ class Grid : public GridShape {
       }
       const std::int64_t remainder = (axis.pad % axis.up + axis.up) % axis.up;
       origin_[i] = -(std::exchange(axis.pad, remainder) - remainder) / axis.up;
-      subgrids_[i] = std::min(dest_spacing_[i], size);
+      subgrids_in_sample_[i] = std::min(dest_spacing_[i], size);
       cells[i] = divide_up(size, dest_spacing_[i] * axis.up);
     }
-    volumes = correlation.dest.samples * subgrids_.product();
+    subgrids = correlation.dest.samples * subgrids_in_sample_.product();
   }
 
   /// What `count` cells read, starting at cell `first` of a subgrid.
-  Region source_region(std::int64_t volume, Int3 first, Int3 count) const {
-    Region region = region_of(volume, source_extent(count), source_spacing_);
+  Region source_region(std::int64_t subgrid, Int3 first, Int3 count) const {
+    Region region = region_of(subgrid, source_extent(count), source_spacing_);
     for (int i = 0; i < 3; ++i) region.origin[i] += origin_[i] + first[i] * axes[i].down * source_spacing_[i];
     return region;
   }
 
   /// What they write.
-  Region dest_region(std::int64_t volume, Int3 first, Int3 count) const {
-    Region region = region_of(volume, dest_extent(count), dest_spacing_);
+  Region dest_region(std::int64_t subgrid, Int3 first, Int3 count) const {
+    Region region = region_of(subgrid, dest_extent(count), dest_spacing_);
     for (int i = 0; i < 3; ++i) region.origin[i] += first[i] * axes[i].up * dest_spacing_[i];
     return region;
   }
 
  private:
-  Region region_of(std::int64_t volume, Int3 extent, Int3 spacing) const {
-    return {volume / subgrids_.product(), position_in(subgrids_, volume % subgrids_.product()), extent, spacing};
+  Region region_of(std::int64_t subgrid, Int3 extent, Int3 spacing) const {
+    return {subgrid / subgrids_in_sample_.product(), position_in(subgrids_in_sample_, subgrid % subgrids_in_sample_.product()), extent, spacing};
   }
 
-  Int3 subgrids_;
+  Int3 subgrids_in_sample_;
   Int3 origin_;  // the first source voxel that cell 0 reads; padding makes it negative
   Int3 source_spacing_ = 1;
   Int3 dest_spacing_ = 1;

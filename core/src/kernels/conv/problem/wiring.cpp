@@ -5,8 +5,8 @@
 
 namespace voxgrad::kernels {
 
-Wiring::Wiring(std::int64_t x_channels, std::int64_t y_channels, std::vector<std::uint8_t> cells)
-    : x_channels_(x_channels), y_channels_(y_channels), cells_(std::move(cells)), orders_(1) {
+Wiring::Wiring(std::int64_t x_channels, std::int64_t y_channels, std::vector<std::uint8_t> entries)
+    : x_channels_(x_channels), y_channels_(y_channels), entries_(std::move(entries)), orders_(1) {
   TableOrder sorted = sorted_by_part();
   if (!sorted.x.channels.empty() || !sorted.y.channels.empty()) orders_.push_back(std::move(sorted));
   for (TableOrder& order : orders_) find_partners(order);

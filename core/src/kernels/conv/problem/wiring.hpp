@@ -37,15 +37,15 @@ struct TableOrder {
 
 class Wiring {
  public:
-  /// `cells` is [x channel][y channel], and not zero where the two are connected.
-  Wiring(std::int64_t x_channels, std::int64_t y_channels, std::vector<std::uint8_t> cells);
+  /// `entries` is [x channel][y channel], and not zero where the two are connected.
+  Wiring(std::int64_t x_channels, std::int64_t y_channels, std::vector<std::uint8_t> entries);
 
-  bool is_connected(std::int64_t x, std::int64_t y) const { return cells_[x * y_channels_ + y] != 0; }
+  bool is_connected(std::int64_t x, std::int64_t y) const { return entries_[x * y_channels_ + y] != 0; }
 
   /// The channels as they are, and then, if that is another order, sorted so that each connected part lies together.
   const std::vector<TableOrder>& orders() const { return orders_; }
 
-  bool operator==(const Wiring& other) const { return y_channels_ == other.y_channels_ && cells_ == other.cells_; }
+  bool operator==(const Wiring& other) const { return y_channels_ == other.y_channels_ && entries_ == other.entries_; }
 
  private:
   TableOrder sorted_by_part() const;
@@ -53,7 +53,7 @@ class Wiring {
 
   std::int64_t x_channels_;
   std::int64_t y_channels_;
-  std::vector<std::uint8_t> cells_;
+  std::vector<std::uint8_t> entries_;
   std::vector<TableOrder> orders_;
 };
 

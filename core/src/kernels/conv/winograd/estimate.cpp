@@ -83,7 +83,7 @@ double estimate_cycles(const WinogradSizes& sizes, const WinogradPlan& plan, int
   const double storing = sizes.is_gradient ? 0 : rows * block.dest_vectors * store_cycles;
   const double spill = rows > tiles_to_repay_sums && !plan.stores_points ? 1.05 : 1;  // out of L2
   const double longest = spill * (tiles.d * transforms + points * (multiplying + storing));
-  const double mean = longest * grid.volumes * plan.tiles.product() / (rows * plan.cut.pieces());
+  const double mean = longest * grid.subgrids * plan.tiles.product() / (rows * plan.cut.pieces());
 
   const double point_vectors = points * block.weight_vectors;  // of one channel block
   const double matrix_floats = block.weight_vectors * sizes.lanes;

@@ -32,7 +32,7 @@ struct Cheapest {
 
 /// Cuts into tile blocks of at most `size` planes and tiles.
 Partition3 cut_at(const WinogradSizes& sizes, const WinogradPlan& plan, Int3 size) {
-  return {{Partition::at_most(sizes.grid.volumes * plan.tiles.d, size.d), Partition::at_most(plan.tiles.h, size.h),
+  return {{Partition::at_most(sizes.grid.subgrids * plan.tiles.d, size.d), Partition::at_most(plan.tiles.h, size.h),
            Partition::at_most(plan.tiles.w, size.w)}};
 }
 
@@ -103,7 +103,7 @@ std::optional<WinogradPlan> with_best_schemes(WinogradSizes sizes, const std::op
 template <class Body>
 void for_each_cut(const WinogradSizes& sizes, WinogradPlan plan, const Body& body) {
   const std::int64_t room = most_tiles(sizes, plan);
-  const Int3 all = {sizes.grid.volumes * plan.tiles.d, plan.tiles.h, plan.tiles.w};
+  const Int3 all = {sizes.grid.subgrids * plan.tiles.d, plan.tiles.h, plan.tiles.w};
   // The next shorter length into which an axis can be cut, in steps of about a third.
   const auto shorter = [&](int axis, std::int64_t length) {
     return length == 1 ? 0 : Partition::at_most(all[axis], length * 3 / 4).longest();
@@ -162,18 +162,28 @@ class RecentPlans {
   std::optional<WinogradPlan> find_or_search(const WinogradSizes& sizes) {
     const std::unique_lock lock(mutex_, std::try_to_lock);  // never waits, not even in the child of a fork
     if (!lock) return search(sizes, {});
-    for (std::size_t i = 0; i < entries_.size(); ++i, latest_ = (latest_ + 1) % entries_.size()) {
-      if (entries_[latest_].first == sizes) return entries_[latest_].second;
+    const std::uint32_t digest = digest_of(sizes);
+    for (std::size_t i = 0; i < std::min(added_, capacity); ++i) {
+      if (digests_[i] == digest && entries_[i].first == sizes) return entries_[i].second;
     }
-    latest_ = added_++ % entries_.size();
-    entries_[latest_] = {sizes, search(sizes, {})};
-    return entries_[latest_].second;
+    const std::size_t oldest = added_++ % capacity;
+    digests_[oldest] = digest;
+    entries_[oldest] = {sizes, search(sizes, {})};
+    return entries_[oldest].second;
   }
 
  private:
+  static constexpr std::size_t capacity = 512;
+
+  /// A number that most different sizes differ in, so that looking one up touches little memory.
+  static std::uint32_t digest_of(const WinogradSizes& sizes) {
+    const std::int64_t channels = sizes.blocks.sources * 4099 + sizes.blocks.dests;
+    return (channels * 8191 + sizes.grid.cells.product()) * 512 + sizes.threads * 2 + (sizes.is_gradient ? 1 : 0);
+  }
+
   std::mutex mutex_;
-  std::array<std::pair<WinogradSizes, std::optional<WinogradPlan>>, 512> entries_;
-  std::size_t latest_ = 0;  // the search starts here, since the next layer's plan is usually the next entry
+  std::array<std::uint32_t, capacity> digests_ = {};
+  std::array<std::pair<WinogradSizes, std::optional<WinogradPlan>>, capacity> entries_;
   std::size_t added_ = 0;
 };
 
@@ -210,7 +220,7 @@ std::optional<WinogradPlan> plan_winograd(const Problem<float>& problem, const s
                          .is_gradient = problem.pass == Pass::WeightGrad,
                          .keeps_weights = problem.keeps_weights,
                          .threads = problem.threads};
-  sizes.grid.volumes = std::max<std::int64_t>(sizes.grid.volumes, 1);  // an empty batch never runs its plan
+  sizes.grid.subgrids = std::max<std::int64_t>(sizes.grid.subgrids, 1);  // an empty batch never runs its plan
   static RecentPlans recent;
   return forced ? search(sizes, forced) : recent.find_or_search(sizes);
 }

@@ -103,7 +103,8 @@ class Scheme {
   }
 };
 
-/// No scheme interpolates through more than seven points: in 3-D, each one more about triples the rounding error.
+/// No correlation is interpolated through more than seven points: in 3-D, each one more about triples the rounding
+/// error. A scheme for stride 2 is two correlations, so it has up to ten points in all.
 inline constexpr std::array schemes = {
     Scheme({.kernel = 1}, 1),
     Scheme({.kernel = 2}, 4),

@@ -18,12 +18,12 @@ class TileBlock {
   Int3 cells() const { return times(plan_.cells, {1, tiles().h, tiles().w}); }
 
   Region source_region(std::int64_t plane) const {
-    return grid_.source_region(volume(plane), first_cell(plane), cells());
+    return grid_.source_region(subgrid(plane), first_cell(plane), cells());
   }
-  Region dest_region(std::int64_t plane) const { return grid_.dest_region(volume(plane), first_cell(plane), cells()); }
+  Region dest_region(std::int64_t plane) const { return grid_.dest_region(subgrid(plane), first_cell(plane), cells()); }
 
  private:
-  std::int64_t volume(std::int64_t plane) const { return (piece_.first.d + plane) / plan_.tiles.d; }
+  std::int64_t subgrid(std::int64_t plane) const { return (piece_.first.d + plane) / plan_.tiles.d; }
   Int3 first_cell(std::int64_t plane) const {
     return times(plan_.cells, {(piece_.first.d + plane) % plan_.tiles.d, piece_.first.h, piece_.first.w});
   }
