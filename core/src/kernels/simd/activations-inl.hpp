@@ -19,12 +19,19 @@ namespace voxgrad::kernels::simd::HWY_NAMESPACE {
 template <class V>
 constexpr bool is_float32 = sizeof(hn::TFromV<V>) == 4;
 
-/// A polynomial in x by Horner's rule. The coefficients start with that of the highest power.
+/// A polynomial in x, whose coefficients start with that of the highest power. Horner's rule runs on the even and the
+/// odd powers side by side, which halves the chain of steps that must wait for each other.
 template <class V, class... Rest>
-HWY_INLINE V polynomial(V x, double leading, Rest... rest) {
-  V sum = splat(x, leading);
-  ((sum = hn::MulAdd(sum, x, splat(x, rest))), ...);
-  return sum;
+HWY_INLINE V polynomial(V x, double first, double second, Rest... rest) {
+  const V square = x * x;
+  V higher = splat(x, first);
+  V lower = splat(x, second);
+  for (const double coefficient : {rest...}) {
+    const V next = hn::MulAdd(higher, square, splat(x, coefficient));
+    higher = lower;
+    lower = next;
+  }
+  return hn::MulAdd(higher, x, lower);
 }
 
 /// 2^x, in half the time of `exp` for float32. It is 0 or infinite where the true value is not a normal number, and it

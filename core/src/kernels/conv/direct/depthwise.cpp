@@ -1,8 +1,10 @@
 #include "kernels/conv/direct/depthwise.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/problem/view.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/direct/depthwise.cpp"
@@ -19,89 +21,113 @@ using Tag = hn::ScalableTag<float>;
 using Vector = hn::Vec<Tag>;
 constexpr std::int64_t lanes = hn::MaxLanes(Tag());
 
-/// Loads the Cells + Taps - 1 voxels that a row of cells reads through a row of taps, each of them once, and calls
-/// `meet(voxel, cell, tap)` for every pair that reads it.
+/// A row of cells reads Cells + Taps - 1 voxels through a row of taps. This calls `meet(cell, tap)` for each pair that
+/// reads voxel number `voxel`, so that it has to be loaded only once.
 template <int Cells, int Taps, class Meet>
-HWY_INLINE void slide(const float* source, std::int64_t step, const Meet& meet) {
-#pragma GCC unroll 16
-  for (int i = 0; i < Cells + Taps - 1; ++i) {
-    const Vector voxel = hn::LoadU(Tag(), source + i * (Taps > 1 ? line_floats : step));
+HWY_INLINE void for_each_reader(int voxel, const Meet& meet) {
 #pragma GCC unroll 8
-    for (int tap = 0; tap < Taps; ++tap) {
-      if (i - tap >= 0 && i - tap < Cells) meet(voxel, i - tap, tap);
-    }
+  for (int tap = 0; tap < Taps; ++tap) {
+    if (voxel - tap >= 0 && voxel - tap < Cells) meet(voxel - tap, tap);
   }
 }
 
-/// One vector of channels of a few neighbouring cells, whose sums stay in registers.
+/// Where a few neighbouring cells start, in the source and in the destination.
+struct Segment {
+  const float* source;
+  float* dest;
+};
+
+/// One vector of channels of two segments, whose sums stay in registers. Each sum has to wait for its last addition,
+/// and the other segment's work fills that time.
 template <int Cells, int Taps>
-void correlate_cells(const Stencil& stencil, const float* source, const float* weights, float* dest) {
+HWY_NOINLINE void correlate_pair(const Stencil& stencil, Segment a, Segment b, std::int64_t c, const float* weights) {
   const std::int64_t width = stencil.width;
-  Vector sums[Cells];
-  for (int cell = 0; cell < Cells; ++cell) sums[cell] = hn::Zero(Tag());
+  const std::int64_t step = Taps > 1 ? line_floats : stencil.source_step.w;
+  Vector sums[2 * Cells];
+#pragma GCC unroll 8
+  for (int i = 0; i < 2 * Cells; ++i) sums[i] = hn::Zero(Tag());
   for (std::int64_t t = 0; t < stencil.taps; t += Taps) {
     Vector row[Taps];
-    for (int tap = 0; tap < Taps; ++tap) row[tap] = hn::LoadU(Tag(), weights + (t + tap) * width);
-    slide<Cells, Taps>(source + stencil.tap_offsets[t], stencil.source_step.w,
-                       [&](Vector voxel, int cell, int tap)
-                           HWY_ATTR { sums[cell] = hn::MulAdd(voxel, row[tap], sums[cell]); });
+#pragma GCC unroll 8
+    for (int tap = 0; tap < Taps; ++tap) row[tap] = hn::LoadU(Tag(), weights + (t + tap) * width + c);
+    const std::int64_t offset = stencil.tap_offsets[t] + c;
+#pragma GCC unroll 32
+    for (int i = 0; i < 2 * (Cells + Taps - 1); ++i) {
+      const Vector voxel = hn::LoadU(Tag(), (i % 2 == 0 ? a : b).source + offset + i / 2 * step);
+      for_each_reader<Cells, Taps>(i / 2, [&](int cell, int tap) HWY_ATTR {
+        sums[2 * cell + i % 2] = hn::MulAdd(voxel, row[tap], sums[2 * cell + i % 2]);
+      });
+    }
   }
-  const std::int64_t step = stencil.dest_step.w;
-  for (int cell = 0; cell < Cells; ++cell) hn::StoreU(sums[cell], Tag(), dest + cell * step);
+  const std::int64_t dest_step = stencil.dest_step.w;
+#pragma GCC unroll 8
+  for (int i = 0; i < 2 * Cells; ++i) hn::StoreU(sums[i], Tag(), (i % 2 == 0 ? a : b).dest + i / 2 * dest_step + c);
+}
+
+template <int Cells, int Taps>
+void correlate_segments(const Stencil& stencil, const float* weights) {
+  const auto correlate = [&](Segment a, Segment b) HWY_ATTR {
+    for (std::int64_t c = 0; c < stencil.width; c += lanes) correlate_pair<Cells, Taps>(stencil, a, b, c, weights);
+  };
+  Segment waiting = {};
+  // Two segments along W at a time, and then H: the next row reads mostly what this one has left in L1.
+  for_each_in({stencil.cells.d, divide_up(stencil.cells.w, 2 * Cells), stencil.cells.h}, [&](Int3 at) {
+    for (std::int64_t w = at.h * 2 * Cells; w < std::min((at.h + 1) * 2 * Cells, stencil.cells.w); w += Cells) {
+      const Int3 first = {at.d, at.w, std::min(w, stencil.cells.w - Cells)};  // a row's last segment may overlap
+      const Segment segment = {stencil.source + dot(first, stencil.source_step),
+                               stencil.dest + dot(first, stencil.dest_step)};
+      if (waiting.dest == nullptr) {
+        waiting = segment;
+      } else {
+        correlate(std::exchange(waiting, {}), segment);
+      }
+    }
+  });
+  if (waiting.dest != nullptr) correlate(waiting, waiting);
 }
 
 template <int Taps>
 void correlate_tile(const Stencil& stencil, const float* weights) {
-  const std::int64_t length = stencil.cells.w;
-  for (std::int64_t d = 0; d < stencil.cells.d; ++d) {
-    for (std::int64_t w = 0; w < length;) {
-      // The last cells of a row overlap those before them, which is faster than taking them one by one.
-      const std::int64_t cells = length >= 8 && length - w > 4 ? 8 : length >= 4 ? 4 : 1;
-      const auto run = cells == 8   ? correlate_cells<8, Taps>
-                       : cells == 4 ? correlate_cells<4, Taps>
-                                    : correlate_cells<1, Taps>;
-      w = std::min(w, length - cells);
-      for (std::int64_t h = 0; h < stencil.cells.h; ++h) {  // the next row reads mostly what this one left in L1
-        const float* const source =
-            stencil.source + d * stencil.source_step.d + h * stencil.source_step.h + w * stencil.source_step.w;
-        float* const dest = stencil.dest + d * stencil.dest_step.d + h * stencil.dest_step.h + w * stencil.dest_step.w;
-        for (std::int64_t c = 0; c < stencil.width; c += lanes) run(stencil, source + c, weights + c, dest + c);
-      }
-      w += cells;
-    }
+  stencil.cells.w >= 4 ? correlate_segments<4, Taps>(stencil, weights) : correlate_segments<1, Taps>(stencil, weights);
+}
+
+/// Adds a segment's products to the sums of a row of taps. Cell number i adds to set i % Sets.
+template <int Cells, int Taps, int Sets>
+HWY_INLINE void add_segment(const float* source, std::int64_t source_step, const float* dest, std::int64_t dest_step,
+                            Vector* sums) {
+  Vector factors[Cells];
+#pragma GCC unroll 4
+  for (int cell = 0; cell < Cells; ++cell) factors[cell] = hn::LoadU(Tag(), dest + cell * dest_step);
+#pragma GCC unroll 16
+  for (int i = 0; i < Cells + Taps - 1; ++i) {
+    const Vector voxel = hn::LoadU(Tag(), source + i * source_step);
+    for_each_reader<Cells, Taps>(i, [&](int cell, int tap) HWY_ATTR {
+      sums[cell % Sets * Taps + tap] = hn::MulAdd(voxel, factors[cell], sums[cell % Sets * Taps + tap]);
+    });
   }
 }
 
-/// Adds one plane of cells to one vector of channels of a row of taps. Neighbouring cells add to separate sums where
-/// the taps alone would be too few to keep the FMA units busy.
+/// Adds one plane of cells to one vector of channels of a row of taps. It keeps several sets of sums where the taps
+/// alone would be too few to keep the FMA units busy.
 template <int Taps>
 void add_plane(const Stencil& stencil, const float* source, const float* dest, float* result) {
-  constexpr int together = 4;
   constexpr int sets = Taps == 1 ? 4 : Taps <= 5 ? 2 : 1;
-  const std::int64_t source_step = stencil.source_step.w;
+  const std::int64_t source_step = Taps > 1 ? line_floats : stencil.source_step.w;
   const std::int64_t dest_step = stencil.dest_step.w;
-  Vector sums[sets][Taps];
-  for (int i = 0; i < sets * Taps; ++i) sums[i / Taps][i % Taps] = hn::Zero(Tag());
+  Vector sums[sets * Taps];
+#pragma GCC unroll 16
+  for (int i = 0; i < sets * Taps; ++i) sums[i] = hn::Zero(Tag());
   for (std::int64_t h = 0; h < stencil.cells.h; ++h, source += stencil.source_step.h, dest += stencil.dest_step.h) {
-    Vector factors[together];
-    const auto add = [&](Vector voxel, int cell, int tap) HWY_ATTR {
-      sums[cell % sets][tap] = hn::MulAdd(voxel, factors[cell], sums[cell % sets][tap]);
-    };
     std::int64_t w = 0;
-    for (; w + together <= stencil.cells.w; w += together) {
-      for (int cell = 0; cell < together; ++cell) factors[cell] = hn::LoadU(Tag(), dest + (w + cell) * dest_step);
-      slide<together, Taps>(source + w * source_step, source_step, add);
-    }
-    for (; w < stencil.cells.w; ++w) {
-      factors[0] = hn::LoadU(Tag(), dest + w * dest_step);
-      slide<1, Taps>(source + w * source_step, source_step, add);
-    }
+    for (; w + 4 <= stencil.cells.w; w += 4)
+      add_segment<4, Taps, sets>(source + w * source_step, source_step, dest + w * dest_step, dest_step, sums);
+    for (; w < stencil.cells.w; ++w)
+      add_segment<1, Taps, sets>(source + w * source_step, source_step, dest + w * dest_step, dest_step, sums);
   }
-#pragma GCC unroll 8
-  for (int tap = 0; tap < Taps; ++tap) {
-    for (int set = 1; set < sets; ++set) sums[0][tap] = hn::Add(sums[0][tap], sums[set][tap]);
-    float* const sum = result + tap * stencil.width;
-    hn::StoreU(hn::Add(hn::LoadU(Tag(), sum), sums[0][tap]), Tag(), sum);
+#pragma GCC unroll 16
+  for (int i = 0; i < sets * Taps; ++i) {
+    float* const sum = result + i % Taps * stencil.width;
+    hn::StoreU(hn::Add(hn::LoadU(Tag(), sum), sums[i]), Tag(), sum);
   }
 }
 
