@@ -89,19 +89,24 @@ TEST(Half, FilesKeepTheTypeOnRequest) {
   }
 }
 
-// These are large enough to be converted in slabs.
-TEST(Half, AConvolutionInSlabsIsTheWholeOneRounded) {
+TEST(Half, AConvolutionIsTheFloat32OneRounded) {
   struct Case {
     bool transposed;
     vg::Shape input;
     vg::Shape weight;
     vg::ConvOptions options;
   };
+  std::vector<bool> interleaved(64 * 64);
+  for (int cell = 0; cell < 64 * 64; ++cell) interleaved[cell] = cell / 64 % 4 == cell % 4;
   const std::vector<Case> cases = {
-      {false, {1, 16, 61, 64, 72}, {16, 16, 3, 1, 1}, {.padding = {2, 0, 0}, .dilation = 2}},
-      {false, {1, 122, 64, 64, 16}, {8, 16, 3, 1, 1}, {.stride = {2, 1, 1}, .data_layout = "NDHWC"}},
-      {true, {1, 8, 61, 64, 32}, {8, 16, 4, 1, 1}, {.stride = {2, 1, 2}, .padding = vg::Padding::same()}},
-      {false, {5, 16, 1, 256, 256}, {16, 16, 1, 1, 1}, {}}};
+      {false, {1, 16, 11, 6, 7}, {16, 16, 3, 1, 1}, {.padding = {2, 0, 0}, .dilation = 2}},
+      {false, {1, 12, 6, 5, 16}, {8, 16, 3, 1, 1}, {.stride = {2, 1, 1}, .data_layout = "NDHWC"}},
+      {true, {1, 8, 6, 5, 4}, {8, 16, 4, 1, 1}, {.stride = {2, 1, 2}, .padding = vg::Padding::same()}},
+      {false, {5, 16, 1, 9, 8}, {3, 16, 1, 1, 1}, {}},
+      {false, {2, 20, 8, 9, 12}, {70, 20, 3, 3, 3}, {.padding = 1}},
+      {false, {1, 19, 4, 5, 9}, {19, 1, 3, 3, 3}, {.padding = 1, .groups = 19}},
+      {false, {1, 64, 3, 4, 5}, {64, 64, 1, 3, 3}, {.padding = 1, .connections = {64, 64, interleaved}}},
+      {false, {1, 1, 16, 16, 16}, {32, 1, 7, 7, 7}, {.stride = 2, .padding = 3}}};
   for (const Case& use : cases) {
     const auto pattern = [](const vg::Shape& shape) {  // small whole numbers, whose sums float32 holds exactly
       return (vg::randint(-1, 2, {shape[0], shape[1], shape[2], 1, 1}) * vg::randint(2, {shape[3], shape[4]}))
@@ -113,12 +118,12 @@ TEST(Half, AConvolutionInSlabsIsTheWholeOneRounded) {
     vg::Tape tape;
     const Tensor whole = convolve(x.to(Float32), w, {}, use.options).to(BFloat16);
     const vg::Autocast half;
-    const Tensor in_slabs = convolve(x, w, {}, use.options);
+    const Tensor in_half = convolve(x, w, {}, use.options);
     const Tensor dy = pattern(whole.shape());
     const std::vector<Tensor> want = tape.grad(whole, {x, w}, {.dy = dy});
-    const std::vector<Tensor> got = tape.grad(in_slabs, {x, w}, {.dy = dy});
+    const std::vector<Tensor> got = tape.grad(in_half, {x, w}, {.dy = dy});
     const vg::NoGrad unrecorded;
-    EXPECT_LT(vg::max(vg::abs(in_slabs - whole)).item(), 0.01);
+    EXPECT_LT(vg::max(vg::abs(in_half - whole)).item(), 0.01);
     EXPECT_LT(vg::max(vg::abs(got[0] - want[0])).item(), 0.01);
     EXPECT_LT(vg::max(vg::abs(got[1] - want[1])).item(), 1e-5 * vg::max(vg::abs(want[1])).item());
   }

@@ -1,4 +1,6 @@
 // The passes of <voxgrad/kernels.hpp> on tensors that have been checked. Volumes come out channels-last.
+// Half-precision operands may be mixed with float32 ones. `dtype` is the result's, and their weight gradient is
+// float32.
 #pragma once
 #include <voxgrad/conv_geometry.hpp>
 #include <voxgrad/tensor.hpp>
@@ -8,12 +10,13 @@
 namespace voxgrad::kernels {
 
 /// `bias` is undefined, or has one axis that is longer than 1 at most.
-Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias);
+Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                   DType dtype);
 /// The same when no gradient will be asked for. It keeps the packed weights for later calls, and applies an epilogue
 /// if it is given one, which needs float32.
 Tensor conv_predict(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                    const Epilogue* epilogue = nullptr);
-Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight);
+                    DType dtype, const Epilogue* epilogue = nullptr);
+Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight, DType dtype);
 Tensor conv_weight_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& x);
 /// Shaped (O).
 Tensor bias_grad(const ConvGeometry& geometry, const Tensor& dy);

@@ -4,7 +4,7 @@
 
 #include "arguments/operands.hpp"
 #include "checks.hpp"
-#include "kernels/conv_in_slabs.hpp"
+#include "kernels/conv.hpp"
 #include "weighted/conv_gradients.hpp"
 
 namespace voxgrad {
@@ -43,7 +43,8 @@ Tensor convolve(const std::string& op, const ConvGeometry& geometry, const Tenso
                 const Tensor& bias, const ConvOptions& options) {
   if (bias.defined()) check_bias(op, bias, geometry.out_channels(), x.dtype());
   const DType dtype = product_dtype(x.dtype(), weight.dtype());
-  const Tensor y = kernels::conv_output(geometry, options, dtype, x, weight, bias, /*predicts=*/!is_grad_enabled());
+  const Tensor y = is_grad_enabled() ? kernels::conv_output(geometry, x, weight, bias, dtype)
+                                     : kernels::conv_predict(geometry, x, weight, bias, dtype);
 
   // Each of x and weight is only needed for the other's gradient.
   const RecordOptions kept = {.saved = {keep_if(weight.requires_grad(), x), keep_if(x.requires_grad(), weight)},

@@ -8,7 +8,6 @@
 #include <voxgrad/tape.hpp>
 
 #include "kernels/conv.hpp"
-#include "kernels/conv_in_slabs.hpp"
 #include "kernels/copy.hpp"
 
 namespace voxgrad {
@@ -18,7 +17,7 @@ Tensor ConvGradients::output(const Tensor& x, const Tensor& weight) const {
 }
 
 Tensor ConvGradients::input_grad(const Tensor& dy, const Tensor& weight) const {
-  const Tensor dx = kernels::conv_input_grad(geometry_, options_, input_dtype_, dy, weight);
+  const Tensor dx = kernels::conv_input_grad(geometry_, dy, weight, input_dtype_);
   const RecordOptions kept = {.saved = {dy, weight}, .higher_order = true};
   return record("conv_input_grad", {dy, weight}, dx, kept, [*this](Backward& back) {
     if (back.needs(0)) back.give(0, output(back.dy(), back.saved(1)));
@@ -27,7 +26,7 @@ Tensor ConvGradients::input_grad(const Tensor& dy, const Tensor& weight) const {
 }
 
 Tensor ConvGradients::weight_grad(const Tensor& dy, const Tensor& x) const {
-  const Tensor dweight = kernels::conv_weight_grad(geometry_for(dy), options_, dy, x);
+  const Tensor dweight = kernels::conv_weight_grad(geometry_for(dy), dy, x);
   return record("conv_weight_grad", {dy, x}, dweight, {.saved = {dy, x}, .higher_order = true},
                 [*this](Backward& back) {
                   if (back.needs(0)) back.give(0, output(back.saved(1), back.dy()));

@@ -18,7 +18,7 @@ Tensor fused_conv(bool transposed, const Tensor& x, const Tensor& weight, const 
   if (!epilogue.scale.empty() && std::ssize(epilogue.scale) != geometry.out_channels()) {
     fail("{}: {} output channels cannot feed a norm of {}", op, geometry.out_channels(), epilogue.scale.size());
   }
-  const Tensor y = kernels::conv_predict(geometry, x, weight, bias, &epilogue);
+  const Tensor y = kernels::conv_predict(geometry, x, weight, bias, DType::Float32, &epilogue);
   return record(op, {x, weight, bias}, y, {}, [](Backward& /*back*/) {});  // only a profiler takes note of it
 }
 

@@ -7,6 +7,7 @@
 #include "kernels/conv/passes.hpp"
 #include "kernels/conv/problem/resolved.hpp"
 #include "kernels/dispatch.hpp"
+#include "kernels/half_tensors.hpp"
 #include "layout.hpp"
 
 namespace voxgrad::kernels {
@@ -19,13 +20,12 @@ Strides strides_of(const Tensor& tensor) {
 }
 
 ConstBuffer reading(const Tensor& tensor) {
-  return with_float_type(tensor.dtype(),
-                         [&]<class T>() { return ConstBuffer(tensor.strided_data<T>(), strides_of(tensor)); });
+  return with_any_type(tensor.dtype(),
+                       [&]<class T>() { return ConstBuffer(tensor.strided_data<T>(), strides_of(tensor)); });
 }
 
 Buffer writing(Tensor tensor) {
-  return with_float_type(tensor.dtype(),
-                         [&]<class T>() { return Buffer(tensor.strided_data<T>(), strides_of(tensor)); });
+  return with_any_type(tensor.dtype(), [&]<class T>() { return Buffer(tensor.strided_data<T>(), strides_of(tensor)); });
 }
 
 Tensor empty_volume(const ConvGeometry& geometry, const Shape& shape, DType dtype) {
@@ -41,31 +41,32 @@ ConstBuffer reading_bias(const Tensor& bias) {
 
 }  // namespace
 
-Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  Tensor y = empty_volume(geometry, geometry.output_shape(), x.dtype());
-  conv_output(geometry, reading(x), reading(weight), reading_bias(bias), writing(y));
+Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                   DType dtype) {
+  Tensor y = empty_volume(geometry, geometry.output_shape(), dtype);
+  conv_output(geometry, reading(x), reading(widened(weight)), reading_bias(widened(bias)), writing(y));
   return y;
 }
 
 Tensor conv_predict(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                    const Epilogue* epilogue) {
-  if (x.dtype() != DType::Float32) return conv_output(geometry, x, weight, bias);
-  Tensor y = empty_volume(geometry, geometry.output_shape(), x.dtype());
+                    DType dtype, const Epilogue* epilogue) {
+  if (weight.dtype() != DType::Float32) return conv_output(geometry, x, weight, bias, dtype);
+  Tensor y = empty_volume(geometry, geometry.output_shape(), dtype);
   with_kept_weights(geometry, weight, [&](const Options& options, Prediction prediction) {
     prediction.epilogue = epilogue;
-    conv_output(geometry, reading(x), reading(weight), reading_bias(bias), writing(y), options, prediction);
+    conv_output(geometry, reading(x), reading(weight), reading_bias(widened(bias)), writing(y), options, prediction);
   });
   return y;
 }
 
-Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight) {
-  Tensor dx = empty_volume(geometry, geometry.input_shape(), dy.dtype());
-  conv_input_grad(geometry, reading(dy), reading(weight), writing(dx));
+Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight, DType dtype) {
+  Tensor dx = empty_volume(geometry, geometry.input_shape(), dtype);
+  conv_input_grad(geometry, reading(dy), reading(widened(weight)), writing(dx));
   return dx;
 }
 
 Tensor conv_weight_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& x) {
-  Tensor dweight = empty(geometry.weight_shape(), dy.dtype());
+  Tensor dweight = empty(geometry.weight_shape(), is_half(dy.dtype()) ? DType::Float32 : dy.dtype());
   conv_weight_grad(geometry, reading(dy), reading(x), writing(dweight));
   return dweight;
 }

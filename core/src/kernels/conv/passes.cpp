@@ -37,7 +37,7 @@ void check_dtype(const char* call, DType dtype) {
 
 void check_operand(const char* call, const char* role, const ConstBuffer& operand, const Shape& shape, DType dtype) {
   if (operand.data == nullptr && count_elements(shape) > 0) fail("{}: the {} {} is null", call, role, to_string(shape));
-  if (operand.data != nullptr && operand.dtype != dtype) {
+  if (operand.data != nullptr && !is_floating_point(operand.dtype)) {
     fail("{}: all operands must be floats, but the result is {} and the {} is {}", call, to_string(dtype), role,
          to_string(operand.dtype));
   }
@@ -48,13 +48,16 @@ View<T> view_of(const ConstBuffer& operand, const Shape& shape, const std::array
   const Strides contiguous = {shape[1] * shape[2] * shape[3] * shape[4], shape[2] * shape[3] * shape[4],
                               shape[3] * shape[4], shape[4], 1};
   const Strides strides = operand.strides.value_or(contiguous);
-  return {.data = static_cast<T*>(const_cast<void*>(operand.data)),
+  void* const data = const_cast<void*>(operand.data);
+  return {.data = is_half(operand.dtype) ? nullptr : static_cast<T*>(data),
           .samples = shape[axes[0]],
           .channels = shape[axes[1]],
           .size = {shape[axes[2]], shape[axes[3]], shape[axes[4]]},
           .sample_step = strides[axes[0]],
           .channel_step = strides[axes[1]],
-          .step = {strides[axes[2]], strides[axes[3]], strides[axes[4]]}};
+          .step = {strides[axes[2]], strides[axes[3]], strides[axes[4]]},
+          .half_data = is_half(operand.dtype) ? static_cast<std::uint16_t*>(data) : nullptr,
+          .half_dtype = operand.dtype};
 }
 
 std::int64_t first_stride(const ConstBuffer& operand) { return operand.strides ? (*operand.strides)[0] : 1; }
@@ -96,6 +99,19 @@ std::byte* next_cache_line(std::byte* address) {
   return address + -reinterpret_cast<std::uintptr_t>(address) % Workspace::cache_line;
 }
 
+/// Whether the algorithm can convert the volumes itself, as it packs and unpacks them. Any other mix of dtypes goes
+/// through whole copies, in mixed_dtypes.cpp.
+bool converts_while_packing(const ConvGeometry& geometry, Pass pass, const Operands& operands, const Options& options) {
+  const bool has_float32_weights = operands.weight.dtype == DType::Float32 && operands.bias.dtype == DType::Float32;
+  const bool has_float64 = operands.input.dtype == DType::Float64 || operands.output.dtype == DType::Float64;
+  const Problem<float> problem = problem_of<float>(geometry, pass, {}, options);
+  if (!has_float32_weights || has_float64 || !problem.overwrites() || problem.conv.batch == 0) return false;
+  const Choice choice = choose(ResolvedConv::of(geometry).name(), problem, options.algorithm);
+  const DType x_dtype = (geometry.is_transposed() ? operands.output : operands.input).dtype;
+  return (choice.algorithm == Algorithm::Direct || choice.algorithm == Algorithm::Winograd) &&
+         !(choice.space_to_depth && is_half(x_dtype));
+}
+
 void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const Operands& operands, DType dtype,
               const Options& options, const Prediction& prediction = {}) {
   check_dtype(call, dtype);
@@ -108,7 +124,8 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
     Problem<T> problem = problem_of<T>(geometry, pass, operands, options);
     problem.epilogue = prediction.epilogue;
     problem.keeps_weights = prediction.kept_weights != nullptr;
-    const Choice choice = choose(ResolvedConv::of(geometry).name(), problem, options.algorithm, prediction.is_winograd_on);
+    const Choice choice =
+        choose(ResolvedConv::of(geometry).name(), problem, options.algorithm, prediction.is_winograd_on);
     const Workspace needed = measure(problem, choice);
     const bool is_given = !options.workspace.empty();
     if (is_given && options.workspace.size() < bytes_at_any_alignment(needed)) {
@@ -135,25 +152,34 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
 
 void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
                  const Buffer& y, const Options& options) {
-  if (is_mixed(y, {x, weight, bias})) return mixed::conv_output(geometry, x, weight, bias, y, options);
   conv_output(geometry, x, weight, bias, y, options, {});
 }
 
 void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
                  const Buffer& y, const Options& options, const Prediction& prediction) {
-  run_pass("conv_output", geometry, Pass::Output, {x, weight, as_const(y), bias}, y.dtype, options, prediction);
+  const Operands operands = {x, weight, as_const(y), bias};
+  if (is_mixed(y, {x, weight, bias}) && !converts_while_packing(geometry, Pass::Output, operands, options)) {
+    return mixed::conv_output(geometry, x, weight, bias, y, options);
+  }
+  run_pass("conv_output", geometry, Pass::Output, operands, y.dtype, options, prediction);
 }
 
 void conv_input_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const ConstBuffer& weight, const Buffer& dx,
                      const Options& options) {
-  if (is_mixed(dx, {dy, weight})) return mixed::conv_input_grad(geometry, dy, weight, dx, options);
-  run_pass("conv_input_grad", geometry, Pass::InputGrad, {as_const(dx), weight, dy}, dx.dtype, options);
+  const Operands operands = {as_const(dx), weight, dy};
+  if (is_mixed(dx, {dy, weight}) && !converts_while_packing(geometry, Pass::InputGrad, operands, options)) {
+    return mixed::conv_input_grad(geometry, dy, weight, dx, options);
+  }
+  run_pass("conv_input_grad", geometry, Pass::InputGrad, operands, dx.dtype, options);
 }
 
 void conv_weight_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const ConstBuffer& x, const Buffer& dweight,
                       const Options& options) {
-  if (is_mixed(dweight, {dy, x})) return mixed::conv_weight_grad(geometry, dy, x, dweight, options);
-  run_pass("conv_weight_grad", geometry, Pass::WeightGrad, {x, as_const(dweight), dy}, dweight.dtype, options);
+  const Operands operands = {x, as_const(dweight), dy};
+  if (is_mixed(dweight, {dy, x}) && !converts_while_packing(geometry, Pass::WeightGrad, operands, options)) {
+    return mixed::conv_weight_grad(geometry, dy, x, dweight, options);
+  }
+  run_pass("conv_weight_grad", geometry, Pass::WeightGrad, operands, dweight.dtype, options);
 }
 
 void bias_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const Buffer& dbias, const Options& options) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/half.hpp"
 #include "kernels/simd/rows.hpp"
 
 namespace voxgrad::kernels {
@@ -38,10 +39,25 @@ void for_each_element(const ChannelSlice& slice, const Overlap& overlap, Element
   }
 }
 
+/// Covers a row of voxels in half precision with calls of `convert(offset in the row, packed offset, HalfRows)`.
+template <class Convert>
+void convert_row(const ChannelSlice& slice, const Overlap& overlap, const Convert& convert) {
+  const std::int64_t channels = slice.range.count;
+  const std::int64_t channel_step = slice.tensor.channel_step;
+  if (slice.order != nullptr) {
+    const HalfRows one_channel = {.length = overlap.count.w, .half_step = overlap.step.w, .float_step = slice.pitch};
+    for (std::int64_t c = 0; c < channels; ++c) convert(offset_of(slice, c), c, one_channel);
+  } else if (channel_step == 1 && overlap.step.w == channels && slice.pitch == channels) {
+    convert(0, 0, HalfRows{overlap.count.w * channels});
+  } else {
+    convert(0, 0, HalfRows{channels, overlap.count.w, overlap.step.w, slice.pitch, channel_step});
+  }
+}
+
 /// Calls `body(offset in the tensor, offset in the packed buffer)` for each row of the overlap.
 template <class Body>
 void for_each_row(const Overlap& overlap, Int3 packed_step, const Body& body) {
-  for_each_in({overlap.count.d, overlap.count.h, overlap.data != nullptr ? 1 : 0},
+  for_each_in({overlap.count.d, overlap.count.h, overlap.count.w > 0 ? 1 : 0},
               [&](Int3 row) { body(dot(row, overlap.step), dot(overlap.first, packed_step) + dot(row, packed_step)); });
 }
 
@@ -55,9 +71,13 @@ void pack(const ChannelSlice& slice, const Region& region, float* packed) {
   const bool is_one_run = slice.is_like_packed() && overlap.step.w == channels;
   float* done = packed;  // everything before this has been written
   for_each_row(overlap, packed_steps(region.extent, slice.pitch), [&](std::int64_t from, std::int64_t to) {
-    const float* const row = overlap.data + from;
     std::fill(done, packed + to + (channels < slice.pitch ? row_floats : 0), 0.0F);
-    if (is_one_run) {
+    const float* const row = overlap.data != nullptr ? overlap.data + from : nullptr;
+    if (overlap.half_data != nullptr) {
+      convert_row(slice, overlap, [&](std::int64_t i, std::int64_t j, const HalfRows& rows) {
+        widen(slice.tensor.half_dtype, overlap.half_data + from + i, packed + to + j, rows);
+      });
+    } else if (is_one_run) {
       copy_rows({row, 1, row_floats}, packed + to, 0);
     } else if (slice.order == nullptr) {
       copy_rows({row, overlap.count.w, channels, overlap.step.w, slice.tensor.channel_step}, packed + to, slice.pitch);
@@ -73,6 +93,11 @@ void unpack(const Problem<float>& problem, const ChannelSlice& slice, const Regi
   const auto copy_rows = simd::row_loops_of<float>().copy;
   const Overlap overlap(slice, region);
   for_each_row(overlap, packed_steps(region.extent, slice.pitch), [&](std::int64_t to, std::int64_t from) {
+    if (overlap.half_data != nullptr) {
+      return convert_row(slice, overlap, [&](std::int64_t i, std::int64_t j, const HalfRows& rows) {
+        narrow(slice.tensor.half_dtype, packed + from + j, overlap.half_data + to + i, rows);
+      });
+    }
     float* const row = overlap.data + to;
     if (!problem.overwrites()) {
       for_each_element(slice, overlap, row, packed + from,

@@ -1,5 +1,6 @@
-// Copying a region of a tensor to or from a packed buffer. Strides, padding, dilation and the order of channels are all
-// dealt with here, so the arithmetic that follows has no edge cases. A region that has none of them needs no copy.
+// Copying a region of a tensor to or from a packed buffer. Strides, padding, dilation, half precision and the order of
+// channels are all dealt with here, so the arithmetic that follows has no edge cases. A region that has none of them
+// needs no copy.
 //
 //   packed:  [d][h][w][pitch]      each voxel takes `pitch` floats, and its channels come first in them
 #pragma once
@@ -23,8 +24,10 @@ struct ChannelSlice {
   const std::int32_t* order;  ///< the channel at each place, or null
   std::int64_t pitch;
 
-  /// Whether the channels follow each other in the tensor's memory.
-  bool is_adjacent() const { return order == nullptr && (tensor.channel_step == 1 || tensor.channels == 1); }
+  /// Whether the channels are floats that follow each other in the tensor's memory.
+  bool is_adjacent() const {
+    return order == nullptr && tensor.half_data == nullptr && (tensor.channel_step == 1 || tensor.channels == 1);
+  }
   /// Whether whole vectors can be loaded and stored in the tensor, just as in the packed buffer.
   bool is_like_packed() const { return is_adjacent() && range.count == pitch; }
 };
@@ -44,13 +47,17 @@ struct Overlap {
       step[i] = tensor.step[i] * region.spacing[i];
       at[i] = region.origin[i] + first[i] * region.spacing[i];
     }
-    if (count.product() > 0) data = &tensor(region.sample, slice.order == nullptr ? slice.range.first : 0, at);
+    if (count.product() == 0) return;
+    const std::int64_t offset = tensor.offset_of(region.sample, slice.order == nullptr ? slice.range.first : 0, at);
+    if (tensor.half_data == nullptr) data = tensor.data + offset;
+    if (tensor.half_data != nullptr) half_data = tensor.half_data + offset;
   }
 
   Int3 first;
   Int3 count;
   Int3 step;              ///< in the tensor's memory
   float* data = nullptr;  ///< the slice's first channel in the first voxel, or channel 0 if the slice is reordered
+  std::uint16_t* half_data = nullptr;  ///< the same, in a volume of half precision
 };
 
 /// Copies a region into `packed`. Voxels outside the volume become zeros, and so do the floats past a voxel's channels.

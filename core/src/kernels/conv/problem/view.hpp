@@ -1,6 +1,7 @@
 // Positions in three dimensions, and the strided arrays that the kernels read and write.
 #pragma once
 #include <cstdint>
+#include <voxgrad/dtype.hpp>
 #include <voxgrad/shape.hpp>
 
 namespace voxgrad::kernels {
@@ -42,9 +43,14 @@ struct View {
   std::int64_t channel_step = 0;
   Int3 step;
 
-  T& operator()(std::int64_t n, std::int64_t c, Int3 at) const {
-    return data[n * sample_step + c * channel_step + dot(at, step)];
+  /// A volume in half precision is here instead, and `data` is null. Only gemm/packed_voxels.cpp can read that.
+  std::uint16_t* half_data = nullptr;
+  DType half_dtype = DType::BFloat16;
+
+  std::int64_t offset_of(std::int64_t n, std::int64_t c, Int3 at) const {
+    return n * sample_step + c * channel_step + dot(at, step);
   }
+  T& operator()(std::int64_t n, std::int64_t c, Int3 at) const { return data[offset_of(n, c, at)]; }
 
   /// The same array, read backwards along D, H and W.
   View reversed() const {
