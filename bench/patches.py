@@ -17,7 +17,7 @@ MODES = ["bilinear", "nearest"]
 
 
 def monai_ms() -> float:
-    """MONAI at its fastest: the foreground is indexed beforehand, and the affine and elastic steps are one resampling."""
+    """The foreground is indexed beforehand, and the affine and elastic steps are one resampling."""
     torch.set_num_threads(1)
     label = (torch.rand(1, 16, 16, 16) < 0.1).float()
     for axis in (1, 2, 3):

@@ -145,7 +145,7 @@ TEST(DataLoader, RanksShareOutTheBatchOfOneProcess) {
 TEST_F(Loading, AWorkersErrorReachesTheCallerWithItsFile) {
   add_phantoms(4);
   fs::resize_file(data / "labelsTr/c1.nii", 500);
-  const auto refuse_c2 = [](Sample sample) {
+  const auto refuse_c2 = [](const Sample& sample) {
     return sample.name == "c2" ? throw std::runtime_error("too dark") : sample;
   };
   vg::DataLoader loader(vg::DecathlonDataset(data), refuse_c2, {.num_workers = 2});

@@ -41,7 +41,7 @@ constexpr double lps_sign(unsigned row) { return row < 2 ? -1 : 1; }
 template <class Pixel>
 requires std::is_arithmetic_v<Pixel> Volume from_itk(const ::itk::Image<Pixel, 3>& image) {
   using Element = detail::TensorElement<Pixel>;
-  const auto region = image.GetBufferedRegion();
+  const auto& region = image.GetBufferedRegion();
   const auto size = [&](unsigned axis) { return static_cast<std::int64_t>(region.GetSize(axis)); };
   Tensor values = empty({1, size(2), size(1), size(0)}, dtype_of<Element>());
   std::copy_n(image.GetBufferPointer(), values.numel(), values.data<Element>());
