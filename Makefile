@@ -104,7 +104,7 @@ fuzz:  ## run each file parser under libFuzzer for ten minutes
 	@$(MAKE) configure $(sanitized)
 	@cmake --build $(BUILD)-sanitized --parallel $(JOBS) --target fuzz
 
-# clang-tidy cannot read g++'s precompiled headers, and without them it also finds an include that is missing.
+# clang-tidy cannot read g++'s precompiled headers, so it gets a build folder of its own.
 lint:  ## run clang-format, clang-tidy, ruff and mypy
 	@scripts/install-packages .ci/packages.txt bridges/packages.txt
 	@$(MAKE) configure BUILD=$(BUILD)-lint CMAKE_FLAGS="-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON $(CMAKE_FLAGS)"

@@ -26,6 +26,26 @@ function(voxgrad_precompile target group)
   target_precompile_headers(${target} REUSE_FROM ${holder})
 endfunction()
 
+# voxgrad_compile_by_folder(target): compiles the files of each folder together, as one translation unit. Most of what
+# is left of a small file's time goes into the same templates of the standard library, which are then made only once.
+# So two files of one folder must not give the same name to different things, even in unnamed namespaces.
+option(VOXGRAD_UNITY "Compile the files of each folder together" ON)
+function(voxgrad_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${VOXGRAD_UNITY} UNITY_BUILD_MODE GROUP)
+  # g++ takes an included source file for a header, and would warn of its unnamed namespaces.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "/src/.*\\.cpp$")
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} includes_itself REGEX "foreach_target")  # as Highway's files do, once for each SIMD target
+    if(NOT includes_itself)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(GET folder FILENAME group)
+      set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
+
 # Gives a target the flags and include folders of `model`, without having to wait for what `model` links.
 function(voxgrad_compile_like target model)
   target_include_directories(${target} PRIVATE $<TARGET_PROPERTY:${model},INCLUDE_DIRECTORIES>)

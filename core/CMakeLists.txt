@@ -20,3 +20,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(intrinsics <immintrin.h>)  # Highway includes it, and it takes longer to parse than all the rest
 endif()
 voxgrad_precompile(voxgrad_kernels kernels ${intrinsics})
+voxgrad_compile_by_folder(voxgrad_core)
+voxgrad_compile_by_folder(voxgrad_kernels)

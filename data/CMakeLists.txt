@@ -8,3 +8,4 @@ set(voxel_loops folders/scan_reading inference/blend inference/connected_compone
   voxels/affine voxels/label_index voxels/resize voxels/smooth voxels/statistics voxels/warp)
 list(TRANSFORM voxel_loops REPLACE ".+" "src/\\0.cpp")
 voxgrad_optimise_loops(${voxel_loops})
+voxgrad_compile_by_folder(voxgrad_data)

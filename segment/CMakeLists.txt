@@ -10,3 +10,4 @@ voxgrad_optimise_loops(${voxel_loops})
 
 # All that the demo needs of this library.
 voxgrad_split_off(voxgrad_segment voxgrad_phantoms "/(phantoms|dice)\\.cpp$")
+voxgrad_compile_by_folder(voxgrad_segment)

@@ -121,7 +121,7 @@ Pool& pool() {
 // If another thread held the lock during a fork(), nothing in the child would ever release it.
 void lock_pool() { pool().mutex().lock(); }
 void unlock_pool() { pool().mutex().unlock(); }
-[[maybe_unused]] const int watching_forks = pthread_atfork(lock_pool, unlock_pool, unlock_pool);
+[[maybe_unused]] const int locking_at_forks = pthread_atfork(lock_pool, unlock_pool, unlock_pool);
 
 std::atomic<std::int64_t> allocated = 0;
 std::atomic<std::int64_t> peak = 0;

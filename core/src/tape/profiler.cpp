@@ -12,19 +12,19 @@ namespace voxgrad {
 
 namespace {
 
-thread_local std::vector<Profile*> live;  // this thread's profilers, of which the last one collects
+thread_local std::vector<Profile*> live_profiles;  // this thread's profilers, of which the last one collects
 
 }  // namespace
 
 Profiler::Profiler(const ProfilerOptions& options) : profile_(std::make_unique<Profile>()) {
-  live.push_back(Profile::current = profile_.get());
+  live_profiles.push_back(Profile::current = profile_.get());
   profile_->options = options;
   profile_->start = profile_->last_end = profile::now();
 }
 
 Profiler::~Profiler() {
-  std::erase(live, profile_.get());
-  Profile::current = live.empty() ? nullptr : live.back();
+  std::erase(live_profiles, profile_.get());
+  Profile::current = live_profiles.empty() ? nullptr : live_profiles.back();
 }
 
 double Profiler::seconds() const { return profile_->last_end - profile_->start; }

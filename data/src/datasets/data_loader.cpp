@@ -8,6 +8,7 @@
 
 #include "checks.hpp"
 #include "datasets/sample_source.hpp"
+#include "partition.hpp"
 #include "serial_thread.hpp"
 
 namespace voxgrad {
@@ -18,8 +19,6 @@ std::uint64_t mix(std::uint64_t seed, std::uint64_t number) {
   generator.discard(number);
   return generator.next();
 }
-
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// One sample of a batch.
 struct Draw {

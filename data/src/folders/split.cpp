@@ -15,7 +15,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-const Names training_keys = {"train", "training"};
+const Names training_split_keys = {"train", "training"};
 const Names validation_keys = {"val", "valid", "validation"};
 const Names test_keys = {"test", "testing"};
 /// A run's run.json can serve as a split file. These are its other keys.
@@ -25,7 +25,7 @@ const Names run_keys = {"format_version", "seed", "steps", "minutes", "ignore_la
 void check_keys(const Json& json) {
   for (const auto& [key, value] : json.members()) {
     bool is_known = false;
-    for (const Names& keys : {training_keys, validation_keys, test_keys, run_keys}) {
+    for (const Names& keys : {training_split_keys, validation_keys, test_keys, run_keys}) {
       is_known |= std::ranges::find(keys, simplified(key), simplified) != keys.end();
     }
     if (is_known) continue;
@@ -98,9 +98,9 @@ Split read_split(const Path& path, const std::vector<CaseFiles>& cases, std::int
   Names unknown;
   Names unknown_test;  // test cases often lie in another folder, where they cannot be trained on
   const std::set<std::size_t> validation = find_named(held_out, cases, unknown);
-  const std::set<std::size_t> training = find_named(part(training_keys), cases, unknown);
+  const std::set<std::size_t> training = find_named(part(training_split_keys), cases, unknown);
   const std::set<std::size_t> test = find_named(part(test_keys), cases, unknown_test);
-  const bool lists_training = part(training_keys).has_value();
+  const bool lists_training = part(training_split_keys).has_value();
   if (!lists_training) unknown.insert(unknown.end(), unknown_test.begin(), unknown_test.end());
   if (!unknown.empty()) fail("{}: names cases that the dataset lacks: {}", path.string(), short_list(unknown));
 

@@ -18,7 +18,7 @@ namespace voxgrad {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr std::uint32_t max_header_bytes = 65535;  // only arrays of records need more
+constexpr std::uint32_t max_npy_header_bytes = 65535;  // only arrays of records need more
 
 std::string read_header(InputFile& file) {
   const std::string start = file.read_text(magic.size(), "the header");
@@ -29,7 +29,8 @@ std::string read_header(InputFile& file) {
   if (version[0] < 1 || version[0] > 3) file.refuse("expected format version 1, 2 or 3, got {}", version[0]);
   std::uint32_t length = 0;
   file.read(&length, version[0] == 1 ? 2 : 4, "the header");
-  if (length > max_header_bytes) file.refuse("expected a header of at most {} bytes, got {}", max_header_bytes, length);
+  if (length > max_npy_header_bytes)
+    file.refuse("expected a header of at most {} bytes, got {}", max_npy_header_bytes, length);
 
   // Python allows either kind of quote, and spaces anywhere.
   std::string header = file.read_text(length, "the header");

@@ -22,8 +22,6 @@
 namespace voxgrad {
 namespace {
 
-using Function = kernels::Epilogue::Function;
-
 /// Layer number `index` as a `Base`, if it is there and is exactly one of `Types`.
 template <class Base, class... Types>
 Base* layer_at(Sequential& layers, std::int64_t index) {
@@ -96,6 +94,7 @@ std::int64_t Fusion::run_convolution(Sequential& layers, std::int64_t first, Ten
     ++next;
   }
 
+  using Function = kernels::Epilogue::Function;
   if (own_activation != Activation::none()) {
     epilogue.activation = Function::LeakyRelu;
     epilogue.slope = static_cast<float>(own_activation.negative_slope());

@@ -55,50 +55,55 @@ constexpr int first_term(const SmallMatrix& m, int row) {
   return first;
 }
 
-/// sum + core[Row][Column...] * x[Column...]. The matrix is known to the compiler, so its zeros cost nothing.
-template <const Factors& F, int Row, int Column = 0>
-HWY_INLINE Vector add_terms(const Vector* x, Vector sum) {
-  if constexpr (Column == F.core.columns) {
-    return sum;
-  } else {
-    constexpr float factor = Column == first_term(F.core, Row) ? 0 : F.core.at[Row][Column];
-    if constexpr (factor == 1) {
-      sum = hn::Add(sum, x[Column]);
-    } else if constexpr (factor == -1) {
-      sum = hn::Sub(sum, x[Column]);
-    } else if constexpr (factor > 0) {
-      sum = hn::MulAdd(hn::Set(Tag(), factor), x[Column], sum);
-    } else if constexpr (factor < 0) {  // a factor and its negative share a register
-      sum = hn::NegMulAdd(hn::Set(Tag(), -factor), x[Column], sum);
-    }
-    return add_terms<F, Row, Column + 1>(x, sum);
-  }
+enum class Term { None, Plus, Minus, Positive, Negative };
+
+/// The matrix is known to the compiler, so its zeros cost nothing, and its ones no multiplication.
+constexpr Term term_at(const SmallMatrix& m, int row, int column) {
+  const double factor = m.at[row][column];
+  if (factor == 0 || column == first_term(m, row)) return Term::None;
+  return factor == 1 ? Term::Plus : factor == -1 ? Term::Minus : factor > 0 ? Term::Positive : Term::Negative;
 }
 
-template <const Factors& F, int Row>
-HWY_INLINE Vector row_times(const Vector* x) {
+/// sum + factor * x. A factor and its negative share a register.
+template <Term Kind>
+HWY_INLINE Vector add_term(Vector sum, float factor, const Vector* x) {
+  if constexpr (Kind == Term::Plus) sum = hn::Add(sum, *x);
+  if constexpr (Kind == Term::Minus) sum = hn::Sub(sum, *x);
+  if constexpr (Kind == Term::Positive) sum = hn::MulAdd(hn::Set(Tag(), factor), *x, sum);
+  if constexpr (Kind == Term::Negative) sum = hn::NegMulAdd(hn::Set(Tag(), -factor), *x, sum);
+  return sum;
+}
+
+/// One row of the core, times x.
+template <const Factors& F, int Row, int... Column>
+HWY_INLINE Vector row_times(const Vector* x, std::integer_sequence<int, Column...> /*all*/) {
   constexpr int first = first_term(F.core, Row);
-  constexpr float factor = F.core.at[Row][first];
-  return add_terms<F, Row>(x, factor == 1 ? x[first] : hn::Mul(hn::Set(Tag(), factor), x[first]));
+  constexpr float factors_in_row[] = {static_cast<float>(F.core.at[Row][Column])...};
+  Vector sum = x[first];
+  if constexpr (factors_in_row[first] != 1) sum = hn::Mul(hn::Set(Tag(), factors_in_row[first]), sum);
+  ((sum = add_term<term_at(F.core, Row, Column)>(sum, factors_in_row[Column], x + Column)), ...);
+  return sum;
 }
 
-template <const Factors& F, int Column = 0>
+template <const Factors& F>
 HWY_INLINE void load_columns(const float* from, std::int64_t step, Vector* x) {
-  x[Column] = hn::LoadU(Tag(), from + Column * step);
-  if constexpr (F.from_points && Column > 0 && F.mirrored[Column > 0 ? Column - 1 : 0]) {
-    const Vector sum = hn::Add(x[Column - 1], x[Column]);
-    x[Column] = hn::Sub(x[Column - 1], x[Column]);
-    x[Column - 1] = sum;
+#pragma GCC unroll 10
+  for (int column = 0; column < F.core.columns; ++column) {
+    x[column] = hn::LoadU(Tag(), from + column * step);
+    if (!F.from_points || column == 0 || !F.mirrored[column - 1]) continue;
+    const Vector sum = hn::Add(x[column - 1], x[column]);
+    x[column] = hn::Sub(x[column - 1], x[column]);
+    x[column - 1] = sum;
   }
-  if constexpr (Column + 1 < F.core.columns) load_columns<F, Column + 1>(from, step, x);
 }
 
 template <const Factors& F, int Row = 0>
 HWY_INLINE void store_rows(const Vector* x, float* to, std::int64_t step) {
   constexpr int rows = !F.from_points && F.mirrored[Row] ? 2 : 1;
-  const Vector first = row_times<F, Row>(x);
+  constexpr std::make_integer_sequence<int, F.core.columns> columns;
+  const Vector first = row_times<F, Row>(x, columns);
   if constexpr (rows == 2) {
-    const Vector second = row_times<F, Row + 1>(x);
+    const Vector second = row_times<F, Row + 1>(x, columns);
     hn::StoreU(hn::Add(first, second), Tag(), to + Row * step);
     hn::StoreU(hn::Sub(first, second), Tag(), to + (Row + 1) * step);
   } else {
