@@ -125,8 +125,9 @@ Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted, bool 
     const double waste = direct_waste(problem);
     if (wanted == Algorithm::Auto && waste > most_waste_chosen && problem.epilogue == nullptr) return {Algorithm::Gemm};
     if (wanted != Algorithm::Winograd && waste > most_waste_served) {
- fail("{}: direct does not serve a stride of {} with a dilation of {}, as they skip nearly all voxels", op, to_string(problem.conv.stride), to_string(problem.conv.dilation));
-}
+      fail("{}: direct does not serve a stride of {} with a dilation of {}, as they skip nearly all voxels", op,
+           to_string(problem.conv.stride), to_string(problem.conv.dilation));
+    }
     if (const auto choice = fastest_in_any_form(problem, wanted != Algorithm::Winograd, allows_winograd))
       return *choice;
     const PlainConv& conv = problem.conv;

@@ -50,8 +50,8 @@ void with_kept_weights(const ConvGeometry& geometry, const Tensor& weight,
   if (!cache.is_enabled()) return convolve({}, {});
   const Use use = {geometry, TensorImpl::of(weight).offset, weight.strides()};
   const auto convolve_with = [&](std::unique_ptr<PooledBytes>* packed) {
- convolve({.threads = use.threads}, {.kept_weights = packed, .is_winograd_on = use.may_use_winograd});
-};
+    convolve({.threads = use.threads}, {.kept_weights = packed, .is_winograd_on = use.may_use_winograd});
+  };
   const auto earlier = std::static_pointer_cast<const KeptWeights>(cache.get());
   const bool is_repeat = earlier != nullptr && earlier->use == use;
   if (is_repeat && earlier->packed != nullptr) return convolve_with(&earlier->packed);

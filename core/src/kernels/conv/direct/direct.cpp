@@ -126,8 +126,8 @@ class Direct : BlockedProblem {
     const ChannelSlice slice = sources(block, pitch_of(block));
     const Overlap overlap(slice, region);
     // The processor does not foresee the reads of a strided convolution, so those are faster through a copy.
-    const bool in_place =
-        overlap.count == region.extent && grid.axes[2].down == 1 && slice.is_adjacent() && !is_depthwise_ && !is_crowded(overlap);
+    const bool in_place = overlap.count == region.extent && grid.axes[2].down == 1 && slice.is_adjacent() &&
+                          !is_depthwise_ && !is_crowded(overlap);
     if (!in_place) pack(slice, region, patches_[worker]);
 
     const Int3 step = in_place ? overlap.step : packed_steps(region.extent, slice.pitch);
@@ -206,7 +206,8 @@ class Direct : BlockedProblem {
     const Int3 even = packed_steps(region.extent, overlap.step.w);
     const bool is_even =
         (region.extent.h == 1 || overlap.step.h == even.h) && (region.extent.d == 1 || overlap.step.d == even.d);
-    if (overlap.count == region.extent && slice.is_like_packed() && is_even && !is_crowded(overlap)) return {overlap.data, even};
+    if (overlap.count == region.extent && slice.is_like_packed() && is_even && !is_crowded(overlap))
+      return {overlap.data, even};
     pack(slice, region, dest_tiles_[worker]);
     return {dest_tiles_[worker], packed_steps(region.extent, block.width)};
   }

@@ -31,7 +31,7 @@ Partition3 cut_into_tiles(const GridShape& grid, const ChannelBlocks& blocks, st
   while (true) {
     const Int3 tile = cut.largest();
     const double floats = voxels_in(grid.source_extent(tile)) * totals.most_sources +
-                                voxels_in(grid.dest_extent(tile)) * blocks.whole_vectors(totals.most_dests);
+                          voxels_in(grid.dest_extent(tile)) * blocks.whole_vectors(totals.most_dests);
     const bool is_enough = floats <= l2_floats && grid.subgrids * cut.pieces() * totals.count >= tasks;
     const bool is_smallest = tile.product() < (floats <= l3_floats ? 2 * fewest_direct_cells : 2);
     if (is_enough || is_smallest) return cut;

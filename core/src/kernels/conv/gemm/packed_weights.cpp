@@ -78,7 +78,8 @@ void WeightPacker::for_each_batch(const ChannelBlock& block, ChannelRange rows, 
     }
     // Each destination is a stream of its own, and those are too many for the processor's prefetcher to follow.
     for (std::int64_t n = 0; n < block.dests.count && is_matrix && batch.row_step == 1; ++n) {
-      const float* const later = batch.matrix + n * batch.dest_step + (joins_sources ? 2 * Batch::capacity : source_step);
+      const float* const later =
+          batch.matrix + n * batch.dest_step + (joins_sources ? 2 * Batch::capacity : source_step);
       __builtin_prefetch(later, 0, 1);
       __builtin_prefetch(later + line_floats, 0, 1);
     }

@@ -41,7 +41,7 @@ struct GridAxis : AxisMap {
 /// The sizes of a grid, which are all that the estimates of time need to know.
 struct GridShape {
   std::array<GridAxis, 3> axes;
-  Int3 cells;                ///< in a subgrid
+  Int3 cells;                 ///< in a subgrid
   std::int64_t subgrids = 0;  ///< in the whole batch; without dilation, each sample is one
 
   Int3 phases() const { return {axes[0].up, axes[1].up, axes[2].up}; }
@@ -90,7 +90,8 @@ class Grid : public GridShape {
 
  private:
   Region region_of(std::int64_t subgrid, Int3 extent, Int3 spacing) const {
-    return {subgrid / subgrids_in_sample_.product(), position_in(subgrids_in_sample_, subgrid % subgrids_in_sample_.product()), extent, spacing};
+    return {subgrid / subgrids_in_sample_.product(),
+            position_in(subgrids_in_sample_, subgrid % subgrids_in_sample_.product()), extent, spacing};
   }
 
   Int3 subgrids_in_sample_;
