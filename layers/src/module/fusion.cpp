@@ -94,17 +94,17 @@ std::int64_t Fusion::run_convolution(Sequential& layers, std::int64_t first, Ten
     ++next;
   }
 
-  using Function = kernels::Epilogue::Function;
+  using enum kernels::Epilogue::Function;
   if (own_activation != Activation::none()) {
-    epilogue.activation = Function::LeakyRelu;
+    epilogue.activation = LeakyRelu;
     epilogue.slope = static_cast<float>(own_activation.negative_slope());
   } else {
     const std::optional<double> slope = slope_at(layers, next);
-    if (slope) epilogue.activation = Function::LeakyRelu;
-    if (layer_at<GELU, GELU>(layers, next) != nullptr) epilogue.activation = Function::Gelu;
-    if (layer_at<SiLU, SiLU>(layers, next) != nullptr) epilogue.activation = Function::Silu;
+    if (slope) epilogue.activation = LeakyRelu;
+    if (layer_at<GELU, GELU>(layers, next) != nullptr) epilogue.activation = Gelu;
+    if (layer_at<SiLU, SiLU>(layers, next) != nullptr) epilogue.activation = Silu;
     epilogue.slope = static_cast<float>(slope.value_or(0));
-    if (epilogue.activation != Function::None) ++next;
+    if (epilogue.activation != None) ++next;
   }
   if (next == first + 1) return 0;
 

@@ -78,7 +78,6 @@ std::optional<Choice> fastest_in_any_form(const Problem<float>& problem, bool al
 
 template <class T>
 void run_algorithm(const Problem<T>& problem, const Choice& choice, Workspace& workspace) {
-  constexpr bool is_float32 = std::is_same_v<T, float>;
   switch (choice.algorithm) {
     case Algorithm::Auto:  // `choose` never gives it
     case Algorithm::Reference:
@@ -86,10 +85,10 @@ void run_algorithm(const Problem<T>& problem, const Choice& choice, Workspace& w
       return;
     case Algorithm::Gemm: return vol2col_gemm(problem, workspace);
     case Algorithm::Direct:
-      if constexpr (is_float32) direct(problem, workspace);
-      return;
     case Algorithm::Winograd:
-      if constexpr (is_float32) winograd(problem, choice.plan, workspace);
+      if constexpr (std::is_same_v<T, float>) {
+        choice.algorithm == Algorithm::Direct ? direct(problem, workspace) : winograd(problem, choice.plan, workspace);
+      }
       return;
   }
 }
