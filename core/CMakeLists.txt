@@ -20,5 +20,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(intrinsics <immintrin.h>)  # Highway includes it, and it takes longer to parse than all the rest
 endif()
 voxgrad_precompile(voxgrad_kernels kernels ${intrinsics})
+# A user's spdlog may bring a copy of fmt of its own, which must not meet the library's in one translation unit.
+set_source_files_properties(src/runtime/logging.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 voxgrad_compile_by_folder(voxgrad_core)
 voxgrad_compile_by_folder(voxgrad_kernels)

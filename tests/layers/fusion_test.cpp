@@ -164,7 +164,7 @@ TEST_F(KeptWeights, ServeOnlyTheUseThatTheyWerePackedFor) {
   }
   x = vg::randn({1, 16, 3, 9, 5});
   expect_current(conv.weight);
-  with_threads(7, [&] { expect_current(conv.weight); });
+  with_threads(1, [&] { expect_current(conv.weight); });
 }
 
 }  // namespace

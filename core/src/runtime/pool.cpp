@@ -48,7 +48,8 @@ struct Segment {
 
   /// Whether the buffer was one of this segment's.
   bool give_back(std::byte* buffer) {
-    const auto found = std::ranges::lower_bound(buffers, buffer, {}, &std::span<std::byte>::data);
+    const auto found =
+        std::ranges::lower_bound(buffers, buffer, {}, [](std::span<std::byte> one) { return one.data(); });
     if (found == buffers.end() || found->data() != buffer) return false;
     buffers.erase(found);
     return true;

@@ -186,7 +186,7 @@ std::optional<std::int64_t> find_stray_label(const Tensor& labels, std::int64_t 
       }
     });
   });
-  const auto found = std::ranges::find_if(strays, &std::optional<std::int64_t>::has_value);
+  const auto found = std::ranges::find_if(strays, [](const auto& stray) { return stray.has_value(); });
   return found == strays.end() ? std::nullopt : *found;
 }
 

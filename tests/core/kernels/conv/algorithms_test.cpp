@@ -92,20 +92,23 @@ TEST(Kernels, AgreeOnDepthwiseRowsOfEachLength) {
   }
 }
 
-// Many threads make the planners narrow the channel blocks, and cut the volume differently.
-TEST(Kernels, GiveTheSameBitsOnManyThreads) {
+void expect_same_bits_on_one_thread() {
   for (const Layer& layer : {Layer{96, 80, {4, 5, 6}}, Layer{32, 32, {10, 12, 14}}, Layer{200, 70, {3, 4, 5}, 1, {}},
                              Layer{64, 48, {4, 5, 6}, 4, {.stride = 2, .padding = 1}, /*transposed=*/true}}) {
     const Operands operands(layer.geometry());
     for (const Pass pass : all_passes) {
       for (const Algorithm algorithm : {Algorithm::Direct, Algorithm::Winograd}) {
-        const vg::Tensor want = operands.in_float(pass, {.algorithm = algorithm, .threads = 16});
+        const vg::Tensor want = operands.in_float(pass, {.algorithm = algorithm});
         EXPECT_TRUE(is_identical(operands.in_float(pass, {.algorithm = algorithm, .threads = 1}), want))
             << describe(operands.geometry) << ", " << to_string(algorithm);
       }
     }
   }
 }
+
+// Many threads make the planners narrow the channel blocks, and cut the volume differently. The largest team of threads
+// comes first, because LLVM 14's OpenMP leaks when a team grows that much.
+TEST(Kernels, GiveTheSameBitsOnManyThreads) { with_threads(16, expect_same_bits_on_one_thread); }
 
 TEST(Kernels, AgreeOnGroups) {
   expect_all_agree({.inputs = 48, .outputs = 36, .size = {3, 4, 5}, .options = {.padding = 1, .groups = 3}});
