@@ -78,7 +78,8 @@ Windows sliding_windows(const char* op, const Tensor& x, const Sliding& sliding)
       }
       share_evenly(taps, sliding.count_include_pad ? std::min(reach, size + padding - start) : std::ssize(taps));
     }
-    if (windows[axis].taps.empty() || std::ranges::any_of(windows[axis].taps, &std::vector<Tap>::empty)) {
+    if (windows[axis].taps.empty() ||
+        std::ranges::any_of(windows[axis].taps, [](const auto& taps) { return taps.empty(); })) {
       fail("{}: a window of kernel {} and dilation {} does not fit in input {} with padding {}", op,
            to_string(sliding.kernel), to_string(sliding.dilation), to_string(x.shape()), to_string(sliding.padding));
     }
