@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 #include <voxgrad/tensor.hpp>
 
@@ -16,6 +17,14 @@ class BackwardPass;
 
 /// An op's settings as text, for printing: {{"stride", "2"}}.
 using Attributes = std::vector<std::pair<std::string, std::string>>;
+
+/// One of an op's settings, with its type: {"axis", axis}.
+struct OpSetting {
+  std::string name = {};
+  std::variant<bool, std::int64_t, double, std::string, Int3, Shape, std::vector<double>, Tensor> value = {};
+  bool is_shown = true;  ///< whether a printed tape has it. Built-in ops leave out most that are at their default
+};
+using OpSettings = std::vector<OpSetting>;
 
 /// What a tape remembers of a tensor. Its id is its place in `Tape::values()`.
 struct TapeValue {
@@ -39,6 +48,7 @@ struct TapeEntry {
   std::vector<std::int64_t> inputs = {};  ///< ids of values; -1 for an undefined tensor
   std::vector<std::int64_t> outputs = {};
   std::int64_t saved_bytes = 0;
+  OpSettings settings = {};  ///< all of them; `attributes` has the text of those that are shown
 };
 
 struct GradOptions {
@@ -137,6 +147,7 @@ struct RecordOptions {
   /// Promises that the hook can be differentiated: it computes with recorded ops alone, from `dy`, from inputs and
   /// outputs that were saved as they are, and from constants. Without this, `create_graph` refuses the op.
   bool higher_order = false;
+  OpSettings settings = {};
 };
 
 /// Marks where op `name` begins. Until `record` is called with the same name, other ops count as steps of this one,

@@ -12,10 +12,12 @@
 #include <list>
 #include <mutex>
 #include <span>
+#include <utility>
 #include <vector>
 #include <voxgrad/memory.hpp>
 
 #include "fail.hpp"
+#include "memory_limit.hpp"
 
 namespace voxgrad {
 namespace {
@@ -126,16 +128,19 @@ void unlock_pool() { pool().mutex().unlock(); }
 
 std::atomic<std::int64_t> allocated = 0;
 std::atomic<std::int64_t> peak = 0;
+thread_local MemoryLimit* memory_limit = nullptr;
 
 }  // namespace
 
 PooledBytes::PooledBytes(std::int64_t size) : size_((size + cache_line - 1) / cache_line * cache_line) {
   if (size_ == 0) return;
+  MemoryLimit::check(static_cast<double>(size_));
   data_ =
       size_ >= smallest_pooled ? pool().take(size_) : static_cast<std::byte*>(std::aligned_alloc(cache_line, size_));
   if (data_ == nullptr) {
     fail("out of memory: could not get {:.1f} MB more, with {:.1f} MB in use", size_ / 1e6, allocated.load() / 1e6);
   }
+  if (memory_limit != nullptr) memory_limit->used_ += size_;
   const std::int64_t now = allocated += size_;
   for (std::int64_t seen = peak; seen < now && !peak.compare_exchange_weak(seen, now);) {
   }
@@ -143,11 +148,22 @@ PooledBytes::PooledBytes(std::int64_t size) : size_((size + cache_line - 1) / ca
 
 PooledBytes::~PooledBytes() {
   allocated -= size_;
+  if (memory_limit != nullptr) memory_limit->used_ -= size_;
   if (size_ >= smallest_pooled) {
     pool().give_back(data_);
   } else {
     std::free(data_);
   }
+}
+
+MemoryLimit::MemoryLimit(std::int64_t bytes, std::string advice)
+    : bytes_(bytes), advice_(std::move(advice)), outer_(std::exchange(memory_limit, this)) {}
+MemoryLimit::~MemoryLimit() { memory_limit = outer_; }
+
+void MemoryLimit::check(double bytes) {
+  const MemoryLimit* const limit = memory_limit;
+  if (limit == nullptr || static_cast<double>(limit->used_) + bytes <= static_cast<double>(limit->bytes_)) return;
+  fail("{:.1f} MB more would pass the limit of {:.1f} MB; {}", bytes / 1e6, limit->bytes_ / 1e6, limit->advice_);
 }
 
 MemoryStats memory_stats() { return {.allocated = allocated, .peak = peak, .reserved = pool().reserved()}; }

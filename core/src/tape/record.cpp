@@ -4,9 +4,11 @@
 #include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
+#include "op_settings.hpp"
 #include "op_timing.hpp"
 #include "tape/op_scope.hpp"
 #include "tape/recording.hpp"
+#include "trace.hpp"
 
 namespace voxgrad {
 namespace {
@@ -100,6 +102,7 @@ std::vector<Tensor> record_many(const std::string& name, const std::vector<Tenso
     results.push_back(output.detach());
   }
   end_op(name, inputs, outputs);
+  if (Trace* const trace = Trace::current()) trace->note(name, inputs, results, options, hook != nullptr);
 
   Recording* const tape = Recording::current();
   if (tape == nullptr) return results;
@@ -110,7 +113,10 @@ std::vector<Tensor> record_many(const std::string& name, const std::vector<Tenso
   if (std::ranges::none_of(outputs, [](const Tensor& y) { return is_floating_point(y.dtype()); })) return results;
   if (!hook) fail("{}: record needs a backward hook", name);
 
-  TapeEntry entry{.name = name, .scope = NameScope::current(), .attributes = std::move(options.attributes)};
+  TapeEntry entry{.name = name,
+                  .scope = NameScope::current(),
+                  .attributes = with_text_of(options.settings, std::move(options.attributes)),
+                  .settings = std::move(options.settings)};
   for (const Tensor& input : inputs) entry.inputs.push_back(tape->id_of(name, input));
   for (const Tensor& result : results) {
     const bool differentiable = is_floating_point(result.dtype());

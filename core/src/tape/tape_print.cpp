@@ -6,10 +6,19 @@
 #include <ostream>
 #include <voxgrad/tape.hpp>
 
+#include "op_settings.hpp"
 #include "text_table.hpp"
 
 namespace voxgrad {
 namespace {
+
+struct SettingText {
+  std::string operator()(const Int3& value) const { return to_string(value); }
+  std::string operator()(const Shape& value) const { return to_string(value); }
+  std::string operator()(const std::vector<double>& value) const { return fmt::format("({})", fmt::join(value, ", ")); }
+  std::string operator()(const Tensor& value) const { return value.defined() ? to_string(value.shape()) : "none"; }
+  std::string operator()(const auto& value) const { return fmt::format("{}", value); }
+};
 
 // "%3", or "conv.weight" if it has a name.
 std::string title_of(const Tape& tape, std::int64_t id) {
@@ -105,6 +114,13 @@ struct Cluster {
 };
 
 }  // namespace
+
+Attributes with_text_of(const OpSettings& settings, Attributes attributes) {
+  for (const OpSetting& setting : settings) {
+    if (setting.is_shown) attributes.emplace_back(setting.name, std::visit(SettingText(), setting.value));
+  }
+  return attributes;
+}
 
 std::ostream& operator<<(std::ostream& out, const Tape& tape) {
   TextTable table(

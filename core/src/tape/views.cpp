@@ -26,10 +26,12 @@ Tensor linked_to(const Tensor& base, Tensor view, const Retake& retake) {
 }
 
 /// Adds or drops axes of size 1, which moves nothing.
-Tensor with_unit_axes(const std::string& op, const Tensor& x, const Shape& shape, const Shape& strides) {
-  const Tensor y = record(op, {x}, as_strided(x, shape, strides), {.higher_order = true},
-                          [before = x.shape()](Backward& back) { back.give(0, back.dy().reshape(before)); });
-  return linked_to(x, y, [op, shape, strides](const Tensor& base) { return with_unit_axes(op, base, shape, strides); });
+Tensor with_unit_axes(const std::string& op, const Tensor& x, std::int64_t axis, const Shape& shape,
+                      const Shape& strides) {
+  const Tensor y =
+      record(op, {x}, as_strided(x, shape, strides), {.higher_order = true, .settings = {{"axis", axis, false}}},
+             [before = x.shape()](Backward& back) { back.give(0, back.dy().reshape(before)); });
+  return linked_to(x, y, [=](const Tensor& base) { return with_unit_axes(op, base, axis, shape, strides); });
 }
 
 /// The gradient of a slice: zeros of the shape `whole`, with dy in the slice's place.
@@ -58,9 +60,9 @@ Tensor Tensor::permute(const Shape& axes) const {
     sizes[i] = shape()[axis];
     steps[i] = strides()[axis];
   }
-  const Tensor y = record("permute", {*this}, as_strided(*this, sizes, steps),
-                          {.attributes = {{"axes", to_string(axes)}}, .higher_order = true},
-                          [inverse](Backward& back) { back.give(0, back.dy().permute(inverse)); });
+  const Tensor y =
+      record("permute", {*this}, as_strided(*this, sizes, steps), {.higher_order = true, .settings = {{"axes", axes}}},
+             [inverse](Backward& back) { back.give(0, back.dy().permute(inverse)); });
   return linked_to(*this, y, [axes](const Tensor& base) { return base.permute(axes); });
 }
 
@@ -73,6 +75,7 @@ Tensor Tensor::transpose(std::int64_t axis0, std::int64_t axis1) const {
 Tensor Tensor::slice(std::int64_t axis, std::int64_t start, std::int64_t end, std::int64_t step) const {
   axis = checked_axis("slice", axis, dim());
   if (step < 1) fail("slice: expected a step of 1 or more, but got {}", step);
+  OpSettings settings = {{"axis", axis}, {"start", start, false}, {"end", end, false}, {"step", step, false}};
   const std::int64_t length = shape()[axis];
   start = std::clamp<std::int64_t>(start < 0 ? start + length : start, 0, length);
   end = std::clamp<std::int64_t>(end < 0 ? end + length : end, start, length);
@@ -82,9 +85,9 @@ Tensor Tensor::slice(std::int64_t axis, std::int64_t start, std::int64_t end, st
   Shape steps = strides();
   sizes[axis] = (end - start + step - 1) / step;
   steps[axis] *= step;
-  const Attributes attributes = {{"axis", std::to_string(axis)}, {"range", fmt::format("{}:{}:{}", start, end, step)}};
+  settings.push_back({"range", fmt::format("{}:{}:{}", start, end, step)});  // counted from the front, and clamped
   const Tensor y = record("slice", {*this}, as_strided(*this, sizes, steps, start * strides()[axis]),
-                          {.attributes = attributes, .higher_order = true},
+                          {.higher_order = true, .settings = std::move(settings)},
                           [=, whole = shape(), order = memory_order(*this)](Backward& back) {
                             back.give(0, unslice(back.dy(), whole, order, axis, start, end, step));
                           });
@@ -106,7 +109,7 @@ Tensor Tensor::unsqueeze(std::int64_t axis) const {
   Shape steps = strides();
   steps.insert(steps.begin() + axis, axis < dim() ? sizes[axis] * steps[axis] : 1);
   sizes.insert(sizes.begin() + axis, 1);
-  return with_unit_axes("unsqueeze", *this, sizes, steps);
+  return with_unit_axes("unsqueeze", *this, axis, sizes, steps);
 }
 
 Tensor Tensor::squeeze(std::int64_t axis) const {
@@ -117,7 +120,7 @@ Tensor Tensor::squeeze(std::int64_t axis) const {
     sizes.erase(sizes.begin() + axis);
     steps.erase(steps.begin() + axis);
   }
-  return with_unit_axes("squeeze", *this, sizes, steps);
+  return with_unit_axes("squeeze", *this, axis, sizes, steps);
 }
 
 Tensor Tensor::expand(const Shape& shape) const {

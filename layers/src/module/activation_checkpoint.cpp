@@ -3,8 +3,8 @@
 #include <voxgrad/tape.hpp>
 
 #include "fail.hpp"
-#include "module/run_state.hpp"
 #include "recompute.hpp"
+#include "run_state.hpp"
 
 namespace voxgrad {
 namespace {

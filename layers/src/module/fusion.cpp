@@ -15,9 +15,10 @@
 #include <voxgrad/tape.hpp>
 
 #include "anomaly_mode.hpp"
+#include "call_observer.hpp"
 #include "fused_conv.hpp"
 #include "kernels/norm.hpp"
-#include "module/call_observer.hpp"
+#include "trace.hpp"
 
 namespace voxgrad {
 namespace {
@@ -45,8 +46,8 @@ bool is_none_or_per_channel(const Tensor& tensor, std::int64_t channels) {
 }  // namespace
 
 std::int64_t Fusion::run_from(Sequential& layers, std::int64_t first, Tensor& x) {
-  // A summary wants to see each layer, and an anomaly should be blamed on the right one.
-  if (CallObserver::current == nullptr && !is_detecting_anomalies()) {
+  // A summary and an export want to see each layer, and an anomaly should be blamed on the right one.
+  if (CallObserver::current == nullptr && Trace::current() == nullptr && !is_detecting_anomalies()) {
     if (const std::int64_t count = run_norm(layers, first, x)) return count;
     if (const std::int64_t count = run_convolution(layers, first, x)) return count;
   }

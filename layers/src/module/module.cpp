@@ -6,9 +6,9 @@
 #include <voxgrad/name_scope.hpp>
 #include <voxgrad/op_layers.hpp>
 
+#include "call_observer.hpp"
 #include "checks.hpp"
 #include "log.hpp"
-#include "module/call_observer.hpp"
 
 namespace voxgrad {
 namespace {
@@ -68,7 +68,7 @@ Tensor run_in_name_of(const Module& module, const std::function<Tensor()>& forwa
 
 Tensor Module::operator()(const Tensor& x) {
   CallObserver* observer = CallObserver::current;
-  if (observer != nullptr) observer->enter(*this);
+  if (observer != nullptr) observer->enter(name(), type_name(), num_parameters());
   Tensor y = run_in_name_of(*this, [&] { return forward(x); });
   if (observer != nullptr) observer->leave(y);
   return y;

@@ -1,4 +1,4 @@
-#include "module/run_state.hpp"
+#include "run_state.hpp"
 
 namespace voxgrad {
 

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <sstream>
+
+#include "op_settings.hpp"
 
 namespace voxgrad {
 namespace {
@@ -30,29 +31,11 @@ struct Link {
   }
 };
 
-std::string attribute(const TapeEntry& entry, const std::string& key) {
-  const auto found = std::ranges::find(entry.attributes, key, &Attributes::value_type::first);
-  return found == entry.attributes.end() ? "" : found->second;
-}
-
-// The n-th whole number in an attribute such as "(1, 3, 3)".
-std::int64_t number_in(const TapeEntry& entry, const std::string& key, std::int64_t n, std::int64_t otherwise) {
-  std::string text = attribute(entry, key);
-  std::ranges::replace_if(
-      text, [](char c) { return c != '-' && (c < '0' || c > '9'); }, ' ');
-  std::istringstream words(text);
-  std::int64_t number = otherwise;
-  for (std::int64_t i = 0; i <= n; ++i) {
-    if (!(words >> number)) return otherwise;
-  }
-  return number;
-}
-
 // A convolution or a pooling. `axis` counts from the end, as it does below.
 Link window_link(const TapeEntry& entry, std::int64_t axis) {
-  if (!attribute(entry, "data_layout").empty()) return {Link::Kind::Unknown};
+  if (setting_or<std::string>(entry, "data_layout", "NCDHW") != "NCDHW") return {Link::Kind::Unknown};
   const auto setting = [&](const char* key, std::int64_t otherwise) {
-    return static_cast<double>(number_in(entry, key, 3 + axis, otherwise));
+    return static_cast<double>(setting_or<Int3>(entry, key, otherwise)[3 + axis]);
   };
   const double reach = (setting("kernel", 1) - 1) * setting("dilation", 1);
   const double stride = setting("stride", 1);
@@ -65,7 +48,7 @@ Link window_link(const TapeEntry& entry, std::int64_t axis) {
 Link resize_link(const TapeEntry& entry, double before, double after) {
   const double scale = before / after;
   const double almost_one = 1 - 0.25 / after;  // so that ceil(v - almost_one) is floor(v)
-  const std::string mode = attribute(entry, "mode");
+  const std::string mode = setting_or<std::string>(entry, "mode", "");
   if (mode == "nearest") return {.scale = scale, .low = -almost_one, .high = 0};
   if (mode == "nearest_exact") return {.scale = scale, .low = scale / 2 - almost_one, .high = scale / 2};
   if (mode.empty()) return {.scale = scale, .low = -almost_one, .high = scale + almost_one - 1};
@@ -75,11 +58,12 @@ Link resize_link(const TapeEntry& entry, double before, double after) {
 
 Link link_of(const TapeEntry& entry, const Shape& in, const Shape& out, std::int64_t axes, std::int64_t axis) {
   const std::string& op = entry.name;
-  if (!attribute(entry, "kernel").empty()) return window_link(entry, axis);
+  if (find_setting<Int3>(entry, "kernel") != nullptr) return window_link(entry, axis);
   if (op == "linear" || op == "matmul") return {Link::Kind::Global};
   const std::int64_t place = std::ssize(in) + axis;
-  if (op == "permute")
-    return {number_in(entry, "axes", place, place) == place ? Link::Kind::Local : Link::Kind::Unknown};
+  if (const auto* order = find_setting<Shape>(entry, "axes"); op == "permute" && order != nullptr) {
+    return {place < 0 || (*order)[place] == place || (*order)[place] == axis ? Link::Kind::Local : Link::Kind::Unknown};
+  }
 
   const auto rank = static_cast<std::int64_t>(std::min(in.size(), out.size()));
   if (rank > axes && std::equal(in.end() - axes, in.end(), out.end() - axes)) return {};
@@ -89,11 +73,16 @@ Link link_of(const TapeEntry& entry, const Shape& in, const Shape& out, std::int
   if (op == "reshape") return {Link::Kind::Unknown};
   if (before == after) return {};
   if (op == "slice") {
-    const auto start = static_cast<double>(number_in(entry, "range", 0, 0));
-    return {.scale = static_cast<double>(number_in(entry, "range", 2, 1)), .low = start, .high = start};
+    const auto given = static_cast<double>(setting_or<std::int64_t>(entry, "start", 0));
+    const double start = std::clamp(given < 0 ? given + before : given, 0.0, before);
+    return {.scale = std::min(static_cast<double>(setting_or<std::int64_t>(entry, "step", 1)), before + 1),
+            .low = start,
+            .high = start};
   }
   if (op == "pad") {
-    const auto front = static_cast<double>(number_in(entry, "amounts", -2 * (axis + 1), 0));
+    Shape amounts = setting_or<Shape>(entry, "amounts", {});
+    amounts.resize(-2 * axis);
+    const auto front = static_cast<double>(amounts[-2 * (axis + 1)]);
     return {.low = -front, .high = -front};
   }
   if (before == 1 || after == 1) return {Link::Kind::Global};

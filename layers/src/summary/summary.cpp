@@ -7,8 +7,8 @@
 #include <voxgrad/summary.hpp>
 #include <voxgrad/tape.hpp>
 
-#include "module/call_observer.hpp"
-#include "module/run_state.hpp"
+#include "call_observer.hpp"
+#include "run_state.hpp"
 #include "summary/receptive_field.hpp"
 #include "text_table.hpp"
 
@@ -21,12 +21,9 @@ class Summarizer : public CallObserver {
  public:
   explicit Summarizer(const Tensor& input) : input_(id_of(input)) {}
 
-  void enter(const Module& module) override {
-    rows_.push_back({.name = module.name(),
-                     .type = module.type_name(),
-                     .depth = std::ssize(open_),
-                     .parameters = module.num_parameters(),
-                     .flops = -flops_so_far()});
+  void enter(const std::string& name, const std::string& type, std::int64_t parameters) override {
+    rows_.push_back(
+        {.name = name, .type = type, .depth = std::ssize(open_), .parameters = parameters, .flops = -flops_so_far()});
     open_.push_back(rows_.size() - 1);
   }
 

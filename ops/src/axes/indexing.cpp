@@ -36,7 +36,7 @@ Tensor covered_by(const char* op, const char* role, Tensor tensor, const Tensor&
 }
 
 RecordOptions saving(const Tensor& index, std::int64_t axis) {
-  return {.saved = {index}, .attributes = {{"axis", std::to_string(axis)}}, .higher_order = true};
+  return {.saved = {index}, .higher_order = true, .settings = {{"axis", axis}}};
 }
 
 // dx adds each element of dy to the place that it was taken from.
@@ -82,7 +82,9 @@ Tensor scatter_add(const Tensor& x, std::int64_t axis, const Tensor& index, cons
   const DType dtype = working_dtype(x.dtype());
   const Tensor sums = x.detach().to(dtype).clone();
   kernels::scatter_add(sums, axis, places, added.detach().to(dtype));
-  return record("scatter_add", {x, added}, sums.to(x.dtype()), saving(places, axis), [axis](Backward& back) {
+  RecordOptions kept = saving(places, axis);
+  kept.settings.push_back({"index", places, false});
+  return record("scatter_add", {x, added}, sums.to(x.dtype()), kept, [axis](Backward& back) {
     back.give(0, back.dy());
     if (back.needs(1)) back.give(1, gather(back.dy(), axis, back.saved(0)));
   });
@@ -95,7 +97,8 @@ ValuesAndIndices topk(const Tensor& x, std::int64_t k, std::int64_t axis, bool l
     fail("topk: k must be from 0 to the size of axis {} of {}, which an int32 must hold, but is {}", axis,
          to_string(x.shape()), k);
   }
-  const Tensor indices = kernels::top_indices(x.detach().to(DType::Float64), axis, k, largest);
+  const Tensor indices = record("topk", {x}, kernels::top_indices(x.detach().to(DType::Float64), axis, k, largest),
+                                {.settings = {{"k", k}, {"axis", axis}, {"largest", largest}}}, nullptr);
   return {pick(x, axis, indices), indices};
 }
 

@@ -56,11 +56,10 @@ Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
   std::vector<Tensor> parts = tensors;
   for (Tensor& part : parts) part = part.detach().to(dtype);
   const Tensor y = kernels::join(parts, axis, shape);
-  return record("cat", tensors, y, {.attributes = {{"axis", std::to_string(axis)}}, .higher_order = true},
-                [axis, sizes](Backward& back) {
-                  std::int64_t i = 0;
-                  for (const Tensor& part : slices(back.dy(), axis, sizes)) back.give(i++, part);
-                });
+  return record("cat", tensors, y, {.higher_order = true, .settings = {{"axis", axis}}}, [axis, sizes](Backward& back) {
+    std::int64_t i = 0;
+    for (const Tensor& part : slices(back.dy(), axis, sizes)) back.give(i++, part);
+  });
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, std::int64_t axis) {
@@ -94,8 +93,7 @@ std::vector<Tensor> split(const Tensor& x, const OneOrMany<std::int64_t>& sizes,
   // Slices of a parameter stay linked to it, for a tape that begins later.
   if (!is_grad_enabled()) return slices(x, axis, each);
 
-  return record_many("split", {x}, slices(x.detach(), axis, each),
-                     {.attributes = {{"axis", std::to_string(axis)}}, .higher_order = true},
+  return record_many("split", {x}, slices(x.detach(), axis, each), {.higher_order = true, .settings = {{"axis", axis}}},
                      [axis, count = each.size()](Backward& back) {
                        std::vector<Tensor> parts(count);
                        for (std::size_t i = 0; i < count; ++i) parts[i] = back.dy(static_cast<std::int64_t>(i));
@@ -134,7 +132,7 @@ Tensor flip(const Tensor& x, const Axes& axes) {
     strides[axis] = -strides[axis];
   }
   const Tensor y = empty_like(x).copy_(as_strided(x, x.shape(), strides, offset));
-  return record("flip", {x}, y, {.attributes = {{"axes", to_string(checked)}}, .higher_order = true},
+  return record("flip", {x}, y, {.higher_order = true, .settings = {{"axes", checked}}},
                 [axes](Backward& back) { back.give(0, flip(back.dy(), axes)); });
 }
 
@@ -186,7 +184,10 @@ Tensor slice_scatter(const Tensor& x, const Tensor& source, std::int64_t axis, s
   check_shape("slice_scatter", "the source, like the slice,", source, place.shape());
   if (source.dtype() != x.dtype()) return slice_scatter(x, source.to(x.dtype()), axis, start, end, step);
   place.copy_(source);
-  const RecordOptions kept = {.attributes = {{"axis", std::to_string(axis)}}, .higher_order = true};
+  const RecordOptions kept = {
+      .higher_order = true,
+      .settings = {
+          {"axis", axis}, {"start", start, false}, {"end", end.value_or(INT64_MAX), false}, {"step", step, false}}};
   return record("slice_scatter", {x, source}, y, kept, [=](Backward& back) {
     const Tensor part = back.dy().slice(axis, start, stop, step);
     back.give(1, part);

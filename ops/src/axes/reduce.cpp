@@ -22,7 +22,7 @@ struct Reduced {
     check_defined(op, "input", x);
     input = x.shape();
     const Shape gone = axes.values().empty() ? logical_order(x.dim()) : checked_axes(op, axes, x.dim());
-    if (!axes.values().empty()) attributes = {{"axes", to_string(gone)}};
+    settings = {{"axes", gone, !axes.values().empty()}, {"keepdim", keepdim, false}};
     for (std::int64_t axis = 0; axis < x.dim(); ++axis) {
       const bool is_gone = std::ranges::count(gone, axis) > 0;
       kept.push_back(is_gone ? 1 : input[axis]);
@@ -31,7 +31,7 @@ struct Reduced {
     }
   }
 
-  Attributes attributes;
+  OpSettings settings;
   Shape input;
   Shape kept;  // with 1 for each reduced axis
   Shape output;
@@ -53,8 +53,8 @@ Tensor extreme(const char* op, Fold fold, const Tensor& x, const Axes& axes, boo
   const OpScope scope(op);
   const Reduced shapes = nonempty(op, x, axes, keepdim);
   const Tensor y = kernels::reduce(fold, x, shapes.kept).to(x.dtype());
-  return record(op, {x}, y.reshape(shapes.output),
-                {.saved = {x, y}, .attributes = shapes.attributes, .higher_order = true}, [shapes](Backward& back) {
+  return record(op, {x}, y.reshape(shapes.output), {.saved = {x, y}, .higher_order = true, .settings = shapes.settings},
+                [shapes](Backward& back) {
                   const Tensor chosen = (back.saved(0) == back.saved(1)).to(back.dy().dtype());
                   back.give(
                       0, chosen * (back.dy().reshape(shapes.kept) / kernels::reduce(Fold::Sum, chosen, shapes.kept)));
@@ -69,7 +69,7 @@ Tensor place_of_extreme(const char* op, Fold fold, const Tensor& x, std::optiona
   }
   const Tensor places = axis ? kernels::find_extreme(fold, x, checked_axis(op, *axis, x.dim()))
                              : kernels::find_extreme(fold, x.detach().reshape({-1}), 0);
-  return record(op, {x}, places.reshape(shapes.output), {}, nullptr);
+  return record(op, {x}, places.reshape(shapes.output), {.settings = shapes.settings}, nullptr);
 }
 
 // dy goes to the element at each index.
@@ -84,8 +84,7 @@ ValuesAndIndices extreme_along(const char* op, Fold fold, const Tensor& x, std::
     const Tensor chosen = arange(count_elements(along_axis)).reshape(along_axis) == back.saved(0).reshape(kept);
     back.give(0, where(chosen, back.dy().reshape(kept), 0));
   };
-  return {record(op, {x}, y, {.saved = {indices}, .attributes = shapes.attributes, .higher_order = true}, hook),
-          indices};
+  return {record(op, {x}, y, {.saved = {indices}, .higher_order = true, .settings = shapes.settings}, hook), indices};
 }
 
 }  // namespace
@@ -102,7 +101,7 @@ Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) {
     }
   }
   y = y.to(is_floating_point(x.dtype()) ? x.dtype() : DType::Int32);
-  return record("sum", {x}, y, {.attributes = shapes.attributes, .higher_order = true},
+  return record("sum", {x}, y, {.higher_order = true, .settings = shapes.settings},
                 [shapes](Backward& back) { back.give(0, back.dy().reshape(shapes.kept).expand(shapes.input)); });
 }
 
@@ -113,7 +112,7 @@ Tensor mean(const Tensor& x, const Axes& axes, bool keepdim) {
   Tensor y = empty_in_order(shapes.kept, memory_order(x), is_floating_point(x.dtype()) ? x.dtype() : DType::Float32);
   y.copy_(mean_keeping_axes(x, shapes));
   return record(
-      "mean", {x}, y.reshape(shapes.output), {.attributes = shapes.attributes, .higher_order = true},
+      "mean", {x}, y.reshape(shapes.output), {.higher_order = true, .settings = shapes.settings},
       [shapes](Backward& back) { back.give(0, (back.dy() / shapes.count).reshape(shapes.kept).expand(shapes.input)); });
 }
 
@@ -127,14 +126,14 @@ Tensor var(const Tensor& x, const Axes& axes, const VarOptions& options) {
   const Tensor squares =
       kernels::reduce(Fold::Sum, map(Formula::SquaredDifference, centre.dtype(), {x, centre}), shapes.kept);
   const Tensor y = map(Formula::Divide, x.dtype(), {squares, divisor}).reshape(shapes.output);
-  return record("var", {x}, y, {.saved = {x, centre}, .attributes = shapes.attributes, .higher_order = true},
-                [divisor, axes](Backward& back) {
-                  const Tensor& input = back.saved(0);
-                  const Tensor scale = back.dy().to(back.saved(1).dtype()).reshape(back.saved(1).shape()) / divisor;
-                  if (!back.is_recorded())
-                    return back.give(0, map(Formula::SquaredDifferenceGrad, {input, back.saved(1), scale}));
-                  back.give(0, (input - mean(input, axes, /*keepdim=*/true)) * (2 * scale));
-                });
+  RecordOptions kept = {.saved = {x, centre}, .higher_order = true, .settings = shapes.settings};
+  kept.settings.push_back({"correction", options.correction, options.correction != 1});
+  return record("var", {x}, y, kept, [divisor, axes](Backward& back) {
+    const Tensor& input = back.saved(0);
+    const Tensor scale = back.dy().to(back.saved(1).dtype()).reshape(back.saved(1).shape()) / divisor;
+    if (!back.is_recorded()) return back.give(0, map(Formula::SquaredDifferenceGrad, {input, back.saved(1), scale}));
+    back.give(0, (input - mean(input, axes, /*keepdim=*/true)) * (2 * scale));
+  });
 }
 
 Tensor amax(const Tensor& x, const Axes& axes, bool keepdim) { return extreme("amax", Fold::Max, x, axes, keepdim); }

@@ -47,7 +47,7 @@ Tensor cumsum(const Tensor& x, std::int64_t axis) {
          max(abs(sums)).item());
   }
   const Tensor y = sums.to(is_floating_point(x.dtype()) ? x.dtype() : DType::Int32);
-  return record("cumsum", {x}, y, {.attributes = {{"axis", std::to_string(axis)}}, .higher_order = true},
+  return record("cumsum", {x}, y, {.higher_order = true, .settings = {{"axis", axis}}},
                 [axis](Backward& back) { back.give(0, flip(cumsum(flip(back.dy(), axis), axis), axis)); });
 }
 

@@ -33,10 +33,12 @@ Tensor leaky_relu(const Tensor& x, double negative_slope) {
   const OpScope scope("leaky_relu");
   check_floating("leaky_relu", "input", x);
   const Tensor y = map(Formula::LeakyRelu, {x, negative_slope});
-  return record("leaky_relu", {x}, y, {.saved = {negative_slope >= 0 ? y : x}, .higher_order = true},
-                [negative_slope](Backward& back) {
-                  back.give(0, times_slope(Formula::LeakyReluGrad, back.saved(0), back.dy(), negative_slope));
-                });
+  const RecordOptions kept = {.saved = {negative_slope >= 0 ? y : x},
+                              .higher_order = true,
+                              .settings = {{"negative_slope", negative_slope, negative_slope != 0.01}}};
+  return record("leaky_relu", {x}, y, kept, [negative_slope](Backward& back) {
+    back.give(0, times_slope(Formula::LeakyReluGrad, back.saved(0), back.dy(), negative_slope));
+  });
 }
 
 // dx as for leaky_relu;  dweight sums dy x over the elements below 0.
@@ -72,12 +74,12 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
 Tensor elu(const Tensor& x, double alpha) {
   const OpScope scope("elu");
   check_floating("elu", "input", x);
-  return record("elu", {x}, map(Formula::Elu, {x, alpha}), {.saved = {x}, .higher_order = true},
-                [alpha](Backward& back) {
-                  const Tensor& input = back.saved(0);
-                  if (!back.is_recorded()) return back.give(0, map(Formula::EluGrad, {input, back.dy(), alpha}));
-                  back.give(0, back.dy() * where(input > 0, 1, alpha * exp(clamp(input, {}, 0))));
-                });
+  const RecordOptions kept = {.saved = {x}, .higher_order = true, .settings = {{"alpha", alpha, alpha != 1}}};
+  return record("elu", {x}, map(Formula::Elu, {x, alpha}), kept, [alpha](Backward& back) {
+    const Tensor& input = back.saved(0);
+    if (!back.is_recorded()) return back.give(0, map(Formula::EluGrad, {input, back.dy(), alpha}));
+    back.give(0, back.dy() * where(input > 0, 1, alpha * exp(clamp(input, {}, 0))));
+  });
 }
 
 // GELU's slope is cdf(x) + x pdf(x), of the standard normal, and the slope of that is (2 - x^2) pdf(x).
@@ -143,10 +145,12 @@ Tensor softplus(const Tensor& x, double beta, double threshold) {
   const Tensor scaled = x.detach().to(working_dtype(x.dtype())) * beta;
   const Tensor y =
       where(scaled > threshold, x.detach(), map(Formula::BinaryEntropy, {scaled, 0.0, 1.0}) / beta).to(x.dtype());
-  return record("softplus", {x}, y, {.saved = {x}, .higher_order = true}, [beta, threshold](Backward& back) {
-    const Tensor z = back.saved(0) * beta;
-    back.give(0, where(z > threshold, back.dy(), back.dy() * sigmoid(z)));
-  });
+  const OpSettings settings = {{"beta", beta, beta != 1}, {"threshold", threshold, threshold != 20}};
+  return record("softplus", {x}, y, {.saved = {x}, .higher_order = true, .settings = settings},
+                [beta, threshold](Backward& back) {
+                  const Tensor z = back.saved(0) * beta;
+                  back.give(0, where(z > threshold, back.dy(), back.dy() * sigmoid(z)));
+                });
 }
 
 // softmax: dx = y (dy - sum(y dy)).  log_softmax: dx = dy - e^y sum(dy).  The sums run along the axis.
@@ -155,7 +159,7 @@ static Tensor softmax_or_its_log(const char* op, const Tensor& x, std::int64_t a
   check_floating(op, "input", x);
   axis = checked_axis(op, axis, x.dim());
   const Tensor y = kernels::softmax(x, axis, take_log).to(x.dtype());
-  const RecordOptions kept = {.saved = {y}, .attributes = {{"axis", std::to_string(axis)}}, .higher_order = true};
+  const RecordOptions kept = {.saved = {y}, .higher_order = true, .settings = {{"axis", axis}}};
   return record(op, {x}, y, kept, [axis, take_log](Backward& back) {
     const Tensor& p = back.saved(0);
     const Tensor& dy = back.dy();

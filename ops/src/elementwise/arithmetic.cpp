@@ -102,7 +102,8 @@ Tensor add_bias(const Tensor& x, const Tensor& bias, std::int64_t axis) {
   Shape along_axis(x.dim(), 1);
   along_axis[axis] = channels;
   const Tensor y = kernels::map(Formula::Add, {x, bias.detach().reshape(along_axis)});
-  return record("add_bias", {x, bias}, y, {.higher_order = true}, [along_axis, given](Backward& back) {
+  const RecordOptions kept = {.higher_order = true, .settings = {{"axis", axis, axis != 1}}};
+  return record("add_bias", {x, bias}, y, kept, [along_axis, given](Backward& back) {
     back.give(0, back.dy());
     if (back.needs(1)) back.give(1, sum_to(back.dy(), along_axis).reshape(given));
   });

@@ -15,7 +15,7 @@ using kernels::Formula;
 // y = x kept / (1 - p), and dx = dy kept / (1 - p).
 Tensor keep(const char* op, const Tensor& x, const Tensor& kept, double p) {
   const Tensor y = kernels::map(Formula::ScaledProduct, {x, kept, p == 1 ? 0 : 1 / (1 - p)});
-  return record(op, {x}, y, {.saved = {kept}, .attributes = {{"p", fmt::format("{}", p)}}, .higher_order = true},
+  return record(op, {x}, y, {.saved = {kept}, .higher_order = true, .settings = {{"p", p}}},
                 [op, p](Backward& back) { back.give(0, keep(op, back.dy(), back.saved(0), p)); });
 }
 

@@ -50,8 +50,7 @@ Tensor pow(const Tensor& x, double exponent) {
   const OpScope scope("pow");
   check_floating("pow", "input", x);
   const Tensor y = exponent == 0.5 ? map(Formula::Sqrt, {x}) : map(Formula::Power, {x, exponent});
-  const RecordOptions kept = {
-      .saved = {x}, .attributes = {{"exponent", fmt::format("{}", exponent)}}, .higher_order = true};
+  const RecordOptions kept = {.saved = {x}, .higher_order = true, .settings = {{"exponent", exponent}}};
   return record("pow", {x}, y, kept, [exponent](Backward& back) {
     if (exponent == 0) return back.give(0, zeros_like(back.saved(0)));  // even at x = 0, where x^-1 is infinite
     const Tensor lowered = exponent == 2 ? back.saved(0) : pow(back.saved(0), exponent - 1);
@@ -105,7 +104,8 @@ Tensor clamp(const Tensor& x, std::optional<double> min, std::optional<double> m
   const bool has_fraction = low != std::trunc(low) || high != std::trunc(high);
   const Tensor y =
       map_exactly(Formula::Clamp, has_fraction && !is_floating_point(x.dtype()) ? x.to(DType::Float32) : x, low, high);
-  return record("clamp", {x}, y, {.saved = {x}, .higher_order = true}, [low, high](Backward& back) {
+  const OpSettings bounds = {{"min", low, min.has_value()}, {"max", high, max.has_value()}};
+  return record("clamp", {x}, y, {.saved = {x}, .higher_order = true, .settings = bounds}, [low, high](Backward& back) {
     back.give(0, times_slope(Formula::ClampGrad, back.saved(0), back.dy(), low, high));
   });
 }

@@ -8,6 +8,7 @@
 #include "hook_ops.hpp"
 #include "kernels/classes.hpp"
 #include "loss/plain_class_loss.hpp"
+#include "trace.hpp"
 
 namespace voxgrad {
 namespace {
@@ -48,6 +49,7 @@ Tensor entropy_loss(const char* op, const Tensor& logits, const Tensor& labels, 
   const OpScope scope(op);
   const Tensor classes = check_logits_and_labels(op, logits, labels, entropy.ignored);
   entropy.weight = class_weights(op, weight, logits);
+  if (Trace::current() != nullptr) return plain_entropy_loss(entropy, logits, classes, reduction);  // for an export
 
   Tensor total = empty({}, working_dtype(logits.dtype()));
   const auto [terms, sum, counted] = kernels::entropy_terms(entropy, logits, classes, reduction == Reduction::None);
@@ -97,7 +99,7 @@ Tensor dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptio
   const Tensor classes = check_logits_and_labels("dice_loss", logits, labels, options.ignore_index);
   if (!(options.smooth >= 0)) fail("dice_loss: smooth must be at least 0, but is {}", options.smooth);
 
-  if (!options.batch) return plain_dice_loss(logits, classes, options);
+  if (!options.batch || Trace::current() != nullptr) return plain_dice_loss(logits, classes, options);
 
   const OpScope scope("dice_loss");
   Tensor y = empty({}, working_dtype(logits.dtype()));

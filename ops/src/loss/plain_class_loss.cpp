@@ -40,6 +40,15 @@ Tensor plain_entropy_terms(const kernels::Entropy& entropy, const Tensor& x, con
   return where(labels == entropy.ignored, 0, terms);
 }
 
+// A mean divides by the weights of the labels that count.
+Tensor plain_entropy_loss(const kernels::Entropy& entropy, const Tensor& x, const Tensor& labels, Reduction reduction) {
+  Tensor terms = plain_entropy_terms(entropy, x, labels);
+  if (reduction != Reduction::Mean) return reduction == Reduction::Sum ? sum(terms) : terms;
+  const Tensor weight = tensor(entropy.weight).to(terms.dtype()).reshape(along_classes(x));
+  const Tensor counted = sum(where(truth_of(x, labels) & (labels != entropy.ignored).unsqueeze(1), weight, 0));
+  return where(counted == 0, 0, sum(terms) / counted);
+}
+
 Tensor plain_dice_loss(const Tensor& logits, const Tensor& labels, const DiceLossOptions& options) {
   const Tensor counted = (labels != options.ignore_index).unsqueeze(1);
   const Tensor p = where(counted, softmax(logits.to(working_dtype(logits.dtype())), 1), 0);

@@ -23,7 +23,7 @@ Tensor as_volume(const Tensor& x, std::int64_t count) {
 
 // y = M x for a sparse matrix M, so dx = M^T dy.
 Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWindows>& last_axes,
-             const Attributes& attributes, Shape order) {
+             const OpSettings& settings, Shape order) {
   const OpScope scope(op);
   const std::int64_t count = std::ssize(last_axes);
   kernels::Windows windows;
@@ -35,11 +35,10 @@ Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWin
   const Tensor volume = as_volume(x, count).to(working_dtype(x.dtype()));
   if (order.empty()) order = kernels::volume_order(volume);
   const Tensor y = kernels::blend_windows(volume, windows, order).to(x.dtype()).reshape(shape);
-  return record(op, {x}, y, {.attributes = attributes, .higher_order = true},
-                [op, windows, count, order](Backward& back) {
-                  const kernels::Windows back_windows = transposed(windows);
-                  back.give(0, blend(op, back.dy(), {back_windows.end() - count, back_windows.end()}, {}, order));
-                });
+  return record(op, {x}, y, {.higher_order = true, .settings = settings}, [op, windows, count, order](Backward& back) {
+    const kernels::Windows back_windows = transposed(windows);
+    back.give(0, blend(op, back.dy(), {back_windows.end() - count, back_windows.end()}, {}, order));
+  });
 }
 
 }  // namespace voxgrad

@@ -10,6 +10,6 @@ namespace voxgrad {
 /// Records the weighted sums over windows along the last one, two or three axes of x. Whole numbers and bools suit only
 /// windows of one tap. The result lies in memory like x, unless a `volume_order` is given.
 Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWindows>& last_axes,
-             const Attributes& attributes = {}, Shape order = {});
+             const OpSettings& settings = {}, Shape order = {});
 
 }  // namespace voxgrad

@@ -64,7 +64,15 @@ Tensor planes_of(const Tensor& grid) { return grid.detach().permute({0, 4, 1, 2,
 Tensor sample_volume(const Sampling& sampling, const Tensor& x, const Tensor& grid) {
   const OpScope scope("grid_sample");
   const Tensor y = kernels::grid_sample(sampling, x.detach().contiguous(), planes_of(grid));
-  return record("grid_sample", {x, grid}, y, {.saved = {x, grid}, .higher_order = true}, [sampling](Backward& back) {
+  const char* outside = sampling.outside == Sampling::Zeros    ? "zeros"
+                        : sampling.outside == Sampling::Border ? "border"
+                                                               : "reflection";
+  const RecordOptions kept = {.saved = {x, grid},
+                              .higher_order = true,
+                              .settings = {{"mode", sampling.nearest ? "nearest" : "linear", sampling.nearest},
+                                           {"padding_mode", outside, sampling.outside != Sampling::Zeros},
+                                           {"align_corners", sampling.align_corners, sampling.align_corners}}};
+  return record("grid_sample", {x, grid}, y, kept, [sampling](Backward& back) {
     const Tensor& input = back.saved(0);
     const Tensor& positions = back.saved(1);
     if (back.is_recorded()) {

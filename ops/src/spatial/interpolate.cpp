@@ -86,7 +86,10 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
     }
   }
   const char* mode = is_linear ? "linear" : options.mode == InterpolateMode::Nearest ? "nearest" : "nearest_exact";
-  return blend("interpolate", x, axes, {{"mode", mode}});
+  return blend("interpolate", x, axes,
+               {{"mode", mode},
+                {"align_corners", options.align_corners, options.align_corners},
+                {"scale_factor", options.scale_factor.values(), false}});
 }
 
 }  // namespace voxgrad

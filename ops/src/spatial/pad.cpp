@@ -28,12 +28,12 @@ Tensor pad_with_value(const Tensor& x, const Shape& amounts, const Shape& shape,
     source = source.slice(axis, begin - front, end - front);
   }
   middle.copy_(source);
-  return record("pad", {x}, y, {.attributes = {{"amounts", to_string(amounts)}}, .higher_order = true},
-                [amounts](Backward& back) {
-                  Shape opposite = amounts;
-                  for (std::int64_t& amount : opposite) amount = -amount;
-                  back.give(0, pad(back.dy(), opposite));
-                });
+  const OpSettings settings = {{"amounts", amounts}, {"mode", "constant", false}, {"value", value, value != 0}};
+  return record("pad", {x}, y, {.higher_order = true, .settings = settings}, [amounts](Backward& back) {
+    Shape opposite = amounts;
+    for (std::int64_t& amount : opposite) amount = -amount;
+    back.give(0, pad(back.dy(), opposite));
+  });
 }
 
 // Each output copies one input voxel.
@@ -63,7 +63,8 @@ Tensor pad_from_edges(const Tensor& x, Shape amounts, PadMode mode) {
                                                           : first + (position - first + circle) % circle}});
     }
   }
-  return blend("pad", x, axes, {{"amounts", to_string(amounts)}});
+  const char* name = mode == PadMode::Replicate ? "replicate" : mode == PadMode::Reflect ? "reflect" : "circular";
+  return blend("pad", x, axes, {{"amounts", amounts}, {"mode", name}});
 }
 
 }  // namespace

@@ -41,12 +41,15 @@ struct Sliding {
   bool ceil_mode = false;
   bool count_include_pad = false;
 
-  Attributes attributes() const {
+  OpSettings settings() const {
     Int3 steps = stride;
     for (std::int64_t axis = 0; axis < 3; ++axis) steps[axis] = stride[axis] == 0 ? kernel[axis] : stride[axis];
-    Attributes shown = {{"kernel", to_string(kernel)}, {"stride", to_string(steps)}, {"padding", to_string(padding)}};
-    if (dilation != 1) shown.emplace_back("dilation", to_string(dilation));
-    return shown;
+    return {{"kernel", kernel},
+            {"stride", steps},
+            {"padding", padding},
+            {"dilation", dilation, dilation != 1},
+            {"ceil_mode", ceil_mode, ceil_mode},
+            {"count_include_pad", count_include_pad, false}};
   }
 };
 
@@ -110,8 +113,8 @@ Windows adaptive_windows(const char* op, const Tensor& x, Int3 output_size) {
 Tensor route_to_winners(const Tensor& dy, const Tensor& winners, const Windows& windows, const Shape& order);
 
 Tensor record_picking(const char* op, const Tensor& x, const kernels::WindowMaxima& picked, const Windows& windows,
-                      const Shape& order, const Attributes& attributes = {}) {
-  const RecordOptions kept = {.saved = {picked.winners}, .attributes = attributes, .higher_order = true};
+                      const Shape& order, const OpSettings& settings = {}) {
+  const RecordOptions kept = {.saved = {picked.winners}, .higher_order = true, .settings = settings};
   return record(op, {x}, picked.y, kept, [windows, order](Backward& back) {
     back.give(0, route_to_winners(back.dy(), back.saved(0), windows, order));
   });
@@ -127,31 +130,31 @@ Tensor route_to_winners(const Tensor& dy, const Tensor& winners, const Windows& 
                 });
 }
 
-Tensor pool_maxima(const char* op, const Tensor& x, const Windows& windows, const Attributes& attributes = {}) {
+Tensor pool_maxima(const char* op, const Tensor& x, const Windows& windows, const OpSettings& settings = {}) {
   const OpScope scope(op);
   const Shape order = kernels::volume_order(x);
   const bool wants_winners = is_grad_enabled() && x.requires_grad();
   const auto [y, winners] =
       kernels::window_maxima(x.detach().to(working_dtype(x.dtype())), windows, order, wants_winners);
-  return record_picking(op, x, {y.to(x.dtype()), winners}, windows, order, attributes);
+  return record_picking(op, x, {y.to(x.dtype()), winners}, windows, order, settings);
 }
 
-Tensor pool_means(const char* op, const Tensor& x, const Windows& windows, const Attributes& attributes = {}) {
+Tensor pool_means(const char* op, const Tensor& x, const Windows& windows, const OpSettings& settings = {}) {
   check_floating(op, "input", x);
-  return blend(op, x, {windows.begin(), windows.end()}, attributes);
+  return blend(op, x, {windows.begin(), windows.end()}, settings);
 }
 
 }  // namespace
 
 Tensor max_pool3d(const Tensor& x, Int3 kernel_size, const MaxPoolOptions& options) {
   const Sliding sliding = {kernel_size, options.stride, options.padding, options.dilation, options.ceil_mode};
-  return pool_maxima("max_pool3d", x, sliding_windows("max_pool3d", x, sliding), sliding.attributes());
+  return pool_maxima("max_pool3d", x, sliding_windows("max_pool3d", x, sliding), sliding.settings());
 }
 
 Tensor avg_pool3d(const Tensor& x, Int3 kernel_size, const AvgPoolOptions& options) {
   const Sliding sliding = {kernel_size, options.stride,    options.padding,
                            1,           options.ceil_mode, options.count_include_pad};
-  return pool_means("avg_pool3d", x, sliding_windows("avg_pool3d", x, sliding), sliding.attributes());
+  return pool_means("avg_pool3d", x, sliding_windows("avg_pool3d", x, sliding), sliding.settings());
 }
 
 Tensor adaptive_avg_pool3d(const Tensor& x, Int3 output_size) {

@@ -24,17 +24,23 @@ void check_bias(const std::string& op, const Tensor& bias, std::int64_t outputs,
   }
 }
 
-Attributes attributes_of(const ConvGeometry& geometry, const ConvOptions& options) {
+// Each is a name, a value, and whether a printed tape shows it.
+OpSettings settings_of(const ConvGeometry& geometry, const ConvOptions& options) {
   const Padding padding = geometry.padding();
-  const std::string back = padding.back() == padding.front() ? "" : " + " + to_string(padding.back());
-  Attributes attributes = {{"kernel", to_string(geometry.kernel_size())},
-                           {"stride", to_string(geometry.stride())},
-                           {"padding", to_string(padding.front()) + back}};
-  if (options.dilation != 1) attributes.emplace_back("dilation", to_string(options.dilation));
-  if (options.groups != 1) attributes.emplace_back("groups", std::to_string(options.groups));
-  if (!options.connections.empty()) attributes.emplace_back("connections", std::to_string(options.connections.count()));
-  if (options.data_layout != "NCDHW") attributes.emplace_back("data_layout", options.data_layout);
-  return attributes;
+  const ConnectionTable& table = options.connections;
+  return {{"kernel", geometry.kernel_size()},
+          {"stride", options.stride},
+          {"padding", padding.front()},
+          {"padding_back", padding.back(), padding.back() != padding.front()},
+          {"same", options.padding.is_same(), false},
+          {"output_padding", options.output_padding, options.output_padding != 0},
+          {"dilation", options.dilation, options.dilation != 1},
+          {"groups", options.groups, options.groups != 1},
+          {"connections", table.count(), !table.empty()},
+          {"table", table.empty() ? Tensor() : table.to_tensor(), false},
+          {"flip", options.flip, options.flip},
+          {"data_layout", options.data_layout, options.data_layout != "NCDHW"},
+          {"weight_layout", options.weight_layout, !options.weight_layout.empty()}};
 }
 
 // y = x (*) weight + bias.  dx spreads dy back through the weight;  dweight correlates x with dy;  dbias sums dy.
@@ -48,8 +54,8 @@ Tensor convolve(const std::string& op, const ConvGeometry& geometry, const Tenso
 
   // Each of x and weight is only needed for the other's gradient.
   const RecordOptions kept = {.saved = {keep_if(weight.requires_grad(), x), keep_if(x.requires_grad(), weight)},
-                              .attributes = attributes_of(geometry, options),
-                              .higher_order = true};
+                              .higher_order = true,
+                              .settings = settings_of(geometry, options)};
   const ConvGradients gradients(geometry, options, x.dtype());
   return record(op, {x, weight, bias}, y, kept,
                 [gradients, bias_shape = bias.defined() ? bias.shape() : Shape()](Backward& back) {

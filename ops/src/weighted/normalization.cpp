@@ -30,15 +30,30 @@ void check_arguments(const char* op, const Tensor& x, const Tensor& weight, cons
 
 std::int64_t voxels_of(const Tensor& x) { return count_elements(Shape(x.shape().begin() + 2, x.shape().end())); }
 
+// Each is a name, a value, and whether a printed tape shows it.
+OpSettings settings_of(const kernels::Norm& norm, const kernels::NormStatistics& given) {
+  const bool training = norm.over_batch && !norm.fixed_statistics;
+  return {{"training", training, training},
+          {"activation",
+           norm.slope == 0   ? "relu"
+           : norm.slope == 1 ? "none"
+                             : "leaky_relu",
+           norm.slope != 1},
+          {"negative_slope", norm.slope, false},
+          {"eps", norm.eps, false},
+          {"channels_per_group", norm.channels_per_group, false},
+          {"running_mean", given.mean, false},
+          {"running_var", given.variance, false}};
+}
+
 // Where it can, this saves y and not x: the next convolution saves y anyway, and x is then freed at once.
 kernels::NormOutput normalize(const char* op, const kernels::Norm& norm, const Tensor& x, const Tensor& weight,
                               const Tensor& bias, const kernels::NormStatistics& given = {}) {
   const auto [y, statistics] = kernels::norm_output(norm, x, weight, bias, given);
   const bool saves_y = kernels::norm_is_invertible(norm, x.dtype(), weight, bias);
   RecordOptions kept = {.saved = {saves_y ? y : x, weight, bias, statistics.mean, statistics.variance},
-                        .higher_order = true};
-  if (norm.over_batch && !norm.fixed_statistics) kept.attributes.emplace_back("training", "true");
-  if (norm.slope != 1) kept.attributes.emplace_back("activation", norm.slope == 0 ? "relu" : "leaky_relu");
+                        .higher_order = true,
+                        .settings = settings_of(norm, given)};
 
   const auto hook = [norm, saves_y](Backward& back) {
     const kernels::NormSaved saved = {.x_or_y = back.saved(0),

@@ -1,4 +1,4 @@
-// The samples enter along axis 0 of the data. From there each op's name and attributes say where that axis goes in its
+// The samples enter along axis 0 of the data. From there each op's name and settings say where that axis goes in its
 // output. An op that is not listed here is still handled, more slowly: see `PerSamplePass::run_unknown`.
 #include "tape/advanced/sample_axes.hpp"
 
@@ -8,6 +8,7 @@
 
 #include "fail.hpp"
 #include "layout.hpp"
+#include "op_settings.hpp"
 #include "tape/op_scope.hpp"
 
 namespace voxgrad {
@@ -44,18 +45,6 @@ Family family_of(const Recording& tape, std::int64_t index) {
   // A user's op may have any name, but every built-in one can be differentiated twice.
   const auto found = families.find(tape.entries[index].name);
   return found != families.end() && tape.steps[index].higher_order ? found->second : Family::Unknown;
-}
-
-// The numbers in the attribute whose name starts with `key`, such as "(0, 2)". Empty if there is none.
-Shape numbers_in(const TapeEntry& entry, std::string_view key) {
-  Shape numbers;
-  for (auto [name, text] : entry.attributes) {
-    if (!name.starts_with(key)) continue;
-    std::erase_if(text, [](char c) { return c == '(' || c == ')' || c == ','; });
-    std::istringstream words(text);
-    for (std::int64_t number = 0; words >> number;) numbers.push_back(number);
-  }
-  return numbers;
 }
 
 // After a reshape the samples lie on the axis that has as many elements in front of it as before.
@@ -183,17 +172,18 @@ std::int64_t SampleAxes::output_axis(std::int64_t index, std::int64_t i, std::in
   switch (family_of(tape_, index)) {
     case Family::Elementwise: return from_the_end;
     case Family::Layer:
-      if (i > 0 || std::ranges::count(entry.attributes, Attributes::value_type("training", "true")) > 0) return mixed;
+      if (i > 0 || setting_or(entry, "training", false)) return mixed;
       return (entry.name == "linear" ? axis < rank - 1 : axis == 0) ? axis : mixed;
     case Family::Spatial: return axis == 0 ? 0 : mixed;
     case Family::Matmul: return axis < rank - (i == 0 ? 1 : 2) ? from_the_end : mixed;
     case Family::Reshape: return reshaped_axis(in, out, axis, samples_);
     case Family::Permute: {
-      const Shape order = numbers_in(entry, "axes");
+      const Shape order = setting_or<Shape>(entry, "axes", {});
       return std::ranges::find(order, axis) - order.begin();
     }
     case Family::AlongAxes: {
-      const Shape along = numbers_in(entry, "ax");  // "axis" or "axes"; none means all
+      const auto* const only = find_setting<std::int64_t>(entry, "axis");
+      const Shape along = only != nullptr ? Shape{*only} : setting_or<Shape>(entry, "axes", {});  // none means all
       if (along.empty() || std::ranges::count(along, axis) > 0) {
         return entry.name == "sum" || entry.name == "mean" ? summed : mixed;
       }
@@ -201,7 +191,7 @@ std::int64_t SampleAxes::output_axis(std::int64_t index, std::int64_t i, std::in
       return std::ssize(out) == rank ? axis : axis - dropped;
     }
     case Family::Pad: {
-      Shape amounts = numbers_in(entry, "amounts");  // two for each axis, from the last
+      Shape amounts = setting_or<Shape>(entry, "amounts", {});  // two for each axis, from the last
       amounts.resize(2 * rank);
       return amounts[2 * (rank - 1 - axis)] == 0 && amounts[2 * (rank - 1 - axis) + 1] == 0 ? axis : mixed;
     }

@@ -16,7 +16,8 @@ class CallObserver {
   CallObserver(const CallObserver&) = delete;
   CallObserver& operator=(const CallObserver&) = delete;
 
-  virtual void enter(const Module& module) = 0;
+  /// `parameters` counts the trainable numbers.
+  virtual void enter(const std::string& name, const std::string& type, std::int64_t parameters) = 0;
   virtual void leave(const Tensor& y) = 0;
 
   static inline thread_local CallObserver* current = nullptr;
