@@ -4,7 +4,7 @@
 #include <voxgrad/parallel.hpp>
 #include <voxgrad/winograd.hpp>
 
-#include "kernels/conv/gemm/microkernel.hpp"
+#include "kernels/conv/gemm/lanes.hpp"
 #include "kernels/conv/problem/resolved.hpp"
 #include "storage/tensor_impl.hpp"
 

@@ -55,24 +55,34 @@ SpaceToDepth::SpaceToDepth(const Problem<float>& problem, Workspace& workspace) 
   inner_.accumulate = false;
 }
 
-/// Calls `body(outer element, inner element)` for each inner element. The outer one is a pointer, which
-/// is null in the padding. Inner voxel i of channel (phase, c) is outer voxel i * stride + phase - pad of channel c.
+/// Calls `body(outer element, inner element)` for each inner element that is not padding. Inner voxel i of channel
+/// (phase, c) is outer voxel i * stride + phase - pad of channel c. With `clears`, the padding is set to zero.
 template <class Body>
-void SpaceToDepth::for_each_pair(const View<float>& outer, const View<float>& inner, Int3 pad, const Body& body) const {
+void SpaceToDepth::for_each_pair(const View<float>& outer, const View<float>& inner, Int3 pad, bool clears,
+                                 const Body& body) const {
   const Int3 stride = outer_.conv.stride;
+  const std::int64_t outer_step = stride.w * outer.step.w;
+  const std::int64_t inner_step = inner.step.w;
   parallel_for(inner.samples * inner.size.d, outer_.threads, [&](std::int64_t task, int /*worker*/) {
     const std::int64_t n = task / inner.size.d;
     for (Int3 row = {task % inner.size.d, 0, 0}; row.h < inner.size.h; ++row.h) {
       std::int64_t channel = 0;
       for_each_in(stride, [&](Int3 phase) {
         const Int3 from = {row.d * stride.d + phase.d - pad.d, row.h * stride.h + phase.h - pad.h, 0};
+        const auto voxels_before = [&](std::int64_t w) {
+          return std::min(divide_up(std::max<std::int64_t>(w + pad.w - phase.w, 0), stride.w), inner.size.w);
+        };
+        const std::int64_t first = voxels_before(0);
+        const std::int64_t end = is_inside(from, outer.size) ? voxels_before(outer.size.w) : first;
         for (std::int64_t c = 0; c < outer.channels; ++c, ++channel) {
-          float* const outer_row = is_inside(from, outer.size) ? &outer(n, c, from) : nullptr;
+          const std::int64_t start = outer.offset_of(n, c, {from.d, from.h, phase.w - pad.w});
+          float* const outer_data = outer.data;
           float* const inner_row = &inner(n, channel, row);
-          for (std::int64_t i = 0, w = phase.w - pad.w; i < inner.size.w; ++i, w += stride.w) {
-            const bool is_there = outer_row != nullptr && w >= 0 && w < outer.size.w;
-            body(is_there ? outer_row + w * outer.step.w : nullptr, inner_row[i * inner.step.w]);
-          }
+#pragma GCC unroll 4
+          for (std::int64_t i = first; i < end; ++i)
+            body(outer_data[start + i * outer_step], inner_row[i * inner_step]);
+          for (std::int64_t i = 0; i < first && clears; ++i) inner_row[i * inner_step] = 0;
+          for (std::int64_t i = end; i < inner.size.w && clears; ++i) inner_row[i * inner_step] = 0;
         }
       });
     }
@@ -80,17 +90,20 @@ void SpaceToDepth::for_each_pair(const View<float>& outer, const View<float>& in
 }
 
 void SpaceToDepth::before(bool has_weights) const {
-  const auto copy = [](const float* from, float& to) { to = from != nullptr ? *from : 0; };
-  if (outer_.pass != Pass::InputGrad) for_each_pair(outer_.x, inner_.x, outer_.conv.pad, copy);
-  if (outer_.pass != Pass::WeightGrad && !has_weights) for_each_pair(outer_.weight, inner_.weight, 0, copy);
+  const auto copy = [](float from, float& to) { to = from; };
+  if (outer_.pass != Pass::InputGrad) for_each_pair(outer_.x, inner_.x, outer_.conv.pad, /*clears=*/true, copy);
+  if (outer_.pass != Pass::WeightGrad && !has_weights)
+    for_each_pair(outer_.weight, inner_.weight, 0, /*clears=*/true, copy);
 }
 
 void SpaceToDepth::after() const {
   if (outer_.pass == Pass::Output) return;
-  const bool is_x = outer_.pass == Pass::InputGrad;
-  for_each_pair(outer_.result(), inner_.result(), is_x ? outer_.conv.pad : 0, [&](float* to, float sum) {
-    if (to != nullptr) outer_.finish(*to, sum);
-  });
+  const Int3 pad = outer_.pass == Pass::InputGrad ? outer_.conv.pad : 0;
+  const auto move = [&](const auto& body) {
+    for_each_pair(outer_.result(), inner_.result(), pad, /*clears=*/false, body);
+  };
+  if (outer_.overwrites()) return move([](float& to, float sum) { to = sum; });
+  move([&](float& to, float sum) { outer_.finish(to, sum); });
 }
 
 double SpaceToDepth::cycles() const {

@@ -34,7 +34,7 @@ class SpaceToDepth {
 
  private:
   template <class Body>
-  void for_each_pair(const View<float>& outer, const View<float>& inner, Int3 pad, const Body& body) const;
+  void for_each_pair(const View<float>& outer, const View<float>& inner, Int3 pad, bool clears, const Body& body) const;
 
   const Problem<float>& outer_;
   Problem<float> inner_;

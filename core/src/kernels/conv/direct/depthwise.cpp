@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "kernels/conv/gemm/block_sizes.hpp"
-#include "kernels/conv/problem/view.hpp"
+#include "kernels/conv/gemm/prefetcher.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/direct/depthwise.cpp"
@@ -67,6 +67,7 @@ HWY_NOINLINE void correlate_pair(const Stencil& stencil, Segment a, Segment b, s
 template <int Cells, int Taps>
 void correlate_segments(const Stencil& stencil, const float* weights) {
   const auto correlate = [&](Segment a, Segment b) HWY_ATTR {
+    stencil.prefetcher->advance(2 * Cells * stencil.taps * stencil.width);
     for (std::int64_t c = 0; c < stencil.width; c += lanes) correlate_pair<Cells, Taps>(stencil, a, b, c, weights);
   };
   Segment waiting = {};
@@ -118,6 +119,7 @@ void add_plane(const Stencil& stencil, const float* source, const float* dest, f
 #pragma GCC unroll 16
   for (int i = 0; i < sets * Taps; ++i) sums[i] = hn::Zero(Tag());
   for (std::int64_t h = 0; h < stencil.cells.h; ++h, source += stencil.source_step.h, dest += stencil.dest_step.h) {
+    stencil.prefetcher->advance(stencil.cells.w * Taps * lanes);
     std::int64_t w = 0;
     for (; w + 4 <= stencil.cells.w; w += 4)
       add_segment<4, Taps, sets>(source + w * source_step, source_step, dest + w * dest_step, dest_step, sums);

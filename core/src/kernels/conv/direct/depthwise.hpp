@@ -7,6 +7,8 @@
 
 namespace voxgrad::kernels {
 
+class Prefetcher;
+
 /// One tile of one channel block. Tap t of the cell at position p reads source[dot(p, source_step) + tap_offsets[t]].
 struct Stencil {
   const float* source = nullptr;  ///< packed, with a pitch of one cache line
@@ -20,6 +22,7 @@ struct Stencil {
   Int3 dest_step;
   Int3 cells;
   std::int64_t width = 0;  ///< the channels, rounded up to fill whole vectors
+  Prefetcher* prefetcher = nullptr;
 };
 
 /// dest [cell] = the sum over the taps of source * weights [tap].

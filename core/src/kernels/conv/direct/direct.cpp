@@ -17,6 +17,7 @@
 #include "kernels/conv/direct/plan.hpp"
 #include "kernels/conv/gemm/blocked.hpp"
 #include "kernels/conv/gemm/microkernel.hpp"
+#include "kernels/conv/gemm/prefetcher.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -46,7 +47,10 @@ class Direct : BlockedProblem {
     if (!has_weights) packer.pack(weights_);
     const std::int64_t count = blocks.totals().count;
     parallel_for(plan_.tiles.total * count, problem.threads, [&](std::int64_t task, int worker) {
-      correlate_tile(tile_at(task / count), blocks[task % count], worker);
+      const Tile tile = tile_at(task / count);
+      Prefetcher prefetcher =
+          prefetcher_for(tile, blocks[task % count], (task + 1) / count, blocks[(task + 1) % count]);
+      correlate_tile(tile, blocks[task % count], prefetcher, worker);
     });
   }
 
@@ -57,7 +61,9 @@ class Direct : BlockedProblem {
       const ChannelBlock& block = blocks[task % count];
       float* const sums = weights_ + part * packer.floats() + packer.start_of(block);
       for (std::int64_t index = plan_.tiles.begin(part); index < plan_.tiles.end(part); ++index) {
-        sum_tile(tile_at(index), block, sums, /*add=*/index > plan_.tiles.begin(part), worker);
+        const Tile tile = tile_at(index);
+        Prefetcher prefetcher = prefetcher_for(tile, block, index + 1, block);
+        sum_tile(tile, block, sums, /*add=*/index > plan_.tiles.begin(part), prefetcher, worker);
       }
     });
     packer.unpack_sum(weights_, plan_.tiles.parts);
@@ -85,6 +91,17 @@ class Direct : BlockedProblem {
   Tile tile_at(std::int64_t index) const {
     const auto [first, cells] = plan_.cut[index % plan_.cut.pieces()];
     return {index / plan_.cut.pieces(), first, cells};
+  }
+
+  /// A prefetcher to use during the work on one tile and block, for the next.
+  Prefetcher prefetcher_for(const Tile& tile, const ChannelBlock& block, std::int64_t next_index,
+                            const ChannelBlock& next_block) const {
+    Prefetcher prefetcher(tile.cells.product() * packer.taps() * block.rows * block.width);
+    if (next_index == plan_.tiles.total) return prefetcher;
+    const Tile next = tile_at(next_index);
+    prefetcher.add(sources(next_block, 0), grid.source_region(next.subgrid, next.first, next.cells));
+    prefetcher.add(dests(next_block), grid.dest_region(next.subgrid, next.first, next.cells));
+    return prefetcher;
   }
 
   /// Packs the taps of each phase together, so that its weights are one matrix.
@@ -138,7 +155,8 @@ class Direct : BlockedProblem {
     return {in_place ? overlap.data : patches_[worker], times(step, grid.source_step())};
   }
 
-  Stencil stencil_of(const Tile& tile, const ChannelBlock& block, Strided patch, Strided dest, int worker) const {
+  Stencil stencil_of(const Tile& tile, const ChannelBlock& block, Strided patch, Strided dest, Prefetcher& prefetcher,
+                     int worker) const {
     const GridAxis& w = grid.axes[2];
     return {.source = patch.data,
             .source_step = patch.step,
@@ -148,11 +166,12 @@ class Direct : BlockedProblem {
             .dest = dest.data,
             .dest_step = dest.step,
             .cells = tile.cells,
-            .width = block.width};
+            .width = block.width,
+            .prefetcher = &prefetcher};
   }
 
   // dest [cell][dest channel] = patch [cell][tap, source channel] * weights [tap, source channel][dest channel]
-  void correlate_tile(const Tile& tile, const ChannelBlock& block, int worker) const {
+  void correlate_tile(const Tile& tile, const ChannelBlock& block, Prefetcher& prefetcher, int worker) const {
     const Strided patch = patch_of(tile, block, worker);
     const Region region = grid.dest_region(tile.subgrid, tile.first, tile.cells);
     const ChannelSlice slice = dests(block);
@@ -176,7 +195,7 @@ class Direct : BlockedProblem {
       const float* const weights = weights_ + packer.start_of(block) + first * block.rows * block.width;
       float* const sums = dest.data + dot(phase, dest.step);
       if (is_depthwise_) {
-        Stencil stencil = stencil_of(tile, block, patch, {sums, cell_step}, worker);
+        Stencil stencil = stencil_of(tile, block, patch, {sums, cell_step}, prefetcher, worker);
         stencil.tap_offsets += first;
         stencil.taps = end - first;
         return depthwise_correlate(stencil, weights);
@@ -191,8 +210,11 @@ class Direct : BlockedProblem {
                 .rows = tile.cells.product(),
                 .depth = (end - first) * block.rows,
                 .width = block.width,
+                .lanes = blocks.lanes(),
                 .depth_block = blocks.depth_block(),
-                .bias = adds_bias ? epilogue.bias.data() : nullptr});
+                .run = {tile.cells.w, patch.step.w},
+                .bias = adds_bias ? epilogue.bias.data() : nullptr,
+                .prefetcher = &prefetcher});
     });
     if (!adds_bias) epilogue.apply(dest.data, region.extent, dest.step);
     if (!in_place) unpack(problem, slice, region, dest.data);
@@ -213,13 +235,14 @@ class Direct : BlockedProblem {
   }
 
   // sums [tap, source channel][dest channel] (+)= patch [tap, source channel][cell] * dest [cell][dest channel]
-  void sum_tile(const Tile& tile, const ChannelBlock& block, float* sums, bool add, int worker) const {
+  void sum_tile(const Tile& tile, const ChannelBlock& block, float* sums, bool add, Prefetcher& prefetcher,
+                int worker) const {
     const Strided patch = patch_of(tile, block, worker);
     const Strided dest = dest_matrix_of(tile, block, worker);
     const std::int64_t reads = packer.taps() * block.rows;
     if (is_depthwise_) {
       if (!add) std::fill_n(sums, reads * block.width, 0.0F);
-      return depthwise_add_gradient(stencil_of(tile, block, patch, dest, worker), sums);
+      return depthwise_add_gradient(stencil_of(tile, block, patch, dest, prefetcher, worker), sums);
     }
     multiply({.a = patch.data,
               .a_rows = read_offsets_[worker],
@@ -231,8 +254,11 @@ class Direct : BlockedProblem {
               .rows = reads,
               .depth = tile.cells.product(),
               .width = block.width,
+              .lanes = blocks.lanes(),
               .depth_block = blocks.depth_block(),
-              .add = add});
+              .run = {block.rows, 1},
+              .add = add,
+              .prefetcher = &prefetcher});
   }
 
   const DirectPlan& plan_;

@@ -26,7 +26,7 @@ double moving_cycles(const GridShape& grid, Int3 tile, double source_vectors) {
 /// Shrinks the tiles until they fit the cache and make `tasks` tasks, or are too small to shrink further.
 Partition3 cut_into_tiles(const GridShape& grid, const ChannelBlocks& blocks, std::int64_t tasks) {
   const BlockTotals& totals = blocks.totals();
-  const double source_vectors = divide_up(totals.most_sources, blocks.lanes());
+  const double source_vectors = divide_up(totals.most_sources, blocks.source_lanes());
   Partition3 cut = {{Partition{grid.cells.d}, Partition{grid.cells.h}, Partition{grid.cells.w}}};
   while (true) {
     const Int3 tile = cut.largest();
@@ -90,9 +90,10 @@ double direct_cycles(const Problem<float>& problem) {
   const double sources = divide_up(totals.sources, totals.count);
   const std::int64_t dest_vectors = divide_up(totals.dests, totals.count * blocks.lanes());
   const double halo = 1.5;  // the source voxels that a typical tile copies, over those that it owns
-  const double per_cell = problem.conv.kernel.product() * sources * dest_vectors * multiply_cycles(dest_vectors) +
-                          copy_cycles * halo * voxels_in(grid.source_step()) * divide_up(sources, blocks.lanes()) +
-                          (copy_cycles + store_cycles) * voxels_in(grid.phases()) * dest_vectors;
+  const double per_cell =
+      problem.conv.kernel.product() * sources * dest_vectors * multiply_cycles(dest_vectors) +
+      copy_cycles * halo * voxels_in(grid.source_step()) * divide_up(sources, blocks.source_lanes()) +
+      (copy_cycles + store_cycles) * voxels_in(grid.phases()) * dest_vectors;
   return per_cell * totals.count * grid.subgrids * grid.cells.product();
 }
 

@@ -49,15 +49,20 @@ void finish_voxels(const BlockEpilogue& block, float* voxels, Int3 count, Int3 s
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
+#include "kernels/conv/gemm/dispatch_by_lanes.hpp"
+
 namespace voxgrad::kernels {
 namespace simd {
 HWY_EXPORT(finish_voxels);
-static auto best_finish_voxels() { return HWY_DYNAMIC_DISPATCH(finish_voxels); }
+static auto finish_voxels_for(std::int64_t lanes) { return VOXGRAD_DISPATCH_BY_LANES(lanes, finish_voxels); }
 }  // namespace simd
 
 BlockEpilogue::BlockEpilogue(const Correlation<float>& correlation, const ChannelBlocks& blocks,
                              const ChannelBlock& block)
-    : width(block.width), has_bias(correlation.problem.bias != nullptr), epilogue(correlation.problem.epilogue) {
+    : width(block.width),
+      lanes(blocks.lanes()),
+      has_bias(correlation.problem.bias != nullptr),
+      epilogue(correlation.problem.epilogue) {
   if (!has_bias && epilogue == nullptr) return;
   const bool has_norm = epilogue != nullptr && !epilogue->scale.empty();
   for (std::int64_t i = 0; i < width; ++i) {
@@ -72,7 +77,7 @@ BlockEpilogue::BlockEpilogue(const Correlation<float>& correlation, const Channe
 }
 
 void BlockEpilogue::apply(float* voxels, Int3 count, Int3 step) const {
-  if (has_bias || epilogue != nullptr) simd::best_finish_voxels()(*this, voxels, count, step);
+  if (has_bias || epilogue != nullptr) simd::finish_voxels_for(lanes)(*this, voxels, count, step);
 }
 
 }  // namespace voxgrad::kernels

@@ -16,6 +16,7 @@ struct BlockEpilogue {
   void apply(float* voxels, Int3 count, Int3 step) const;
 
   std::int64_t width;
+  std::int64_t lanes;
   bool has_bias;
   const Epilogue* epilogue;
   std::array<float, widest_block> bias;

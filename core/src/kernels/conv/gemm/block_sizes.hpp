@@ -14,8 +14,11 @@ namespace voxgrad::kernels {
 constexpr std::int64_t line_floats = 16;
 
 /// The microkernel keeps rows x vectors sums in registers, along with one row of B and one element of A. Eight sums are
-/// enough to keep two FMA units busy. Past eight rows, the pointers to A's rows no longer fit the general registers.
-constexpr int most_rows(int registers, int vectors) { return std::min((registers - 1 - vectors) / vectors, 8); }
+/// enough to keep two FMA units busy. Past eight rows, the pointers to A's rows no longer fit the general registers,
+/// unless they share one. More rows than that only pay where a row is a single vector.
+constexpr int most_rows(int registers, int vectors, bool share_pointer) {
+  return std::min((registers - 1 - vectors) / vectors, share_pointer && vectors == 1 ? 16 : 8);
+}
 constexpr int most_vectors(int registers) { return registers >= 32 ? 4 : 3; }
 
 // ---- L1 cache
@@ -43,6 +46,9 @@ constexpr std::int64_t tiles_to_repay_weights = 24;
 constexpr std::int64_t tiles_to_repay_sums = 40;
 /// A task that transforms the weights for itself has more still to repay.
 constexpr std::int64_t tiles_to_repay_transform = 100;
+
+/// A tensor of more floats than this is not in L2 when a pass starts, and is worth prefetching.
+constexpr std::int64_t far_floats = 512 << 10;
 
 // ---- L3 cache
 

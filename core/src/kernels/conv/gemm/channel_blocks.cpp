@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/conv/gemm/microkernel.hpp"
+#include "kernels/conv/gemm/lanes.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -30,7 +30,10 @@ const std::int32_t* channels_of(const ChannelOrder& side) {
 }  // namespace
 
 ChannelBlocks::ChannelBlocks(const PlainConv& conv, bool from_y, const TableOrder* order)
-    : conv_(&conv), from_y_(from_y), lanes_(vector_lanes()) {
+    : conv_(&conv),
+      from_y_(from_y),
+      lanes_(conv.is_depthwise() ? vector_lanes() : lanes_for(dest_channels())),
+      source_lanes_(lanes_for(from_y ? conv.y_channels : conv.x_channels)) {
   if (order != nullptr) {
     partners_ = (from_y ? order->x : order->y).partners.data();
     source_order_ = channels_of(from_y ? order->y : order->x);

@@ -68,7 +68,9 @@ class ChannelBlocks {
   std::int64_t source_at(std::int64_t place) const { return source_order_ != nullptr ? source_order_[place] : place; }
   std::int64_t dest_at(std::int64_t place) const { return dest_order_ != nullptr ? dest_order_[place] : place; }
 
+  /// The floats in a vector of destinations, and in one of sources.
   std::int64_t lanes() const { return lanes_; }
+  std::int64_t source_lanes() const { return source_lanes_; }
   std::int64_t whole_vectors(std::int64_t channels) const { return round_up(channels, lanes_); }
 
   /// The `Product::depth_block` for these blocks. It decides the order of additions, so narrowing leaves it as it is.
@@ -90,6 +92,7 @@ class ChannelBlocks {
   const std::int32_t* source_order_ = nullptr;
   const std::int32_t* dest_order_ = nullptr;
   std::int64_t lanes_;
+  std::int64_t source_lanes_;
   BlockLimits limits_;
 
   BlockTotals totals_;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/gemm/lanes.hpp"
 #include "kernels/conv/gemm/prefetcher.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -27,6 +28,11 @@ using Vector = hn::Vec<Tag>;
 constexpr std::int64_t lanes = hn::MaxLanes(Tag());
 constexpr int registers = lanes == 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
 
+/// AVX-512 can load an element of A, broadcast it and multiply by it in one step, but only if its address is a pointer
+/// plus a constant. So there the kernel is also compiled for rows that lie a constant `RowStep` apart. With a `RowStep`
+/// of 0, each row has a pointer of its own.
+constexpr bool has_row_steps = lanes == 16;
+
 /// A few vectors of the width of B and C, and one block of the depth.
 struct Panel {
   const float* a;
@@ -39,90 +45,104 @@ struct Panel {
 };
 
 /// The microkernel. Rows x Vectors sums stay in registers while k runs through the depth, so each step does
-/// Rows * Vectors multiply-adds for only Rows + Vectors loads. It does the rows from `first` to `end`, Rows at a time.
-template <int Rows, int Vectors>
-void multiply_rows(const Product& product, const Panel& panel, std::int64_t first, std::int64_t end) {
+/// Rows * Vectors multiply-adds for only Rows + Vectors loads. Each step also prefetches the line `ahead` of B's row.
+template <int Rows, int Vectors, int RowStep>
+void multiply_rows(const Product& product, const Panel& panel, std::int64_t row, std::int64_t ahead) {
   const Tag tag;
-  for (std::int64_t row = first; row < end; row += Rows) {
-    const float* a[Rows];
-    Vector sums[Rows][Vectors];
-    for (int r = 0; r < Rows; ++r) {
-      a[r] = panel.a + product.a_rows[row + r];
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Zero(tag);
-    }
-    for (int r = 0; r < Rows && panel.depth >= 32; ++r) {
-      for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(panel.c + product.c_rows[row + r] + v);
-    }
+  float* const c = panel.c;
+  const std::int64_t* const c_rows = product.c_rows + row;
+  const float* a[Rows];
+  Vector sums[Rows][Vectors];
+#pragma GCC unroll 16
+  for (int r = 0; r < Rows; ++r) {
+    a[r] = panel.a + product.a_rows[RowStep == 0 ? row + r : row];
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Zero(tag);
+  }
+  for (int r = 0; r < Rows && panel.depth >= 32 && (RowStep == 0 || panel.add); ++r) {
+    for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(c + c_rows[r] + v);
+  }
 
-    const float* b_row = panel.b;
-    const std::int64_t* column = panel.a_columns;
-    do {
-      Vector b[Vectors];
-      for (int v = 0; v < Vectors; ++v) b[v] = hn::LoadU(tag, b_row + v * lanes);
+  const float* b_row = panel.b;
+  const std::int64_t* column = panel.a_columns;
+  std::int64_t last_column = 0;
+  do {
+    // The shared pointer moves from column to column, or the compiler would make the column a part of each address.
+    if constexpr (RowStep != 0) a[0] += *column - std::exchange(last_column, *column);
+    Vector b[Vectors];
+    for (int v = 0; v < Vectors; ++v) b[v] = hn::LoadU(tag, b_row + v * lanes);
+    if constexpr (RowStep == 0) {
       for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(b_row + v + prefetch_floats);
-      for (int r = 0; r < Rows; ++r) {
-        const Vector element = hn::Set(tag, a[r][*column]);
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(element, b[v], sums[r][v]);
-      }
-      b_row += product.b_step;
-    } while (++column != panel.a_columns + panel.depth);
-
-    float* const c = panel.c;
-    const std::int64_t* const c_rows = product.c_rows + row;
-    if (panel.add) {
-#pragma GCC unroll 16
-      for (int r = 0; r < Rows; ++r) {
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, c + c_rows[r] + v * lanes));
-      }
-    }
-    for (int v = 0; v < Vectors && panel.bias != nullptr; ++v) {
-      for (int r = 0; r < Rows; ++r) sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, panel.bias + v * lanes));
+    } else {
+      __builtin_prefetch(b_row + ahead, 0, 2);
     }
 #pragma GCC unroll 16
     for (int r = 0; r < Rows; ++r) {
-      float* const c_row = c + c_rows[r];
-      for (int v = 0; v < Vectors; ++v) hn::StoreU(sums[r][v], tag, c_row + v * lanes);
+      const Vector element = hn::Set(tag, RowStep == 0 ? a[r][*column] : a[0][r * RowStep]);
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(element, b[v], sums[r][v]);
+    }
+    b_row += product.b_step;
+  } while (++column != panel.a_columns + panel.depth);
+
+  if (panel.add) {
+#pragma GCC unroll 16
+    for (int r = 0; r < Rows; ++r) {
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, c + c_rows[r] + v * lanes));
+    }
+  }
+  if (panel.bias != nullptr) {
+#pragma GCC unroll 16
+    for (int r = 0; r < Rows; ++r) {
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, panel.bias + v * lanes));
+    }
+  }
+#pragma GCC unroll 16
+  for (int r = 0; r < Rows; ++r) {
+    float* const c_row = c + c_rows[r];
+    for (int v = 0; v < Vectors; ++v) hn::StoreU(sums[r][v], tag, c_row + v * lanes);
+  }
+}
+
+/// How many of the `left` rows or vectors to take next. The last pieces share evenly: with at most six, 13 rows are
+/// 5 + 4 + 4, and not 6 + 6 + 1, whose last block would leave the FMA units waiting.
+constexpr std::int64_t next_piece(std::int64_t left, std::int64_t most) {
+  return left <= most ? left : left <= 2 * most ? divide_up(left, 2) : std::min(divide_up(left, 3), most);
+}
+
+/// Covers a panel's rows with register blocks, none of which goes past the end of a run.
+template <int Vectors, int RowStep>
+void multiply_panel(const Product& product, const Panel& panel) {
+  constexpr int most = most_rows(registers, Vectors, RowStep != 0);
+  static constexpr auto kernels = []<int... Rows>(std::integer_sequence<int, Rows...>) {
+    return std::array{&multiply_rows<Rows + 1, Vectors, RowStep>...};
+  }
+  (std::make_integer_sequence<int, most>());
+
+  const std::int64_t run = RowStep == 0 ? product.rows : product.run.rows;
+  std::int64_t turn = 0;
+  for (std::int64_t row = 0; row < product.rows;) {
+    for (const std::int64_t end = std::min(row + run, product.rows); row < end;) {
+      const std::int64_t rows = next_piece(end - row, most);
+      if (product.prefetcher != nullptr) product.prefetcher->advance(rows * panel.depth * Vectors * lanes);
+      // The register blocks take turns at the vectors of the next panel.
+      kernels[rows - 1](product, panel, row, panel.depth * product.b_step + turn++ % Vectors * lanes);
+      row += rows;
     }
   }
 }
 
-using RowsFunction = void (*)(const Product&, const Panel&, std::int64_t, std::int64_t);
-
-/// `multiply_rows` for a shape known only at run time.
+/// The same for a number of vectors that is known only at run time.
 template <int Vectors = most_vectors(registers)>
-RowsFunction function_for(std::int64_t rows, std::int64_t vectors) {
+void multiply_any_panel(const Product& product, const Panel& panel, std::int64_t vectors) {
   if constexpr (Vectors > 1) {
-    if (vectors < Vectors) return function_for<Vectors - 1>(rows, vectors);
+    if (vectors < Vectors) return multiply_any_panel<Vectors - 1>(product, panel, vectors);
   }
-  static constexpr auto functions = []<int... Rows>(std::integer_sequence<int, Rows...>) {
-    return std::array<RowsFunction, sizeof...(Rows)>{&multiply_rows<Rows + 1, Vectors>...};
+  if constexpr (has_row_steps) {
+    if (product.run.rows >= 8 / Vectors && product.run.step == 1) return multiply_panel<Vectors, 1>(product, panel);
+    if (product.run.rows >= 8 / Vectors && product.run.step == lanes)
+      return multiply_panel<Vectors, lanes>(product, panel);
   }
-  (std::make_integer_sequence<int, most_rows(registers, Vectors)>());
-  return functions[rows - 1];
+  multiply_panel<Vectors, 0>(product, panel);
 }
-
-/// Covers a panel's rows with register blocks of two heights that differ by one: 20 rows are 5 + 5 + 5 + 5, and not
-/// 6 + 6 + 6 + 2, whose last block would leave the FMA units waiting.
-class RowBlocks {
- public:
-  RowBlocks(const Product& product, std::int64_t vectors) {
-    const Partition blocks = Partition::at_most(product.rows, most_rows(registers, static_cast<int>(vectors)));
-    const std::int64_t low = blocks.total / blocks.parts;
-    boundary_ = blocks.total % blocks.parts * (low + 1);
-    high_ = boundary_ > 0 ? function_for(low + 1, vectors) : nullptr;
-    low_ = function_for(low, vectors);
-  }
-
-  void multiply(const Product& product, const Panel& panel) const {
-    if (high_ != nullptr) high_(product, panel, 0, boundary_);
-    low_(product, panel, boundary_, product.rows);
-  }
-
- private:
-  RowsFunction high_;
-  RowsFunction low_;
-  std::int64_t boundary_;
-};
 
 void multiply_panels(const Product& product) {
   if (product.depth == 0) {  // a phase with no taps, where the stride is above the kernel size
@@ -132,20 +152,14 @@ void multiply_panels(const Product& product) {
     }
     return;
   }
-  const std::int64_t vectors = product.width / lanes;
-  // A panel needs the fewest loads for its multiply-adds at two vectors with 16 registers, and at four with 32.
-  const Partition panels = {vectors, registers == 16 ? std::max<std::int64_t>(vectors / 2, 1) : divide_up(vectors, 4)};
-  const std::int64_t narrow_vectors = vectors / panels.parts;
-  const std::int64_t wide_panels = vectors % panels.parts;
-  const RowBlocks narrow(product, narrow_vectors);
-  const RowBlocks wide = wide_panels > 0 ? RowBlocks(product, narrow_vectors + 1) : narrow;
-  const std::int64_t block = Partition::at_most(product.depth, product.depth_block).longest();
-
+  const bool fits = product.depth <= product.depth_block;
+  const std::int64_t block = fits ? product.depth : Partition::at_most(product.depth, product.depth_block).longest();
   for (std::int64_t repeat = 0; repeat < product.repeats; ++repeat) {
-    if (product.prefetcher != nullptr) product.prefetcher->advance();
     for (std::int64_t k = 0; k < product.depth; k += block) {
-      std::int64_t n = 0;
-      for (std::int64_t index = 0; index < panels.parts; ++index) {
+      for (std::int64_t n = 0; n < product.width;) {
+        // A panel needs the fewest loads for its multiply-adds at two vectors with 16 registers, and at four with 32.
+        const std::int64_t left = (product.width - n) / lanes;
+        const std::int64_t vectors = left <= most_vectors(registers) ? left : next_piece(left, registers / 8);
         const Panel panel = {
             .a = product.a + repeat * product.a_next,
             .a_columns = product.a_columns + k,
@@ -154,8 +168,8 @@ void multiply_panels(const Product& product) {
             .depth = std::min(block, product.depth - k),
             .add = product.add || k > 0,
             .bias = product.bias != nullptr && k + block >= product.depth ? product.bias + n : nullptr};
-        (index < wide_panels ? wide : narrow).multiply(product, panel);
-        n += (index < wide_panels ? narrow_vectors + 1 : narrow_vectors) * lanes;
+        multiply_any_panel(product, panel, vectors);
+        n += vectors * lanes;
       }
     }
   }
@@ -168,13 +182,21 @@ std::int64_t count_lanes() { return lanes; }
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
+#include "kernels/conv/gemm/dispatch_by_lanes.hpp"
+
 namespace voxgrad::kernels {
 
 HWY_EXPORT(multiply_panels);
 HWY_EXPORT(count_lanes);
 
-void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_panels)(product); }
+void multiply(const Product& product) { VOXGRAD_DISPATCH_BY_LANES(product.lanes, multiply_panels)(product); }
+
 std::int64_t vector_lanes() { return HWY_DYNAMIC_DISPATCH(count_lanes)(); }
+
+std::int64_t lanes_for(std::int64_t channels) {
+  const std::int64_t lanes = vector_lanes();
+  return lanes == 16 && channels <= 8 ? VOXGRAD_DISPATCH_BY_LANES(8, count_lanes)() : lanes;
+}
 
 }  // namespace voxgrad::kernels
 #endif

@@ -24,7 +24,14 @@ struct Product {
   std::int64_t rows = 0;         ///< of A and C
   std::int64_t depth = 0;        ///< the columns of A, and the rows of B
   std::int64_t width = 0;        ///< the floats in a row of B and of C, which fill whole vectors
+  std::int64_t lanes = 0;        ///< the floats in one of those vectors
   std::int64_t depth_block = 0;  ///< the most rows of B to use at a time, so that they stay in L1
+
+  /// If `a_rows` is made of runs of evenly spaced offsets, saying so may be faster. The last run may be shorter.
+  struct {
+    std::int64_t rows = 0;
+    std::int64_t step = 0;
+  } run = {};
 
   const float* bias = nullptr;  ///< a row that is added to each row of C
   bool add = false;             ///< C += A * B
@@ -34,12 +41,9 @@ struct Product {
   std::int64_t a_next = 0;
   std::int64_t b_next = 0;
   std::int64_t c_next = 0;
-  Prefetcher* prefetcher = nullptr;  ///< if there is one, it advances before each repeat
+  Prefetcher* prefetcher = nullptr;  ///< if there is one, it is told of each register block
 };
 
 void multiply(const Product& product);
-
-/// The floats in a vector, on the SIMD target that is in use.
-std::int64_t vector_lanes();
 
 }  // namespace voxgrad::kernels

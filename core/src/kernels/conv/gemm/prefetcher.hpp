@@ -1,6 +1,5 @@
-// A narrow channel block uses one or two cache lines of each voxel and skips the rest, and the processor's own
-// prefetcher does not foresee that. So while a task multiplies, which leaves the memory idle, this asks for the lines
-// that will be needed next, a few at a time.
+// A task reads its voxels in a burst, and then leaves the memory idle while it multiplies. So during the
+// multiplication, this asks for the cache lines that will be needed next, a few at a time.
 #pragma once
 #include <array>
 #include <cstdint>
@@ -11,61 +10,84 @@ namespace voxgrad::kernels {
 
 class Prefetcher {
  public:
-  /// Whether blocks of up to this many channels skip lines of the tensor. If not, prefetching would only cost time.
-  static bool helps(const View<float>& tensor, std::int64_t channels) {
-    return channels < widest_block && tensor.channel_step == 1 && tensor.step.w >= 2 * round_up(channels, line_floats);
+  /// Whether the tensor is too large to be waiting in a near cache.
+  static bool is_far(const View<float>& tensor) {
+    return tensor.samples * tensor.channels * tensor.size.product() > far_floats;
   }
 
-  /// The lines are spread over this many calls of `advance`.
-  explicit Prefetcher(std::int64_t calls) : calls_(calls) {}
+  /// The lines are spread evenly over this many multiply-adds.
+  explicit Prefetcher(std::int64_t work) : work_(std::max<std::int64_t>(work, 1)) {}
 
   void add(const ChannelSlice& slice, const Region& region) {
+    const bool is_adjacent = slice.order == nullptr && (slice.tensor.channel_step == 1 || slice.tensor.channels == 1);
+    if (!is_far(slice.tensor) || !is_adjacent || count_ == std::ssize(requests_)) return;
     const Overlap overlap(slice, region);
-    const bool is_wanted = helps(slice.tensor, slice.range.count) && slice.is_adjacent() && overlap.data != nullptr;
-    if (!is_wanted || count_ == std::ssize(requests_)) return;
-    const Int3 runs = {overlap.count.d, overlap.count.h, divide_up(slice.range.count, line_floats)};
-    requests_[count_++] = {
-        overlap.data, runs, {overlap.step.d, overlap.step.h, line_floats}, overlap.count.w, overlap.step.w};
-    lines_per_call_ += divide_up(runs.product() * overlap.count.w, calls_);
+    if (overlap.count.product() == 0) return;
+    const std::int64_t size = overlap.data != nullptr ? sizeof(float) : sizeof(std::uint16_t);
+    const void* const first = overlap.data != nullptr ? static_cast<const void*>(overlap.data) : overlap.half_data;
+    const Int3 step = times(overlap.step, size);
+    const std::int64_t lines = divide_up(slice.range.count * size, line_bytes);  // in a voxel
+    Request& request = requests_[count_++];
+    request = {static_cast<const char*>(first),
+               {overlap.count.d, overlap.count.h, lines},
+               {step.d, step.h, line_bytes},
+               overlap.count.w,
+               step.w};
+    if (step.w > 0 && step.w <= lines * line_bytes) {  // the voxels leave no line out, so a whole row is one run
+      request.runs.w = 1;
+      request.lines = divide_up(overlap.count.w * step.w, line_bytes);
+      request.line_step = line_bytes;
+    }
+    lines_ += request.runs.product() * request.lines;
   }
 
-  void advance() {
-    for (std::int64_t left = lines_per_call_; left > 0 && request_ < count_;) {
-      const Request& request = requests_[request_];
-      const float* const run = request.first + dot(run_, request.run_step);
-      for (; left > 0 && voxel_ < request.voxels; --left) __builtin_prefetch(run + voxel_++ * request.voxel_step, 0, 1);
-      if (voxel_ == request.voxels) next_run(request.runs);
+  /// Tells it of some of the multiply-adds.
+  void advance(std::int64_t work) {
+    std::int64_t owed = owed_ + work * lines_;
+    for (; owed > 0; owed -= work_, --left_, next_ += step_) {
+      if (left_ == 0 && !start_run()) return;
+      __builtin_prefetch(next_, 0, 2);
     }
+    owed_ = owed;
   }
 
  private:
-  /// The lines of one region. A run is the same cache line of each voxel in a row.
+  static constexpr std::int64_t line_bytes = line_floats * sizeof(float);
+
+  /// The lines of one region, as runs of evenly spaced ones.
   struct Request {
-    const float* first;
+    const char* first;
     Int3 runs;  // along D, along H, and within a voxel
     Int3 run_step;
-    std::int64_t voxels;
-    std::int64_t voxel_step;
+    std::int64_t lines;
+    std::int64_t line_step;
   };
 
-  void next_run(Int3 runs) {
-    voxel_ = 0;
-    for (int axis = 2; axis >= 0; --axis) {
-      if (++run_[axis] < runs[axis]) return;
-      run_[axis] = 0;
-    }
-    ++request_;
+  /// False if there is none left.
+  bool start_run() {
+    if (request_ == count_) return false;
+    const Request& request = requests_[request_];
+    next_ = request.first + dot(run_, request.run_step);
+    step_ = request.line_step;
+    left_ = request.lines;
+    int axis = 2;
+    while (axis >= 0 && ++run_[axis] == request.runs[axis]) run_[axis--] = 0;
+    if (axis < 0) ++request_;
+    return true;
   }
 
-  std::array<Request, 8> requests_ = {};  // a task with more regions has a volume so small that it is in the cache
+  std::array<Request, 8> requests_;  // a task with more regions has a volume so small that it is in the cache
   std::int64_t count_ = 0;
-  std::int64_t calls_;
-  std::int64_t lines_per_call_ = 0;
+  std::int64_t work_;
+  std::int64_t lines_ = 0;
+  std::int64_t owed_ = 0;  // the lines that are due, times `work_`
 
-  // The next line to ask for.
+  // What is left of the present run, and the run that follows.
+  const char* next_ = nullptr;
+  std::int64_t step_ = 0;
+  std::int64_t left_ = 0;
   std::int64_t request_ = 0;
   Int3 run_;
-  std::int64_t voxel_ = 0;
 };
 
 }  // namespace voxgrad::kernels

@@ -20,7 +20,7 @@ struct TypicalBlock {
     const Partition sources = Partition::at_most(divide_up(all.sources, all.count), limits.sources);
     const Partition dests = Partition::at_most(divide_up(all.dests, all.count), limits.dests);
     count = all.count * sources.parts * dests.parts;
-    source_vectors = divide_up(sources.longest(), sizes.lanes);
+    source_vectors = divide_up(sources.longest(), sizes.source_lanes);
     dest_vectors = divide_up(dests.longest(), sizes.lanes);
     weight_vectors = sources.longest() * dest_vectors;
   }
@@ -60,7 +60,7 @@ std::int64_t most_tiles(const WinogradSizes& sizes, const WinogradPlan& plan) {
   const GridShape& grid = sizes.grid;
   const Int3 dest = grid.dest_extent(plan.cells);
   const std::int64_t source_voxels = grid.axes[1].span(2 * plan.cells.h) / 2 * plan.cells.w * grid.axes[2].down;
-  const std::int64_t source = source_voxels * round_up(sizes.blocks.most_sources, sizes.lanes);
+  const std::int64_t source = source_voxels * round_up(sizes.blocks.most_sources, sizes.source_lanes);
   const std::int64_t other = dest.h * dest.w * round_up(sizes.blocks.most_dests, sizes.lanes);
   const std::int64_t fitting =
       l2_floats / plan.points.d / (sizes.is_gradient ? source + other : std::max(source, other));

@@ -12,6 +12,7 @@ struct WinogradSizes {
   BlockTotals blocks;
   std::int64_t blocks_per_task = 1;
   std::int64_t lanes = 1;
+  std::int64_t source_lanes = 1;
   bool is_gradient = false;
   bool keeps_weights = false;
   int threads = 1;

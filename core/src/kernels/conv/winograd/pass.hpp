@@ -1,11 +1,14 @@
 #pragma once
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 
 #include "kernels/conv/gemm/blocked.hpp"
+#include "kernels/conv/gemm/lanes.hpp"
 #include "kernels/conv/gemm/prefetcher.hpp"
 #include "kernels/conv/winograd/tile_block.hpp"
 #include "kernels/conv/winograd/volume_stages.hpp"
+#include "kernels/conv/winograd/weight_stages.hpp"
 
 namespace voxgrad::kernels {
 
@@ -29,14 +32,14 @@ class WinogradPass : protected BlockedProblem {
         runs(Partition::at_most(blocks.totals().count, blocks_per_task(ChannelBlocks(of)))),
         largest_matrix(blocks.totals().most_sources * blocks.whole_vectors(blocks.totals().most_dests)) {
     const bool is_gradient = of.pass == Pass::WeightGrad;
-    source_transforms_ = transforms(Transform::Input);
-    dest_transforms_ = transforms(is_gradient ? Transform::OutputTransposed : Transform::Output);
-    weight_transforms = transforms(is_gradient ? Transform::WeightTransposed : Transform::Weight);
+    source_transforms_ = transforms(Transform::Input, blocks.source_lanes());
+    dest_transforms_ = transforms(is_gradient ? Transform::OutputTransposed : Transform::Output, blocks.lanes());
+    weight_transforms = transforms(is_gradient ? Transform::WeightTransposed : Transform::Weight, blocks.lanes());
 
     const BlockTotals& totals = blocks.totals();
     const TileBlock largest = tile_block(0);
     StageSizes source =
-        StageSizes::of(largest.tiles(), grid.source_extent(largest.cells()), blocks.whole_vectors(totals.most_sources));
+        StageSizes::of(largest.tiles(), grid.source_extent(largest.cells()), source_pitch(totals.most_sources));
     StageSizes dest =
         StageSizes::of(largest.tiles(), grid.dest_extent(largest.cells()), blocks.whole_vectors(totals.most_dests));
     if (!is_gradient) {  // on the way back, a result takes the place of the source that it came from
@@ -47,8 +50,8 @@ class WinogradPass : protected BlockedProblem {
     dest_memory = take_stages(dest, workspace, is_gradient ? nullptr : &source_memory);
     table_length_ = std::max(largest.tiles().product(), totals.most_sources);
     tables_ = workspace.take_each<std::int64_t>(of.threads, 3 * table_length_);
-    prefetches = Prefetcher::helps(correlation.source, totals.most_sources) ||
-                 Prefetcher::helps(correlation.dest, totals.most_dests);
+    prefetches = is_worth_prefetching(correlation.source, totals.most_sources) ||
+                 is_worth_prefetching(correlation.dest, totals.most_dests);
   }
 
   TileBlock tile_block(std::int64_t index) const { return {plan, grid, index}; }
@@ -56,17 +59,23 @@ class WinogradPass : protected BlockedProblem {
   VolumeStages source_stages(const TileBlock& tiles, const ChannelBlock& block, int worker) const {
     return {source_memory[worker],
             source_transforms_,
-            sources(block, blocks.whole_vectors(block.rows)),
+            sources(block, source_pitch(block.rows)),
             tiles.tiles(),
             grid.source_extent(tiles.cells()),
             times(plan.cells, grid.source_step()),
-            plan.points};
+            plan.points,
+            {blocks.source_lanes(), blocks.source_lanes(), strip_floats(tiles)}};
   }
 
   VolumeStages dest_stages(const TileBlock& tiles, const ChannelBlock& block, int worker) const {
-    return {
-        dest_memory[worker],          dest_transforms_, dests(block), tiles.tiles(), grid.dest_extent(tiles.cells()),
-        grid.dest_extent(plan.cells), plan.points};
+    return {dest_memory[worker],
+            dest_transforms_,
+            dests(block),
+            tiles.tiles(),
+            grid.dest_extent(tiles.cells()),
+            grid.dest_extent(plan.cells),
+            plan.points,
+            {blocks.lanes(), block.width, blocks.lanes()}};
   }
 
   /// The worker's table number `which`, set to 0, step, 2 * step, ... The matrices here are all evenly spaced.
@@ -76,10 +85,25 @@ class WinogradPass : protected BlockedProblem {
     return table;
   }
 
-  /// A prefetcher for the sources of one piece of work and the destinations of another.
-  Prefetcher prefetcher_for(const TileBlock& source_tiles, const ChannelBlock& source_block,
-                            const TileBlock& dest_tiles, const ChannelBlock& dest_block) const {
-    Prefetcher prefetcher(points);
+  /// Its table number `which`, set to where each channel of a tile lies in the strips of a source matrix.
+  const std::int64_t* channels_in_strips(int worker, int which, const TileBlock& tiles, std::int64_t channels) const {
+    std::int64_t* const table = tables_[worker] + which * table_length_;
+    for (std::int64_t c = 0, start = 0; c < channels; c += blocks.source_lanes(), start += strip_floats(tiles)) {
+      std::iota(table + c, table + std::min(c + blocks.source_lanes(), channels), start);
+    }
+    return table;
+  }
+
+  WeightStages weight_stages(float* buffer, std::int64_t length) const {
+    return {buffer, problem.conv.kernel, plan.points, length, blocks.lanes()};
+  }
+
+  /// A prefetcher to use while a tile block is multiplied, for the sources of one piece of work and the destinations of
+  /// another.
+  Prefetcher prefetcher_for(const TileBlock& tiles, const ChannelBlock& block, const TileBlock& source_tiles,
+                            const ChannelBlock& source_block, const TileBlock& dest_tiles,
+                            const ChannelBlock& dest_block) const {
+    Prefetcher prefetcher(points * tiles.tiles().product() * block.rows * block.width);
     for (std::int64_t plane = 0; plane < source_tiles.tiles().d; ++plane) {
       prefetcher.add(sources(source_block, 0), source_tiles.source_region(plane));
     }
@@ -99,8 +123,22 @@ class WinogradPass : protected BlockedProblem {
   bool prefetches;
 
  private:
-  Transforms transforms(Transform kind) const {
-    const auto along = [&](int axis) { return transform_function(plan.schemes[axis], kind); };
+  /// Processors with AVX-512 have room in L2 for the next task's voxels. On others it only pays if a narrow block skips
+  /// cache lines of the tensor, which the processor's own prefetcher does not foresee.
+  static bool is_worth_prefetching(const View<float>& tensor, std::int64_t channels) {
+    const bool skips_lines = channels < widest_block && tensor.step.w >= 2 * round_up(channels, line_floats);
+    return Prefetcher::is_far(tensor) && (vector_lanes() == 16 || skips_lines);
+  }
+
+  std::int64_t source_pitch(std::int64_t channels) const { return round_up(channels, blocks.source_lanes()); }
+
+  /// An odd number of vectors, so that the strips fall into different cache sets.
+  std::int64_t strip_floats(const TileBlock& tiles) const {
+    return (tiles.tiles().product() | 1) * blocks.source_lanes();
+  }
+
+  Transforms transforms(Transform kind, std::int64_t lanes) const {
+    const auto along = [&](int axis) { return transform_function(plan.schemes[axis], kind, lanes); };
     return {along(0), along(1), along(2)};
   }
 

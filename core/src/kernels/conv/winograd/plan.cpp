@@ -217,6 +217,7 @@ std::optional<WinogradPlan> plan_winograd(const Problem<float>& problem, const s
                          .blocks = blocks.totals(),
                          .blocks_per_task = blocks_per_task(blocks),
                          .lanes = blocks.lanes(),
+                         .source_lanes = blocks.source_lanes(),
                          .is_gradient = problem.pass == Pass::WeightGrad,
                          .keeps_weights = problem.keeps_weights,
                          .threads = problem.threads};

@@ -113,24 +113,22 @@ HWY_INLINE void store_rows(const Vector* x, float* to, std::int64_t step) {
 }
 
 template <const Factors& F>
-void apply(const Lines& from_lines, const Lines& to_lines, const Loops& counts) {
+void apply(const Lines& from_lines, const Lines& to_lines, const Int3& counts) {
   const Lines from = from_lines;  // copies, which the stores below cannot alias
   const Lines to = to_lines;
-  const Loops loops = counts;
-  const std::int64_t in_gap = from.inner - loops.width;
-  const std::int64_t out_gap = to.inner - loops.width;
-  for (std::int64_t o = 0; o < loops.outer; ++o) {
-    const float* in = from.data + o * from.outer;
-    float* out = to.data + o * to.outer;
-    for (std::int64_t left = loops.inner; left > 0; --left, in += in_gap, out += out_gap) {
-      const float* const end = in + loops.width;
+  const Int3 count = counts;
+  for (std::int64_t d = 0; d < count.d; ++d) {
+    for (std::int64_t h = 0; h < count.h; ++h) {
+      const float* in = from.data + d * from.step.d + h * from.step.h;
+      float* out = to.data + d * to.step.d + h * to.step.h;
+      std::int64_t left = count.w;
       do {
         Vector x[F.core.columns];
         load_columns<F>(in, from.element, x);
         store_rows<F>(x, out, to.element);
-        in += hn::Lanes(Tag());
-        out += hn::Lanes(Tag());
-      } while (in != end);
+        in += from.step.w;
+        out += to.step.w;
+      } while (--left != 0);
     }
   }
 }
@@ -157,12 +155,14 @@ TransformFunction find_function(int scheme, Transform transform) { return functi
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
+#include "kernels/conv/gemm/dispatch_by_lanes.hpp"
+
 namespace voxgrad::kernels {
 
 HWY_EXPORT(find_function);
 
-TransformFunction transform_function(int scheme, Transform transform) {
-  return HWY_DYNAMIC_DISPATCH(find_function)(scheme, transform);
+TransformFunction transform_function(int scheme, Transform transform, std::int64_t lanes) {
+  return VOXGRAD_DISPATCH_BY_LANES(lanes, find_function)(scheme, transform);
 }
 
 }  // namespace voxgrad::kernels

@@ -3,6 +3,8 @@
 #pragma once
 #include <array>
 #include <cstdint>
+#include <utility>
+#include <voxgrad/shape.hpp>
 
 namespace voxgrad::kernels {
 
@@ -14,23 +16,15 @@ enum class Transform {
   WeightTransposed,  // and points to taps
 };
 
-/// One call transforms outer x inner lines, each of which runs along the axis. The elements of a line are `width`
-/// floats each, which is one or more whole vectors.
-struct Loops {
-  std::int64_t outer = 1;
-  std::int64_t inner = 1;
-  std::int64_t width = 0;
-};
-
-/// One side of a transform: element e of line (o, i) starts at data + o * outer + i * inner + e * element.
+/// One side of a transform. A call works through three nested loops, and at position p of them it transforms a line of
+/// vectors along the axis. Vector e of that line is at data + dot(p, step) + e * element.
 struct Lines {
   float* data = nullptr;
   std::int64_t element = 0;
-  std::int64_t outer = 0;
-  std::int64_t inner = 0;
+  Int3 step;
 };
 
-using TransformFunction = void (*)(const Lines& from, const Lines& to, const Loops& loops);
+using TransformFunction = void (*)(const Lines& from, const Lines& to, const Int3& count);
 
 /// For D, H and W.
 using Transforms = std::array<TransformFunction, 3>;
@@ -39,13 +33,17 @@ using Transforms = std::array<TransformFunction, 3>;
 struct Stage {
   Lines voxels;  // or taps
   Lines points;
-  Loops loops;
+  Int3 count;
 
-  void forward(TransformFunction transform) const { transform(voxels, points, loops); }
-  void backward(TransformFunction transform) const { transform(points, voxels, loops); }
+  void swap_inner_loops() {
+    for (Int3* loops : {&voxels.step, &points.step, &count}) std::swap(loops->h, loops->w);
+  }
+
+  void forward(TransformFunction transform) const { transform(voxels, points, count); }
+  void backward(TransformFunction transform) const { transform(points, voxels, count); }
 };
 
-/// The function for `schemes[scheme]` on the SIMD dest that is in use.
-TransformFunction transform_function(int scheme, Transform transform);
+/// The function for `schemes[scheme]` on vectors of `lanes` floats.
+TransformFunction transform_function(int scheme, Transform transform, std::int64_t lanes);
 
 }  // namespace voxgrad::kernels

@@ -9,6 +9,9 @@
 //     | W
 //   after_w  [point w][plane][tile h][tile w][channel]    for one point along D and H: a matrix for each point along W
 //
+// In the source, the matrices are cut into strips one vector wide, which lie one after another. Whatever the number of
+// channels, the microkernel then finds its rows a known step apart.
+//
 // Tiles overlap in the source. Transforming a whole plane at once does the shared part only once.
 #pragma once
 #include <algorithm>
@@ -32,7 +35,7 @@ struct StageSizes {
     return {.packed = std::max(l1_floats, extent.d * extent.w * pitch),
             .after_d = odd_lines(tiles.d * extent.h * extent.w * pitch),
             .after_h = odd_lines(tiles.d * tiles.h * extent.w * pitch),
-            .after_w = odd_lines(tiles.product() * pitch)};
+            .after_w = odd_lines((tiles.product() | 1) * pitch)};
   }
 };
 
@@ -44,11 +47,19 @@ struct StageBuffers {
   float* after_w = nullptr;
 };
 
+/// The floats from tile to tile in a matrix of `after_w`, and those from one vector of a tile's channels to the next.
+struct MatrixSteps {
+  std::int64_t lanes;
+  std::int64_t tile;
+  std::int64_t vector;
+};
+
 class VolumeStages {
  public:
   /// `tile_step` is the voxels from one tile to the next, and the other sizes are those of `StageSizes::of`.
+  /// `matrix` says how the matrices of `after_w` lie.
   VolumeStages(const StageBuffers& buffers, const Transforms& transforms, const ChannelSlice& slice, Int3 tiles,
-               Int3 extent, Int3 tile_step, Int3 points)
+               Int3 extent, Int3 tile_step, Int3 points, MatrixSteps matrix)
       : buffers_(buffers),
         transforms_(transforms),
         slice_(slice),
@@ -56,6 +67,8 @@ class VolumeStages {
         extent_(extent),
         tile_step_(tile_step),
         points_(points),
+        matrix_(matrix),
+        vectors_(slice.pitch / matrix.lanes),
         row_(extent.w * slice.pitch) {}
 
   // ---- From the voxels to the points
@@ -89,12 +102,12 @@ class VolumeStages {
                   const BlockEpilogue& epilogue) const {
     if (const Overlap overlap(slice_, region); can_use_tensor(overlap) && problem.overwrites()) {
       Stage row = along_d(plane, overlap);  // one at a time, so that the epilogue finds it in L1
-      row.loops.outer = 1;
+      row.count.d = 1;
       for (std::int64_t h = 0; h < overlap.count.h; ++h) {
         row.backward(transforms_[0]);
         epilogue.apply(row.voxels.data, {overlap.count.d, 1, overlap.count.w}, overlap.step);
-        row.voxels.data += row.voxels.outer;
-        row.points.data += row.points.outer;
+        row.voxels.data += row.voxels.step.d;
+        row.points.data += row.points.step.d;
       }
       return;
     }
@@ -135,9 +148,12 @@ class VolumeStages {
   Stage along_d(std::int64_t plane, const Overlap& overlap) const {
     const std::int64_t pitch = slice_.pitch;
     const bool is_one_run = overlap.step.w == pitch;
-    return {.voxels = {overlap.data, overlap.step.d, overlap.step.h, overlap.step.w},
-            .points = {voxel_at(plane, overlap.first.h, overlap.first.w), buffers_.sizes.after_d, row_, pitch},
-            .loops = {overlap.count.h, is_one_run ? 1 : overlap.count.w, is_one_run ? overlap.count.w * pitch : pitch}};
+    return {
+        .voxels = {overlap.data, overlap.step.d, {overlap.step.h, overlap.step.w, matrix_.lanes}},
+        .points = {voxel_at(plane, overlap.first.h, overlap.first.w),
+                   buffers_.sizes.after_d,
+                   {row_, pitch, matrix_.lanes}},
+        .count = {overlap.count.h, is_one_run ? 1 : overlap.count.w, (is_one_run ? overlap.count.w : 1) * vectors_}};
   }
 
   /// Goes through a plane, as many rows at a time as the packed buffer holds.
@@ -149,26 +165,28 @@ class VolumeStages {
       rows.origin.h = region.origin.h + h * region.spacing.h;
       rows.extent.h = std::min(together, extent_.h - h);
       const std::int64_t width = rows.extent.h * row_;
-      body(rows, Stage{.voxels = {buffers_.packed, width},
-                       .points = {voxel_at(plane, h, 0), buffers_.sizes.after_d},
-                       .loops = {.width = width}});
+      body(rows, Stage{.voxels = {buffers_.packed, width, matrix_.lanes},
+                       .points = {voxel_at(plane, h, 0), buffers_.sizes.after_d, matrix_.lanes},
+                       .count = {1, 1, rows.extent.h * extent_.w * vectors_}});
     }
   }
 
   Stage along_h(std::int64_t point_d) const {
-    return {
-        .voxels = {buffers_.after_d + point_d * buffers_.sizes.after_d, row_, extent_.h * row_, tile_step_.h * row_},
-        .points = {buffers_.after_h, buffers_.sizes.after_h, tiles_.h * row_, row_},
-        .loops = {tiles_.d, tiles_.h, row_}};
+    float* const planes = buffers_.after_d + point_d * buffers_.sizes.after_d;
+    return {.voxels = {planes, row_, {extent_.h * row_, tile_step_.h * row_, matrix_.lanes}},
+            .points = {buffers_.after_h, buffers_.sizes.after_h, {tiles_.h * row_, row_, matrix_.lanes}},
+            .count = {tiles_.d, tiles_.h, extent_.w * vectors_}};
   }
 
   Stage along_w(std::int64_t point_d, std::int64_t point_h) const {
-    const std::int64_t pitch = slice_.pitch;
     float* const rows = skips_h() ? buffers_.after_d + point_d * buffers_.sizes.after_d
                                   : buffers_.after_h + point_h * buffers_.sizes.after_h;
-    return {.voxels = {rows, pitch, row_, tile_step_.w * pitch},
-            .points = {buffers_.after_w, buffers_.sizes.after_w, tiles_.w * pitch, pitch},
-            .loops = {tiles_.d * tiles_.h, tiles_.w, pitch}};
+    Stage stage = {
+        .voxels = {rows, slice_.pitch, {row_, tile_step_.w * slice_.pitch, matrix_.lanes}},
+        .points = {buffers_.after_w, buffers_.sizes.after_w, {tiles_.w * matrix_.tile, matrix_.tile, matrix_.vector}},
+        .count = {tiles_.d * tiles_.h, tiles_.w, vectors_}};
+    if (tiles_.w > vectors_) stage.swap_inner_loops();  // the innermost should be the longer
+    return stage;
   }
 
   StageBuffers buffers_;
@@ -178,7 +196,9 @@ class VolumeStages {
   Int3 extent_;
   Int3 tile_step_;
   Int3 points_;
-  std::int64_t row_;  // the floats in a row of voxels
+  MatrixSteps matrix_;
+  std::int64_t vectors_;  // in a voxel
+  std::int64_t row_;      // the floats in a row of voxels
 };
 
 }  // namespace voxgrad::kernels

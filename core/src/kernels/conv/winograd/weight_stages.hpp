@@ -23,29 +23,32 @@ class WeightStages {
     return points.d * step.d + points.h * step.h;
   }
 
-  WeightStages(float* buffer, Int3 kernel, Int3 points, std::int64_t length)
+  WeightStages(float* buffer, Int3 kernel, Int3 points, std::int64_t length, std::int64_t lanes)
       : kernel_(kernel),
-        length_(length),
+        lanes_(lanes),
+        vectors_(length / lanes),
         step_(steps_for(kernel, length)),
         after_d_(buffer),
         after_h_(buffer + points.d * step_.d) {}
 
   /// The taps lie `step` floats apart.
   Stage along_d(float* taps, std::int64_t step) const {
-    return {.voxels = {taps, kernel_.h * kernel_.w * step, kernel_.w * step, step},
-            .points = {after_d_, step_.d, step_.h, step_.w},
-            .loops = {kernel_.h, kernel_.w, length_}};
+    return {.voxels = {taps, kernel_.h * kernel_.w * step, {kernel_.w * step, step, lanes_}},
+            .points = {after_d_, step_.d, {step_.h, step_.w, lanes_}},
+            .count = {kernel_.h, kernel_.w, vectors_}};
   }
 
   Stage along_h(std::int64_t point_d) const {
-    return {.voxels = {after_d_ + point_d * step_.d, step_.h, 0, step_.w},
-            .points = {after_h_, step_.h, 0, step_.w},
-            .loops = {1, kernel_.w, length_}};
+    return {.voxels = {after_d_ + point_d * step_.d, step_.h, {0, step_.w, lanes_}},
+            .points = {after_h_, step_.h, {0, step_.w, lanes_}},
+            .count = {1, kernel_.w, vectors_}};
   }
 
   /// The points lie `step` floats apart.
   Stage along_w(std::int64_t point_h, float* points, std::int64_t step) const {
-    return {.voxels = {after_h_ + point_h * step_.h, step_.w}, .points = {points, step}, .loops = {.width = length_}};
+    return {.voxels = {after_h_ + point_h * step_.h, step_.w, lanes_},
+            .points = {points, step, lanes_},
+            .count = {1, 1, vectors_}};
   }
 
  private:
@@ -56,7 +59,8 @@ class WeightStages {
   }
 
   Int3 kernel_;
-  std::int64_t length_;
+  std::int64_t lanes_;
+  std::int64_t vectors_;  // in `length`
   Int3 step_;
   float* after_d_;
   float* after_h_;

@@ -42,8 +42,8 @@ class WinogradCorrelation : WinogradPass {
       for (std::int64_t i = runs.begin(task % runs.parts); i < runs.end(task % runs.parts); ++i) {
         std::optional<Prefetcher> prefetcher;
         if (const std::int64_t next = std::min(task + 1, tasks - 1); prefetches) {
-          prefetcher =
-              prefetcher_for(tile_block(next / runs.parts), blocks[runs.begin(next % runs.parts)], tiles, blocks[i]);
+          prefetcher = prefetcher_for(tiles, blocks[i], tile_block(next / runs.parts),
+                                      blocks[runs.begin(next % runs.parts)], tiles, blocks[i]);
         }
         correlate(tiles, blocks[i], prefetcher ? &*prefetcher : nullptr, worker);
       }
@@ -66,7 +66,7 @@ class WinogradCorrelation : WinogradPass {
   /// Transforms `length` floats of each of a block's matrices, from float number `first` on.
   void transform_weights(const ChannelBlock& block, std::int64_t first, std::int64_t length, int worker) const {
     const std::int64_t matrix = block.rows * block.width;
-    const WeightStages weights(weight_stages_[worker], problem.conv.kernel, plan.points, length);
+    const WeightStages weights = weight_stages(weight_stages_[worker], length);
     float* stored = points_[worker] + block.offset * points + first;
     weights.along_d(taps_ + packer.start_of(block) + first, matrix).forward(weight_transforms[0]);
     for (std::int64_t d = 0; d < plan.points.d; ++d) {
@@ -82,10 +82,10 @@ class WinogradCorrelation : WinogradPass {
     const VolumeStages dest = dest_stages(tiles, block, worker);
     const std::int64_t matrix = block.rows * block.width;
     const bool is_stored = plan.stores_points;
-    const WeightStages weights(weight_stages_[worker], problem.conv.kernel, plan.points, is_stored ? 0 : matrix);
+    const WeightStages weights = weight_stages(weight_stages_[worker], is_stored ? 0 : matrix);
     Product product = {.a = source_memory.after_w[worker],
-                       .a_rows = multiples(worker, 0, blocks.whole_vectors(block.rows)),
-                       .a_columns = multiples(worker, 1, 1),
+                       .a_rows = multiples(worker, 0, blocks.source_lanes()),
+                       .a_columns = channels_in_strips(worker, 1, tiles, block.rows),
                        .b = points_[worker] + (is_stored ? block.offset * points : 0),
                        .b_step = block.width,
                        .c = dest_memory.after_w[worker],
@@ -93,7 +93,9 @@ class WinogradCorrelation : WinogradPass {
                        .rows = tiles.tiles().product(),
                        .depth = block.rows,
                        .width = block.width,
+                       .lanes = blocks.lanes(),
                        .depth_block = blocks.depth_block(),
+                       .run = {tiles.tiles().product(), blocks.source_lanes()},
                        .repeats = plan.points.w,
                        .a_next = source_memory.sizes.after_w,
                        .b_next = matrix,
@@ -157,15 +159,16 @@ class WinogradGradient : WinogradPass {
     const TileBlock tiles = tile_block(index);
     const bool is_last = index + 1 == parts_.end(part);
     std::optional<Prefetcher> prefetcher;
-    if (prefetches && !is_last) prefetcher = prefetcher_for(tile_block(index + 1), block, tile_block(index + 1), block);
+    if (prefetches && !is_last)
+      prefetcher = prefetcher_for(tiles, block, tile_block(index + 1), block, tile_block(index + 1), block);
 
     const VolumeStages source = source_stages(tiles, block, worker);
     const VolumeStages dest = dest_stages(tiles, block, worker);
     const std::int64_t matrix = block.rows * block.width;
-    const WeightStages gradient(weight_stages_[worker], problem.conv.kernel, plan.points, matrix);
+    const WeightStages gradient = weight_stages(weight_stages_[worker], matrix);
     Product product = {.a = source_memory.after_w[worker],
-                       .a_rows = multiples(worker, 0, 1),
-                       .a_columns = multiples(worker, 1, blocks.whole_vectors(block.rows)),
+                       .a_rows = channels_in_strips(worker, 0, tiles, block.rows),
+                       .a_columns = multiples(worker, 1, blocks.source_lanes()),
                        .b = dest_memory.after_w[worker],
                        .b_step = block.width,
                        .c = sums,
@@ -173,7 +176,9 @@ class WinogradGradient : WinogradPass {
                        .rows = block.rows,
                        .depth = tiles.tiles().product(),
                        .width = block.width,
+                       .lanes = blocks.lanes(),
                        .depth_block = blocks.depth_block(),
+                       .run = {blocks.source_lanes(), 1},
                        .add = index > parts_.begin(part),
                        .repeats = plan.points.w,
                        .a_next = source_memory.sizes.after_w,

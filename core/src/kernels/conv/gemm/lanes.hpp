@@ -1,0 +1,15 @@
+// The width of the vectors. It is that of the best SIMD target, with one exception. Up to eight channels would fill
+// only half of an AVX-512 vector, and so double the size of every buffer. They run on the code that is compiled for
+// AVX2.
+#pragma once
+#include <cstdint>
+
+namespace voxgrad::kernels {
+
+/// The floats in a vector, on the SIMD target that is in use.
+std::int64_t vector_lanes();
+
+/// The floats in the vectors that hold this many channels.
+std::int64_t lanes_for(std::int64_t channels);
+
+}  // namespace voxgrad::kernels
