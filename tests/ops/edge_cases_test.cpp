@@ -95,4 +95,13 @@ TEST(GridSample, WildPositionsReadNothingOutside) {
   });
 }
 
+// Results of 16 MB and more are written past the caches. Rows of 7 floats start anywhere in a cache line.
+TEST(LargeResults, AreWrittenWhole) {
+  const Tensor a = vg::randn({620'001, 3});
+  const Tensor b = vg::randn({620'001, 4});
+  const Tensor joined = vg::cat({a, b}, 1);
+  EXPECT_EQ(vg::sum(joined.slice(1, 0, 3) != a).item(), 0);
+  EXPECT_EQ(vg::sum((joined * 2).slice(1, 3, 7) != b * 2).item(), 0);
+}
+
 }  // namespace

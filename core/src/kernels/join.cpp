@@ -7,6 +7,7 @@
 #include "reader.hpp"
 #include "runs.hpp"
 #include "simd/rows.hpp"
+#include "writer.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 // Channels-last parts alternate within each voxel. Filling a block from all of them before going on writes each
 // cache line of y once, and not once for each part.
 template <class T>
-void interleave(const std::vector<Tensor>& parts, std::int64_t axis, const Shape& order, Tensor y) {
+void interleave(const std::vector<Tensor>& parts, std::int64_t axis, const Shape& order, const Tensor& y) {
   const auto copy_rows = std::get<simd::RowLoops<T>>(simd::row_loops()).copy;
   const AxisSplit split = split_at(y.shape(), order, axis);
   const std::int64_t row_length = split.size * split.inner;
@@ -27,18 +28,20 @@ void interleave(const std::vector<Tensor>& parts, std::int64_t axis, const Shape
     walks.emplace_back(part, order);
     lengths.push_back(part.size(axis) * split.inner);
   }
-  T* const first = y.strided_data<T>();
+  const Result result(y);
 
   parallel_for(divide_up(split.outer, rows_per_task), [&](std::int64_t task) {
     std::vector<Reader<T>> readers(walks.begin(), walks.end());
+    Writer<T> writer(result);
     const std::int64_t end = std::min(split.outer, (task + 1) * rows_per_task);
     for (std::int64_t row = task * rows_per_task; row < end; row += rows_per_block) {
       const std::int64_t rows = std::min(rows_per_block, end - row);
-      T* next = first + row * row_length;
-      for (std::size_t k = 0; k < readers.size(); next += lengths[k++]) {
-        const T* block = readers[k].read(row * lengths[k], rows * lengths[k]);
-        copy_rows({block, rows, lengths[k], lengths[k]}, next, row_length);
-      }
+      writer.write(row * row_length, rows * row_length, [&](T* next) {
+        for (std::size_t k = 0; k < readers.size(); next += lengths[k++]) {
+          const T* block = readers[k].read(row * lengths[k], rows * lengths[k]);
+          copy_rows({block, rows, lengths[k], lengths[k]}, next, row_length);
+        }
+      });
     }
   });
 }

@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "kernels/dispatch.hpp"
-#include "kernels/half.hpp"
-#include "kernels/half_tensors.hpp"
 #include "layout.hpp"
 #include "reader.hpp"
 #include "runs.hpp"
 #include "simd/formulas.hpp"
+#include "writer.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -39,31 +38,22 @@ std::int64_t distinct_elements(const Tensor& x) {
 template <class T>
 void map_blocks(Formula formula, const std::vector<Walk>& walks, const Tensor& y) {
   const simd::FormulaLoop<T> loop = std::get<simd::FormulaLoop<T>>(simd::formula_loops());
-  T* const numbers = y.dtype() == dtype_of<T>() ? elements_to_write<T>(y) : nullptr;
-  std::uint16_t* const halves = half_data(y);
-  bool* const truths = is_comparison(formula) ? elements_to_write<bool>(y) : nullptr;
+  const Result result(y);
   const std::int64_t elements = y.numel();
 
   const std::int64_t per_task = task_size(elements);
   parallel_for(divide_up(elements, per_task), [&](std::int64_t task) {
     std::vector<Reader<T>> readers(walks.begin(), walks.end());
-    alignas(64) std::array<T, elements_per_block> scratch;
+    Writer<T> writer(result);
     const std::int64_t end = std::min(elements, (task + 1) * per_task);
     for (std::int64_t begin = task * per_task; begin < end; begin += elements_per_block) {
       const std::int64_t count = std::min(elements_per_block, end - begin);
       simd::FormulaBlock<T> block = {.count = simd::round_up_to_vectors(count)};
       for (std::size_t k = 0; k < readers.size(); ++k) block.inputs[k] = readers[k].read_vectors(begin, count);
-      const bool in_place = numbers != nullptr && block.count == count;
-      block.y = in_place ? numbers + begin : scratch.data();
-      loop(formula, block);
-
-      if (truths != nullptr) {
-        std::transform(block.y, block.y + count, truths + begin, [](T value) { return value != 0; });
-      } else if (halves != nullptr) {
-        if constexpr (std::is_same_v<T, float>) narrow(y.dtype(), block.y, halves + begin, {count});
-      } else if (!in_place) {
-        std::copy_n(block.y, count, numbers + begin);
-      }
+      writer.write(begin, count, block.count, [&](T* values) {
+        block.y = values;
+        loop(formula, block);
+      });
     }
   });
 }

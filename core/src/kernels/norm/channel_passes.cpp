@@ -4,11 +4,10 @@
 
 #include "kernels/axis_split.hpp"
 #include "kernels/dispatch.hpp"
-#include "kernels/half.hpp"
-#include "kernels/half_tensors.hpp"
 #include "kernels/reader.hpp"
 #include "kernels/runs.hpp"
 #include "kernels/simd/norm.hpp"
+#include "kernels/writer.hpp"
 #include "layout.hpp"
 
 namespace voxgrad::kernels {
@@ -52,18 +51,6 @@ struct Slabs {
   std::int64_t period = 0;
 };
 
-// Where a pass writes: nowhere, straight into a tensor of T, or by way of a block of T into a half-precision one.
-template <class T>
-struct Output {
-  Output() = default;
-  explicit Output(const Tensor& y)
-      : dtype(y.dtype()), halves(half_data(y)), numbers(is_half(dtype) ? nullptr : elements_to_write<T>(y)) {}
-
-  DType dtype = dtype_of<T>();
-  std::uint16_t* halves = nullptr;
-  T* numbers = nullptr;
-};
-
 // One task: it lays each channel's numbers out over a period, and runs a loop over the blocks of its piece.
 template <class T>
 class Piece {
@@ -90,22 +77,21 @@ class Piece {
 
   void centre_on(const double* centre) { block_.centre = tile(centre); }
 
-  // `dy` may be null.
-  void run(typename simd::NormLoops<T>::Loop loop, const Walk& x, const Walk* dy, const Output<T>& out = {}) {
+  // `dy` and `writer` may be null.
+  void run(typename simd::NormLoops<T>::Loop loop, const Walk& x, const Walk* dy, Writer<T>* writer = nullptr) {
     Reader<T> x_reader(x);
     Reader<T> dy_reader(dy != nullptr ? *dy : x);
     const std::int64_t step = divide_up(elements_per_block, slabs_.period) * slabs_.period;
     const std::int64_t end = slabs_.first_element(task_) + slabs_.voxels_in(task_) * slabs_.channels;
-    const auto unrounded = out.halves != nullptr ? allocate_scratch<T>(step) : nullptr;
     for (std::int64_t begin = slabs_.first_element(task_); begin < end; begin += step) {
       block_.count = std::min(step, end - begin);
       block_.x = x_reader.read(begin, block_.count);
       if (dy != nullptr) block_.dy = dy_reader.read(begin, block_.count);
-      block_.out = out.numbers != nullptr ? out.numbers + begin : unrounded.get();
-      loop(block_);
-      if constexpr (std::is_same_v<T, float>) {
-        if (out.halves != nullptr) narrow(out.dtype, block_.out, out.halves + begin, {block_.count});
-      }
+      const auto compute = [&](T* out) {
+        block_.out = out;
+        loop(block_);
+      };
+      writer != nullptr ? writer->write(begin, block_.count, compute) : compute(nullptr);
     }
   }
 
@@ -196,9 +182,11 @@ void channel_output(const Tensor& x, const ChannelTerms& terms, const Tensor& y)
   const Slabs slabs(x);
   const Walk walk(x, slabs.order);
   with_float_type(x.dtype(), [&]<class T>() {
-    const Output<T> out(y);
-    parallel_for(slabs.tasks(),
-                 [&](std::int64_t task) { Piece<T>(slabs, task, terms).run(loops<T>().output, walk, nullptr, out); });
+    const Result result(y);
+    parallel_for(slabs.tasks(), [&](std::int64_t task) {
+      Writer<T> writer(result);
+      Piece<T>(slabs, task, terms).run(loops<T>().output, walk, nullptr, &writer);
+    });
   });
 }
 
@@ -231,9 +219,10 @@ void channel_input_grad(const Tensor& x, const Tensor& dy, const ChannelTerms& t
   const Walk x_walk(x, slabs.order);
   const Walk dy_walk(dy, slabs.order);
   with_float_type(x.dtype(), [&]<class T>() {
-    const Output<T> out(dx);
+    const Result result(dx);
     parallel_for(slabs.tasks(), [&](std::int64_t task) {
-      Piece<T>(slabs, task, terms).run(loops<T>().input_grad, x_walk, &dy_walk, out);
+      Writer<T> writer(result);
+      Piece<T>(slabs, task, terms).run(loops<T>().input_grad, x_walk, &dy_walk, &writer);
     });
   });
 }

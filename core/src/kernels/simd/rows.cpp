@@ -30,24 +30,51 @@ void copy_in_vectors(D d, Rows<T> rows, T* y, std::int64_t y_step) {
   }
 }
 
-// Copies rows that start next to each other, in squares of 4 by 4 that overlap at the far edges. It finishes a cache
-// line of each row of y before it goes on along the rows, so that few lines are in use at a time.
-template <class T>
-void transpose_in_squares(Rows<T> rows, T* y, std::int64_t y_step) {
-  constexpr std::int64_t line = 64 / sizeof(T);
-  const hn::CappedTag<T, 4> d;
-  const std::int64_t step = rows.step;
-  for (std::int64_t start = 0; start < rows.length; start += line) {
-    for (std::int64_t r = 0; r < rows.count; r += 4) {
-      const std::int64_t row = std::min(r, rows.count - 4);
-      for (std::int64_t i = start; i < std::min(start + line, rows.length); i += 4) {
-        const std::int64_t column = std::min(i, rows.length - 4);
-        const T* const x = rows.first + row + column * step;
-        T square[16];
-        hn::StoreInterleaved4(hn::LoadU(d, x), hn::LoadU(d, x + step), hn::LoadU(d, x + 2 * step),
-                              hn::LoadU(d, x + 3 * step), d, square);
-        for (std::int64_t k = 0; k < 4; ++k)
-          hn::StoreU(hn::LoadU(d, square + 4 * k), d, y + (row + k) * y_step + column);
+// A vector whose 16-byte blocks come from places `step` apart.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_blocks(D d, const T* x, std::int64_t step) {
+  constexpr std::int64_t blocks = hn::MaxLanes(D()) * sizeof(T) / 16;
+  if constexpr (blocks == 1) {
+    return hn::LoadU(d, x);
+  } else {
+    const hn::Half<D> half;
+    return Combine(d, load_blocks(half, x + blocks / 2 * step, step), load_blocks(half, x, step));
+  }
+}
+
+// Writes one vector of each of `side` rows of y, where `side` elements fill 16 bytes. The loads do the part of the
+// transposition that crosses between the blocks of a vector, and shuffles within the blocks do the rest.
+template <class D, class T>
+HWY_INLINE void transpose_vectors(D d, const T* x, std::int64_t step, T* y, std::int64_t y_step) {
+  constexpr int side = 16 / sizeof(T);
+  hn::Vec<D> v[side];
+  for (int k = 0; k < side; ++k) v[k] = load_blocks(d, x + k * step, side * step);
+  for (int round = 1; round < side; round *= 2) {
+    hn::Vec<D> mixed[side];
+    for (int k = 0; k < side / 2; ++k) {
+      mixed[2 * k] = InterleaveLower(d, v[k], v[k + side / 2]);
+      mixed[2 * k + 1] = InterleaveUpper(d, v[k], v[k + side / 2]);
+    }
+    for (int k = 0; k < side; ++k) v[k] = mixed[k];
+  }
+  for (int k = 0; k < side; ++k) hn::StoreU(v[k], d, y + k * y_step);
+}
+
+// Copies rows that start next to each other, in pieces that overlap at the far edges. It finishes a cache line of each
+// row of y before it goes on along the rows, so that few lines are in use at a time.
+template <class D, class T>
+void transpose(D d, Rows<T> rows, T* y, std::int64_t y_step) {
+  constexpr std::int64_t side = 16 / sizeof(T);
+  constexpr std::int64_t width = hn::MaxLanes(D());
+  if constexpr (width > side) {
+    if (rows.length < width) return transpose(hn::Half<D>(), rows, y, y_step);
+  }
+  for (std::int64_t start = 0; start < rows.length; start += 4 * side) {
+    for (std::int64_t r = 0; r < rows.count; r += side) {
+      const std::int64_t row = std::min(r, rows.count - side);
+      for (std::int64_t i = start; i < std::min(start + 4 * side, rows.length); i += width) {
+        const std::int64_t column = std::min(i, rows.length - width);
+        transpose_vectors(d, rows.first + row + column * rows.step, rows.step, y + row * y_step + column, y_step);
       }
     }
   }
@@ -58,13 +85,26 @@ void copy(Rows<T> rows, T* y, std::int64_t y_step) {
   if (rows.length == 0) return;
   if (rows.step == 1) return copy_in_vectors<false>(hn::ScalableTag<T>(), rows, y, y_step);
   if (rows.step == 0) return copy_in_vectors<true>(hn::ScalableTag<T>(), rows, y, y_step);
-  if constexpr (lanes<T> >= 4) {
-    if (rows.row_step == 1 && rows.count >= 4 && rows.length >= 4) return transpose_in_squares(rows, y, y_step);
+  if constexpr (lanes < T >> 1) {
+    if (rows.row_step == 1 && rows.count >= 4 && rows.length >= 4)
+      return transpose(hn::ScalableTag<T>(), rows, y, y_step);
   }
   for (std::int64_t r = 0; r < rows.count; ++r) {
     const T* x = rows.first + r * rows.row_step;
     for (std::int64_t i = 0; i < rows.length; ++i) y[r * y_step + i] = x[i * rows.step];
   }
+}
+
+// Only whole cache lines are streamed.
+template <class T>
+void stream(const T* x, std::int64_t length, T* y) {
+  constexpr std::int64_t line = 64 / sizeof(T);
+  const hn::ScalableTag<T> d;
+  const std::int64_t first = std::min<std::int64_t>(-reinterpret_cast<std::uintptr_t>(y) % 64 / sizeof(T), length);
+  const std::int64_t end = length - (length - first) % line;
+  std::copy(x, x + first, y);
+  for (std::int64_t i = first; i < end; i += lanes<T>) hn::Stream(hn::LoadU(d, x + i), d, y + i);
+  std::copy(x + end, x + length, y + end);
 }
 
 template <Fold fold, class V>
@@ -127,7 +167,7 @@ void fold_into(Fold fold, Rows<T> rows, T* y, std::int64_t y_step) {
 }
 
 template <class T>
-constexpr RowLoops<T> loops_of = {copy<T>, fold_each<T>, fold_into<T>};
+constexpr RowLoops<T> loops_of = {copy<T>, stream<T>, fold_each<T>, fold_into<T>};
 
 }  // namespace
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE

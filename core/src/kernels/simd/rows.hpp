@@ -20,6 +20,8 @@ template <class T>
 struct RowLoops {
   /// Copies row r to y + r * y_step. With a `row_step` of 1 this is a transposition, which is done in vectors too.
   void (*copy)(Rows<T> rows, T* y, std::int64_t y_step);
+  /// Copies one row past the caches, with non-temporal stores.
+  void (*stream)(const T* x, std::int64_t length, T* y);
   /// y[r] = the fold of row r. The step is 1.
   void (*fold_each)(Fold fold, Rows<T> rows, T* y);
   /// Folds row r into the one at y + r * y_step. The step is 1.
