@@ -137,9 +137,15 @@ WindowMaxima window_maxima(const Tensor& x, const Windows& windows, const Shape&
     T* const output = y.strided_data<T>();
     auto* const places = wants_winners ? reinterpret_cast<simd::Winner<T>*>(winners.data<std::uint8_t>()) : nullptr;
     const simd::WindowLoops<T> loop = loops<T>();
-    OutputRows<T>(y, windows, order).for_each([&](const simd::WindowRow<T>& row, std::int64_t first, T* /*scratch*/) {
+    const OutputRows<T> rows(y, windows, order);
+    rows.for_each([&](simd::WindowRow<T> row, std::int64_t first, T* scratch) {
       const std::int64_t offset = first * row.channels;
-      loop.maxima(row, input, output + offset, wants_winners ? places + offset : nullptr);
+      if (wants_winners) return loop.maxima(row, input, output + offset, places + offset);
+      // It is faster to take the maximum of whole rows first, but that forgets where each came from.
+      loop.largest_of_rows(row, input, rows.input_row_length(), scratch);
+      const simd::VoxelTap<T> only_row;
+      row.rows = {&only_row, 1};
+      loop.maxima(row, scratch, output + offset, nullptr);
     });
   });
   return {y, winners};

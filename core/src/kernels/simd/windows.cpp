@@ -98,6 +98,15 @@ HWY_FLATTEN void blend_columns(const WindowRow<T> row, const T* x, T* y) {
 }
 
 template <class T>
+HWY_FLATTEN void largest_of_rows(const WindowRow<T> row, const T* x, std::int64_t length, T* y) {
+  for_each_vector<T>(length, [&](auto d, std::int64_t i) HWY_ATTR {
+    auto best = hn::Set(d, -std::numeric_limits<T>::infinity());
+    for (const VoxelTap<T>& line : row.rows) best = maximum(hn::LoadU(d, x + line.voxel * row.channels + i), best);
+    hn::StoreU(best, d, y + i);
+  });
+}
+
+template <class T>
 HWY_FLATTEN void maxima(const WindowRow<T> row, const T* x, T* y, Winner<T>* winners) {
   for_each_in_row(row, [&](auto d, const auto& at, std::int64_t i) HWY_ATTR {
     const Whole<decltype(d)> whole;
@@ -135,7 +144,7 @@ HWY_FLATTEN void maxima_grad(const WindowRow<T> row, const T* dy, const Winner<T
 }
 
 template <class T>
-constexpr WindowLoops<T> loops_of = {blend_rows<T>, blend_columns<T>, maxima<T>, maxima_grad<T>};
+constexpr WindowLoops<T> loops_of = {blend_rows<T>, blend_columns<T>, largest_of_rows<T>, maxima<T>, maxima_grad<T>};
 
 }  // namespace
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE

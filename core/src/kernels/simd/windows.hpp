@@ -44,6 +44,8 @@ struct WindowLoops {
   void (*blend_rows)(WindowRow<T> row, const T* x, std::int64_t length, T* y);
   /// y[w] = the weighted sum over columns[w] of x, which is one row.
   void (*blend_columns)(WindowRow<T> row, const T* x, T* y);
+  /// y = the largest of the rows of x.
+  void (*largest_of_rows)(WindowRow<T> row, const T* x, std::int64_t length, T* y);
   /// `winners` gets the voxel that each maximum came from, and may be null.
   void (*maxima)(WindowRow<T> row, const T* x, T* y, Winner<T>* winners);
   /// Over transposed windows: dx[w] sums the dy whose winner is voxel `first` + w.
