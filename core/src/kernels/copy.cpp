@@ -102,7 +102,8 @@ Tensor dense_in(const Tensor& x, const Shape& order, DType dtype) {
 
 // These two serve the few numbers that a kernel has for each channel, where a plain loop is quickest.
 std::vector<double> values_of(const Tensor& x) {
-  const Tensor dense = dense_in(x, logical_order(x.dim()), x.dtype() == DType::Float32 ? x.dtype() : DType::Float64);
+  const DType dtype = x.dtype() == DType::Float32 ? x.dtype() : DType::Float64;
+  const Tensor dense = x.dtype() == dtype && x.is_contiguous() ? x : dense_in(x, logical_order(x.dim()), dtype);
   if (dense.dtype() == DType::Float32) return {dense.data<float>(), dense.data<float>() + x.numel()};
   return {dense.data<double>(), dense.data<double>() + x.numel()};
 }

@@ -206,9 +206,10 @@ bool Backward::is_recorded() const { return pass_.mode == BackwardPass::Mode::Cr
 
 void Backward::give(std::int64_t i, Tensor gradient) {
   if (!needs(i)) return;
-  const DType dtype = pass_.tape.values[entry_.inputs[i]].dtype;
-  if (gradient.defined() && is_floating_point(gradient.dtype())) gradient = gradient.to(dtype);
-  check_gradient(fmt::format("{}, input {}", entry_.name, i), gradient, pass_.tape.values[entry_.inputs[i]]);
+  const TapeValue& input = pass_.tape.values[entry_.inputs[i]];
+  const bool fits = gradient.defined() && is_floating_point(gradient.dtype()) && gradient.shape() == input.shape;
+  if (!fits) check_gradient(fmt::format("{}, input {}", entry_.name, i), gradient, input);
+  gradient = gradient.to(input.dtype);
   if (!is_recorded()) gradient = gradient.detach();
   pass_.accumulate(dx_[i], std::move(gradient));
 }

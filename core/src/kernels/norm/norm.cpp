@@ -67,6 +67,10 @@ Coefficients coefficients_of(const Norm& norm, const NormSaved& saved) {
   const PerChannel variance = values_of(saved.statistics.variance);
 
   Coefficients all = {.terms = {.slope = norm.slope, .x_is_output = saved.is_output}};
+  for (PerChannel* values :
+       {&all.terms.centre, &all.terms.scale, &all.terms.shift, &all.x_hat_scale, &all.x_hat_shift}) {
+    values->reserve(mean.size());
+  }
   for (std::size_t i = 0; i < mean.size(); ++i) {
     const std::size_t c = i % channels;
     const double r = 1 / std::sqrt(variance[i] + norm.eps);
@@ -98,6 +102,8 @@ void add_input_grad_terms(const Norm& norm, const NormSaved& saved, PerChannel g
   average_groups(norm, channels, g_x_hat);
 
   all.terms.g_factor = all.terms.scale;
+  all.terms.u_factor.reserve(g.size());
+  all.terms.constant.reserve(g.size());
   for (std::size_t i = 0; i < g.size(); ++i) {
     const double r = 1 / std::sqrt(variance[i] + norm.eps);
     all.terms.u_factor.push_back(-r * g_x_hat[i] * all.x_hat_scale[i]);
