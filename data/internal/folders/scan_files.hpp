@@ -25,6 +25,8 @@ struct FolderListing {
   /// What else might be a scan: subfolders, files of unknown kinds, and a scan that is also there as NIfTI.
   std::vector<Path> others = {};
 
+  /// The same, but that `expected` is not one of the others.
+  FolderListing without(const Path& expected) const;
   /// A warning that names the others, if there are any.
   std::optional<std::string> warning() const;
 };

@@ -40,10 +40,11 @@ Extension find_extension(const Path& file) {
 
 bool is_hidden(const Path& file) { return file.filename().string().starts_with('.'); }
 
-/// Scanners often give DICOM files no extension, so the mark that follows the 128-byte preamble decides.
+/// Scanners often give DICOM files no extension, or .img, so the mark that follows the 128-byte preamble decides.
 bool is_dicom_file(const Path& file) {
   if (std::error_code unreadable; is_hidden(file) || !fs::is_regular_file(file, unreadable)) return false;
-  if (const Extension extension = find_extension(file); !extension.format.empty()) return extension.format == "DICOM";
+  const Extension extension = find_extension(file);
+  if (!extension.format.empty() && extension.text != ".img") return extension.format == "DICOM";
   std::array<char, 132> start = {};
   std::ifstream(file, std::ios::binary).read(start.data(), start.size());
   return std::string_view(&start[128], 4) == "DICM";
@@ -81,6 +82,13 @@ std::string case_name(const Path& scan) {
   std::string name;
   for (const unsigned char byte : stem) name += byte < 0x80 ? std::string(1, byte) : fmt::format("\\x{:02X}", byte);
   return name;
+}
+
+FolderListing FolderListing::without(const Path& expected) const {
+  FolderListing rest = *this;
+  std::error_code missing;
+  std::erase_if(rest.others, [&](const Path& other) { return fs::equivalent(other, expected, missing); });
+  return rest;
 }
 
 std::optional<std::string> FolderListing::warning() const {

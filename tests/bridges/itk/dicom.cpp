@@ -88,8 +88,8 @@ class Dicom : public DatasetTest {
 TEST_F(Dicom, SlicesAreOrderedByPositionAndEachIsRescaled) {
   // The gantry is tilted, so each slice lies 1 mm further back than the one below it.
   write("a", R"(10\22\36)", 30, {{0x00281052, {"DS", "-1024"}}, {0x00281053, {"DS", "1"}}});
-  write("b.dcm", R"(10\20\30)", -10, {{0x00281052, {"DS", "0"}}, {0x00281053, {"DS", "0.5"}}});
-  write("c.IMA", R"(10\21\33)", 20);
+  write("b.IMA", R"(10\20\30)", -10, {{0x00281052, {"DS", "0"}}, {0x00281053, {"DS", "0.5"}}});
+  write("c.img", R"(10\21\33)", 20);
   write("scout", R"(0\0\0)", 0, {{0x00080008, {"CS", R"(ORIGINAL\PRIMARY\LOCALIZER)"}}});
   fs::copy(series / "a", series / "a (copy)");
   folder.write("series/notes.txt", "not a slice");
@@ -98,6 +98,24 @@ TEST_F(Dicom, SlicesAreOrderedByPositionAndEachIsRescaled) {
   EXPECT_EQ(volume.data.at({0, 0, 1, 2}), -2.5);
   EXPECT_EQ(volume.geometry.affine(),
             (vg::Affine{{{-0.25, 0, 0, -10}, {0, -0.5, -1, -20}, {0, 0, 3, 30}, {0, 0, 0, 1}}}));
+}
+
+TEST_F(Dicom, OnlyTheStoredBitsOfANumberCount) {
+  const auto first_pixel = [&](std::uint16_t allocated, std::uint16_t stored, std::uint16_t is_signed) {
+    write("one", R"(0\0\0)", 0,
+          {{0x00280100, {"US", bytes({allocated})}},
+           {0x00280101, {"US", bytes({stored})}},
+           {0x00280102, {"US", bytes({static_cast<std::uint16_t>(stored - 1)})}},
+           {0x00280103, {"US", bytes({is_signed})}},
+           {0x7fe00010, {"OW", std::string(6 * allocated / 8, '\x7e')}}});
+    return corners().at(0);
+  };
+  EXPECT_EQ(first_pixel(8, 6, 0), 0x3e);
+  EXPECT_EQ(first_pixel(8, 6, 1), 0x3e - 0x40);
+  EXPECT_EQ(first_pixel(16, 12, 0), 0xe7e);
+  EXPECT_EQ(first_pixel(16, 12, 1), 0xe7e - 0x1000);
+  EXPECT_EQ(first_pixel(32, 20, 0), 0xe7e7e);
+  EXPECT_EQ(first_pixel(32, 20, 1), 0xe7e7e - 0x100000);
 }
 
 TEST_F(Dicom, TimePointsBecomeChannels) {

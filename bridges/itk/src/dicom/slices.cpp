@@ -180,15 +180,27 @@ std::vector<DicomSlice> split_mosaic(const DicomSlice& mosaic, const gdcm::File&
   return slices;
 }
 
-/// Signed values of fewer than 16 bits get their sign bit copied into the rest. GDCM leaves that out when a JPEG 2000
-/// stream calls them unsigned, as some scanners' do.
-void extend_signs(std::vector<char>& bytes, std::int64_t bits) {
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    std::int16_t value = 0;
-    std::memcpy(&value, &bytes[i], 2);
-    value = static_cast<std::int16_t>(value << (16 - bits)) >> (16 - bits);
-    std::memcpy(&bytes[i], &value, 2);
+/// Of each number only the low `bits` count. The rest become 0, or copies of its sign. GDCM leaves out the sign when a
+/// JPEG 2000 stream calls the values unsigned, as some scanners' do.
+template <class T>
+void fill_unused_bits_of(std::vector<char>& bytes, std::int64_t bits) {
+  const std::int64_t unused = 8 * std::int64_t{sizeof(T)} - bits;
+  for (std::size_t i = 0; i + sizeof(T) <= bytes.size(); i += sizeof(T)) {
+    T value = 0;
+    std::memcpy(&value, &bytes[i], sizeof(T));
+    value = static_cast<T>(value << unused) >> unused;
+    std::memcpy(&bytes[i], &value, sizeof(T));
   }
+}
+
+void fill_unused_bits(std::vector<char>& bytes, StoredNumber number, std::int64_t bits) {
+  if (number.kind == StoredNumber::Kind::Float || bits < 1 || bits >= 8 * number.bytes) return;
+  const bool is_signed = number.kind == StoredNumber::Kind::Signed;
+  if (number.bytes == 1)
+    (is_signed ? fill_unused_bits_of<std::int8_t> : fill_unused_bits_of<std::uint8_t>)(bytes, bits);
+  if (number.bytes == 2 && is_signed) fill_unused_bits_of<std::int16_t>(bytes, bits);
+  if (number.bytes == 4)
+    (is_signed ? fill_unused_bits_of<std::int32_t> : fill_unused_bits_of<std::uint32_t>)(bytes, bits);
 }
 
 StoredNumber number_of(const gdcm::PixelFormat& format) {
@@ -246,7 +258,7 @@ DicomPixels::DicomPixels(const std::filesystem::path& file) {
   gdcm::PixmapReader reader;
   reader.SetFileName(file.c_str());
   if (!reader.Read()) fail("its pixels cannot be read; it is damaged or truncated");
-  const gdcm::Pixmap& image = reader.GetPixmap();
+  gdcm::Pixmap& image = reader.GetPixmap();
   using Colours = gdcm::PhotometricInterpretation;
   const Colours colours = image.GetPhotometricInterpretation();
   // JPEG 2000's two colour transforms are undone by its decoder.
@@ -258,13 +270,15 @@ DicomPixels::DicomPixels(const std::filesystem::path& file) {
   number_ = number_of(image.GetPixelFormat());
   columns_ = image.GetDimension(0);
   rows_ = image.GetDimension(1);
+  // GDCM clears the unused bits of 16-bit numbers, but ends the program if wider or narrower ones have any.
+  if (number_.bytes != 2) image.GetPixelFormat().SetBitsStored(image.GetPixelFormat().GetBitsAllocated());
   bytes_.resize(image.GetBufferLength());
   if (!image.GetBuffer(bytes_.data())) fail("its pixels cannot be decoded; it is damaged, or of a rare compression");
   const Attributes stated(reader.GetFile().GetDataSet());
-  if (stated.count(pixel_representation) == 1 && number_.bytes == 2) {
+  if (stated.count(pixel_representation) == 1 && number_.kind == StoredNumber::Kind::Unsigned) {
     number_.kind = StoredNumber::Kind::Signed;
-    extend_signs(bytes_, std::clamp<std::int64_t>(stated.count(bits_stored), 1, 16));
   }
+  fill_unused_bits(bytes_, number_, stated.count(bits_stored));
   is_planar_ = image.GetPlanarConfiguration() == 1;
 }
 
