@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cassert>
 #include <cmath>
+#include <functional>
+#include <iterator>
 
 namespace voxgrad::data {
 
@@ -10,9 +12,17 @@ double percentile(std::span<float> values, double percent) {
   assert(!values.empty());
   const double rank = percent / 100 * static_cast<double>(values.size() - 1);
   const auto below = values.begin() + static_cast<std::ptrdiff_t>(rank);
-  std::nth_element(values.begin(), below, values.end());
-  const double above = below + 1 == values.end() ? *below : *std::min_element(below + 1, values.end());
-  return std::lerp(static_cast<double>(*below), above, rank - std::floor(rank));
+  const auto above = std::min(below + 1, values.end() - 1);
+  // Near either end, a heap of the few values beyond the percentile is several times as fast as partitioning them all.
+  if (percent < 1) {
+    std::partial_sort(values.begin(), above + 1, values.end());
+  } else if (percent > 99) {
+    std::partial_sort(values.rbegin(), std::reverse_iterator(below), values.rend(), std::greater());
+  } else {
+    std::nth_element(values.begin(), below, values.end());
+    std::iter_swap(above, std::min_element(above, values.end()));
+  }
+  return std::lerp(static_cast<double>(*below), static_cast<double>(*above), rank - std::floor(rank));
 }
 
 double median(std::vector<double> values) {
