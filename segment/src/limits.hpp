@@ -12,6 +12,7 @@ constexpr std::int64_t max_classes = 1024;
 /// The largest whole number that every reader of JSON keeps exactly.
 constexpr std::int64_t max_seed = (std::int64_t{1} << 53) - 1;
 constexpr std::int64_t max_steps = 1'000'000'000;
+constexpr std::int64_t max_folds = 1000;
 constexpr double max_minutes = 1e6;
 
 }  // namespace voxgrad::segment

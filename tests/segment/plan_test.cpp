@@ -82,7 +82,7 @@ TEST_F(Plans, AnEditedPlanIsCheckedAndNeverLost) {
                                                  {"[16, 32", "[16, 0", "widths[1]: expected a whole number"},
                                                  {"[[3, 3, 3]", "[[3, 4, 3]", "kernels[0]: expected odd"},
                                                  {"\"label\": 2", "\"label\": 5", "no class for label 2"},
-                                                 {"version\": 1", "version\": 2", "newer"}};
+                                                 {"version\": ", "version\": 9", "newer"}};
   for (const auto& [from, to, cause] : mistakes) {
     const Path path = edit(from, to);
     EXPECT_TRUE(throws([&] { vg::plan_segmenter(data, run, {.plan = path}); }, {"plan.json", cause}));

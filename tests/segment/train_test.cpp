@@ -170,7 +170,7 @@ TEST_F(Runs, AVersion1FolderStillPredictsAndResumes) {
   EXPECT_GT(vg::mean_dice(mask, vg::read_nifti(folder / "phantom_000.nii.gz", DType::UInt8).data, 3), 0.98);
   EXPECT_EQ(vg::train_segmenter(data, run, {.steps = 302, .resume = true}).steps, 302);
 
-  folder.write("run/run.json", R"({"format_version": 2})");
+  folder.write("run/run.json", R"({"format_version": 3})");
   EXPECT_TRUE(throws([&] { vg::Segmenter{run}; }, {"run.json", "newer"}));
 }
 

@@ -1,5 +1,6 @@
 // The parts that work on voxels in memory: phantoms, augmentation, normalisation and the sliding window.
 #include <cmath>
+#include <voxgrad/activation.hpp>
 #include <voxgrad/phantoms.hpp>
 #include <voxgrad/rearrange.hpp>
 #include <voxgrad/reduce.hpp>
@@ -90,14 +91,24 @@ TEST(Normalization, TheLogarithmMakesEqualRatiosEqualSteps) {
   EXPECT_NEAR((first[2] - first[1]) / (first[1] - first[0]), 1, 0.02);
 }
 
+TEST(Normalization, TheUsualRangeIsTwoPercentiles) {
+  std::vector<float> values(1100);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = i * 7 % values.size();
+  const Range usual = usual_range(values);
+  EXPECT_NEAR(usual.low, 0.005 * 1099, 1e-9);
+  EXPECT_NEAR(usual.high, 0.995 * 1099, 1e-9);
+  EXPECT_EQ(usual_range(std::span(values).first(1)).high, values[0]);
+}
+
 TEST(SlidingWindow, CoversEveryVoxelOfAnySize) {
   // A network that takes its input for the logits: each voxel's class is its brightest channel.
-  const PatchNetwork echo = [](const Tensor& patch) { return patch; };
+  const PatchNetwork echo = [](const Tensor& patch) { return vg::softmax(patch, 1); };
   vg::Generator generator(6);
   for (const Int3 size : {Int3(1), Int3(3, 5, 2), Int3(9, 17, 8)}) {
     for (const Int3 patch : {Int3(8), Int3(1, 4, 4), Int3(4, 1, 6)}) {
       const Tensor image = vg::randn({3, size.d, size.h, size.w}, DType::Float32, generator);
-      const Tensor classes = predict_classes(image, {.grid = size, .patch = patch, .overlap = 0.5, .classes = 3}, echo);
+      const Tensor classes =
+          predict_classes(image, {.grid = size, .patch = patch, .overlap = 0.5, .classes = 3}, echo).classes;
       EXPECT_TRUE(is_identical(classes.to(DType::Int32), vg::argmax(image, 0)));
     }
   }
@@ -110,9 +121,9 @@ TEST(SlidingWindow, TrustsAWindowMostAtItsCentre) {
   const PatchNetwork network = [&](const Tensor&) {
     Tensor logits = vg::zeros({1, 2, 1, 1, 8});
     logits.select(1, calls++).fill_(5);
-    return logits;
+    return vg::softmax(logits, 1);
   };
-  const Tensor classes = predict_classes(vg::zeros({1, 1, 1, 12}), {{1, 1, 12}, {1, 1, 8}, 0.5, 2}, network);
+  const Tensor classes = predict_classes(vg::zeros({1, 1, 1, 12}), {{1, 1, 12}, {1, 1, 8}, 0.5, 2}, network).classes;
   EXPECT_EQ(classes.to_vector<int>(), (std::vector{0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1}));
 }
 
@@ -121,16 +132,19 @@ TEST(SlidingWindow, BlocksAndThreadsChangeNoVoxel) {
   int calls = 0;
   const PatchNetwork network = [&](const Tensor& patch) {
     ++calls;
-    return vg::flip(patch, {2, 4});
+    return vg::softmax(vg::flip(patch, {2, 4}), 1);
   };
   vg::Generator generator(7);
   const Tensor image = vg::randn({4, 11, 30, 19}, DType::Float32, generator);
   SlidingWindow windows = {.grid = {22, 13, 19}, .patch = {8, 4, 8}, .overlap = 0.25, .classes = 4};
-  const Tensor at_once = predict_classes(image, windows, network);
+  const ClassMap at_once = predict_classes(image, windows, network, /*with_probabilities=*/true);
   EXPECT_EQ(calls, windows.count());
   windows.bytes = 8000;
-  with_threads(3, [&] { EXPECT_TRUE(is_identical(predict_classes(image, windows, network), at_once)); });
-  EXPECT_GT(calls, 2 * windows.count());
+  with_threads(3, [&] {
+    EXPECT_TRUE(is_identical(predict_classes(image, windows, network).classes, at_once.classes));
+    EXPECT_TRUE(is_identical(predict_classes(image, windows, network, true).probabilities, at_once.probabilities));
+  });
+  EXPECT_GT(calls, 3 * windows.count());
 }
 
 }  // namespace

@@ -67,6 +67,16 @@ one_process() {
   full_output predict run data/imagesTs --out masks
   full_output evaluate masks data/labelsTs
 
+  exits 2 train data --out folds --folds 2 --fold 1
+  exits 0 train data --out folds --folds 2 --steps 1 --init run
+  says 'fold 1: Dice 0.'
+  exits 2 predict folds --out together
+  exits 0 predict folds padded data/imagesTs --out together --probabilities --mirror
+  says '"phantom_006.nii.gz",' together/doubt.csv
+  [[ -e together/probabilities/phantom_006.nii.gz ]] || fail "expected probabilities"
+  exits 0 evaluate together data/labelsTs
+  if grep -q 'left out' output; then fail "the table or the probabilities were taken for masks"; fi
+
   touch data/imagesTs/bad.nii
   exits 1 predict run data/imagesTs --out masks
   says '1 of 5 scans'
@@ -97,6 +107,9 @@ two_ranks() {
   rmdir run/log.csv
   exits 0 train data --out run --steps 8 --resume
   says 'resuming after step 6'
+
+  exits 0 train data --out folds --folds 2 --steps 2 --init run
+  [[ $(grep -c 'trained for 4 steps' output) == 1 ]] || fail "expected one rank to report"
 
   # Only rank 0's clock counts, so the ranks end at the same step.
   exits 0 train data --out timed --minutes 0.1

@@ -57,7 +57,10 @@ struct Arguments {
   std::string first;
   std::string second;
   std::string out;
+  std::vector<std::string> runs;
   bool plan_only = false;
+  bool mirror = false;
+  bool probabilities = false;
   std::vector<std::int64_t> size;
   vg::SegmenterTrainingOptions training = {.io = volume_io()};
   vg::EvaluateMasksOptions evaluation = {.io = volume_io()};
@@ -84,9 +87,15 @@ void declare_train(CLI::App& command, Arguments& arguments) {
       .add_option("--split", options.split, R"(JSON naming the held-out cases: {"val": [...]}, or nnU-Net's splits)")
       ->type_name("FILE")
       ->excludes(validation);
-  command.add_option("--fold", options.fold, "Which share, or which split of the file, to hold out (default 0)")
-      ->type_name("K")
-      ->transform(decimal<std::int64_t>());
+  CLI::Option* fold =
+      command.add_option("--fold", options.fold, "Which share, or which split of the file, to hold out (default 0)");
+  fold->type_name("K")->transform(decimal<std::int64_t>());
+  command.add_option("--folds", options.folds, "Cross-validate: train N runs that share the time, with one report")
+      ->type_name("N")
+      ->transform(decimal<std::int64_t>())
+      ->excludes(validation)
+      ->excludes(fold);
+  command.add_option("--init", options.init, "Fine-tune: start from this run's weights")->type_name("RUN");
   command.add_option("--ignore-label", options.ignore_label, "The label of voxels that have not been labelled")
       ->type_name("V")
       ->transform(decimal<std::int32_t>());
@@ -102,24 +111,41 @@ void declare_train(CLI::App& command, Arguments& arguments) {
 }
 
 void declare_predict(CLI::App& command, Arguments& arguments) {
-  command.add_option("RUN", arguments.first, "A folder that `voxseg train` made")->required()->type_name("");
-  command.add_option("IMAGE_OR_FOLDER", arguments.second, "A scan, or a folder of scans")->required()->type_name("");
+  // The list takes every argument, so the last is moved to its own place afterwards.
+  command.add_option("RUN", arguments.runs, "A folder that `voxseg train` made. Several are averaged, as are folds")
+      ->required()
+      ->type_name("");
+  command.add_option("IMAGE_OR_FOLDER", arguments.second, "A scan, or a folder of scans. It is required")
+      ->type_name("");
+  command.callback([&arguments] {
+    if (arguments.runs.size() < 2) throw CLI::RequiredError("IMAGE_OR_FOLDER");
+    arguments.second = arguments.runs.back();
+    arguments.runs.pop_back();
+  });
   command.add_option("--out", arguments.out, "Where the masks go, each under its scan's name")
       ->required()
       ->type_name("FOLDER");
+  command.add_flag("--probabilities", arguments.probabilities, "Also write each class's, into FOLDER/probabilities");
+  command.add_flag("--mirror", arguments.mirror,
+                   "Average over mirror images; for a run that was trained with --mirror");
+  command.footer("FOLDER/doubt.csv ranks the masks by the model's doubt, and gives each structure's volume.");
 }
 
 int predict(const Arguments& arguments) {
+  const vg::Segmenter segmenter = vg::Segmenter::ensemble(
+      {arguments.runs.begin(), arguments.runs.end()},
+      {.on_task_progress = show_task_progress(), .io = volume_io(), .mirror = arguments.mirror});
   int failures = 0;
-  const vg::Segmenter segmenter(arguments.first, {.on_task_progress = show_task_progress(), .io = volume_io()});
-  const auto files = segmenter.predict_files(arguments.second, arguments.out, [&](const auto& file) {
+  const auto tell = [&](const vg::PredictedFile& file) {
     if (file.problem.empty()) {
       std::cout << file.mask.string() << std::endl;
     } else {
       complain(file.problem);
       ++failures;
     }
-  });
+  };
+  const auto files = segmenter.predict_files(arguments.second, arguments.out, tell,
+                                             {.probabilities = arguments.probabilities, .doubt_table = true});
   if (failures > 0) complain(std::to_string(failures) + " of " + std::to_string(files.size()) + " scans got no mask");
   return failures > 0 ? failed : 0;
 }

@@ -41,12 +41,14 @@ vg::SegmenterTrainingResult train_in_view(const std::string& dataset, const std:
                                           vg::SegmenterTrainingOptions options) {
   catch_stop_signals();
   options.should_stop = [] { return caught_signal != 0; };
-  vg::ProgressBar bar(1);
+  std::optional<vg::ProgressBar> bar;
   options.on_progress = [&](const vg::TrainingProgress& progress) {
+    if (!bar) bar.emplace(1);
     std::array<char, 80> note = {};
     std::snprintf(note.data(), note.size(), "step %ld  loss %.3f  Dice %.3f", static_cast<long>(progress.step),
                   progress.loss, progress.dice);
-    bar.update(progress.fraction, note.data());
+    bar->update(progress.fraction, note.data());
+    if (progress.fraction >= 1) bar.reset();  // the next fold gets a bar of its own
   };
   return vg::train_segmenter(dataset, run, options);
 }
@@ -71,6 +73,9 @@ int train(const std::string& dataset, const std::string& run, vg::SegmenterTrain
   std::printf("trained for %ld steps; the report is %s\n", static_cast<long>(result.steps),
               (std::filesystem::path(run) / "report.html").c_str());
   if (std::isnan(result.mean_dice)) return 0;
+  for (std::size_t fold = 0; fold < result.fold_dice.size(); ++fold) {
+    if (!std::isnan(result.fold_dice[fold])) std::printf("fold %zu: Dice %.4f\n", fold, result.fold_dice[fold]);
+  }
   std::printf("on %ld held-out cases:\n", static_cast<long>(result.scored_cases));
   for (const vg::ClassDice& score : result.classes) {
     if (!std::isnan(score.dice)) std::printf("  Dice %.4f  %s\n", score.dice, score.name.c_str());

@@ -19,6 +19,7 @@ struct TrainingProgress {
   double loss = 0;        ///< the mean over the last few steps
   double dice = 0;        ///< likewise, on the training patches
   double seconds_left = 0;
+  std::optional<std::int64_t> fold = {};  ///< in a cross-validation, the fold that all of the above is about
 };
 
 /// The processes that train one model together. Each calls `train_segmenter` with the same arguments, and all see the
@@ -52,6 +53,10 @@ struct SegmenterTrainingOptions {
   TrainingRanks ranks = {};
   TaskProgress on_task_progress = {};  ///< while cases are checked, prepared and scored, on rank 0
   VolumeIO io = {};                    ///< NIfTI by default; `itk_io()` adds other formats
+
+  std::filesystem::path init = {};  ///< fine-tune: start from the weights of this run, which is left as it is
+  /// Cross-validate: train this many runs, each with other cases held out. They share `minutes`; `steps` are for each.
+  std::optional<std::int64_t> folds = {};
 };
 
 struct ClassDice {
@@ -60,13 +65,14 @@ struct ClassDice {
   double dice = 0;  ///< the mean over the held-out cases; NaN if it is in no mask and no prediction
 };
 
-/// On other ranks than 0 it has no scores.
+/// On other ranks than 0 it has no scores. For a cross-validation it covers the steps and the cases of all the folds.
 struct SegmenterTrainingResult {
   bool finished = false;  ///< false if `should_stop` ended it
   std::int64_t steps = 0;
   std::int64_t scored_cases = 0;  ///< the held-out cases, or as many as there was time for
   std::vector<ClassDice> classes = {};
-  double mean_dice = 0;  ///< over those classes; NaN if nothing was scored
+  double mean_dice = 0;                ///< over those classes; NaN if nothing was scored
+  std::vector<double> fold_dice = {};  ///< in a cross-validation, each fold's own `mean_dice`
 };
 
 /// Checks the whole dataset, plans, trains, scores the held-out cases and writes a report.

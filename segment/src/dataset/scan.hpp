@@ -8,6 +8,9 @@
 
 namespace voxgrad::segment {
 
+/// Where, in a folder of predicted masks, their probabilities go.
+constexpr const char* probabilities_folder = "probabilities";
+
 /// It owns its voxels, so they may be changed.
 struct Scan {
   Tensor data;  ///< Float32, (C, D, H, W), contiguous and finite

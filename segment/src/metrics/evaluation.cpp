@@ -5,6 +5,7 @@
 #include <voxgrad/evaluation.hpp>
 
 #include "dataset/label_map.hpp"
+#include "dataset/scan.hpp"
 #include "fail.hpp"
 #include "folders/dataset_folder.hpp"
 #include "folders/scan_reading.hpp"
@@ -127,7 +128,7 @@ class TrueMasks {
 MaskEvaluation evaluate_masks(const std::filesystem::path& predictions, const std::filesystem::path& labels,
                               const EvaluateMasksOptions& options) {
   const FolderListing predicted = list_scans(predictions);
-  if (const auto warning = predicted.warning()) log_warning(*warning);
+  if (const auto warning = predicted.without(predictions / probabilities_folder).warning()) log_warning(*warning);
   const bool is_folder = std::filesystem::is_directory(predictions);
   const bool two_files = !is_folder && !std::filesystem::is_directory(labels);
   TrueMasks truths(labels);

@@ -120,12 +120,14 @@ std::int32_t find_background(const DatasetFolder& dataset, const Survey& survey)
   return background;
 }
 
+std::string default_class_name(std::int32_t label) { return fmt::format("label {}", label); }
+
 std::vector<PlanClass> plan_classes(std::int32_t background, const DatasetFolder& dataset, const Survey& survey,
                                     const Structures& structures) {
   std::vector<PlanClass> classes = {{.label = background, .name = "background"}};
   for (const auto& [label, found] : structures) {
     classes.push_back({.label = label,
-                       .name = fmt::format("label {}", label),
+                       .name = default_class_name(label),
                        .keep_largest = !survey.partly_labeled && is_one_piece(found)});
   }
   for (PlanClass& item : classes) {

@@ -124,6 +124,12 @@ void check_format_version(const Json& file) {
   }
 }
 
+std::vector<std::int32_t> Plan::labels() const {
+  std::vector<std::int32_t> values(classes.size());
+  std::ranges::transform(classes, values.begin(), &PlanClass::label);
+  return values;
+}
+
 UNet3dOptions Plan::network() const {
   return {.in_channels = std::ssize(channels),
           .classes = std::ssize(classes),
@@ -147,7 +153,7 @@ Int3 Plan::grid_size(Int3 size, const Lengths& scan_spacing, const std::string& 
 }
 
 std::string to_json(const Plan& plan) {
-  ordered_json json = {{"format_version", format_version}};
+  ordered_json json = {{"format_version", plan.oldest_format()}};
   for (const PlanChannel& channel : plan.channels) json["channels"].push_back(write_channel(channel));
   for (const PlanClass& item : plan.classes) {
     json["classes"].push_back({{"label", item.label}, {"name", item.name}, {"keep_largest", item.keep_largest}});

@@ -13,8 +13,8 @@
 
 namespace voxgrad::segment {
 
-/// The version of a run folder's format, and of the plan in it.
-constexpr int format_version = 1;
+/// The newest version of a run folder's format, and of the plan in it.
+constexpr int format_version = 2;
 /// Throws unless the file's "format_version" is one that this release reads.
 void check_format_version(const Json& file);
 
@@ -78,6 +78,10 @@ struct Plan {
 
   double overlap = 0.5;  ///< of neighbouring windows in a prediction
 
+  /// The oldest version of the format that can hold it. A run of version 1 thus stays one when it is resumed.
+  int oldest_format() const { return 1; }
+  /// Of the classes, in their order.
+  std::vector<std::int32_t> labels() const;
   UNet3dOptions network() const;
   /// The size of a scan at the plan's spacing. Throws, starting with `name`, if that is past the limit.
   Int3 grid_size(Int3 size, const Lengths& scan_spacing, const std::string& name) const;

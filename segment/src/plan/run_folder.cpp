@@ -15,14 +15,35 @@
 #include "text/json.hpp"
 
 namespace voxgrad::segment {
+namespace {
+
+template <class T>
+nlohmann::ordered_json or_null(const std::optional<T>& value) {
+  return value ? nlohmann::ordered_json(*value) : nlohmann::ordered_json();
+}
+
+}  // namespace
+
+std::vector<Path> RunFolder::runs() const {
+  if (!is_cross_validation()) return {root};
+  std::vector<Path> folders(read_folds().folds);
+  for (std::int64_t number = 0; number < std::ssize(folders); ++number) folders[number] = fold(number);
+  return folders;
+}
 
 void RunFolder::check_is_run() const {
+  if (is_cross_validation()) {
+    fail("{}: holds a cross-validation; name one of its runs, such as {}", root.string(), fold(0).string());
+  }
   if (!is_run()) fail("{}: expected a run folder, with a run.json in it", root.string());
   check_format_version(Json::read(settings));
 }
 
 void RunFolder::check_is_free() const {
-  if (is_run()) fail("{}: holds a run already; resume it, or choose another folder", root.string());
+  if (is_run() || is_cross_validation()) {
+    fail("{}: holds a {} already; resume it, or choose another folder", root.string(),
+         is_run() ? "run" : "cross-validation");
+  }
   for (const Path& file : {weights, checkpoint, log, validation, report}) {
     if (std::filesystem::exists(file)) fail("{}: would be replaced; choose another folder", file.string());
   }
@@ -47,6 +68,7 @@ RunSettings RunFolder::read_settings() const {
     chosen.minutes = json.at("minutes").number(0, max_minutes);
   }
   if (json.has("ignore_label")) chosen.ignore_label = json.at("ignore_label").whole_number(Label::min(), Label::max());
+  if (json.has("init")) chosen.init = json.at("init").text();
   return chosen;
 }
 
@@ -55,25 +77,39 @@ TrainingScans RunFolder::read_training_scans(const Plan& its_plan) const {
   return json.has("training_scans") ? read_scans(json.at("training_scans")) : guess_scans(its_plan);
 }
 
-void RunFolder::write_settings(const RunSettings& chosen, const DatasetFolder& dataset, const Split& split,
-                               const TrainingScans& scans) const {
+void RunFolder::write_settings(const RunSettings& chosen, const Plan& its_plan, const DatasetFolder& dataset,
+                               const Split& split, const TrainingScans& scans) const {
   using nlohmann::ordered_json;
-  const auto or_null = [](const auto& value) { return value ? ordered_json(*value) : ordered_json(); };
   const auto names = [&](const std::vector<std::size_t>& indices) {
     ordered_json list = ordered_json::array();
     for (const std::size_t index : indices) list.push_back(dataset.cases[index].name);
     return list;
   };
-  const ordered_json json = {{"format_version", format_version},
+  const ordered_json json = {{"format_version", chosen.init ? format_version : its_plan.oldest_format()},
                              {"seed", chosen.seed},
                              {"steps", or_null(chosen.steps)},
                              {"minutes", or_null(chosen.minutes)},
                              {"ignore_label", or_null(chosen.ignore_label)},
+                             {"init", or_null(chosen.init)},
                              {"training_scans", write_scans(scans)},
                              {"train", names(split.training)},
                              {"val", names(split.validation)},
                              {"test", names(split.test)}};
   write_atomically("saving", settings, format_json(json));
+}
+
+FoldSettings RunFolder::read_folds() const {
+  const Json json = Json::read(folds);
+  check_format_version(json);
+  FoldSettings chosen = {.folds = json.at("folds").whole_number(2, max_folds)};
+  if (json.has("minutes")) chosen.minutes = json.at("minutes").number(0, max_minutes);
+  return chosen;
+}
+
+void RunFolder::write_folds(const FoldSettings& chosen) const {
+  const nlohmann::ordered_json json = {
+      {"format_version", format_version}, {"folds", chosen.folds}, {"minutes", or_null(chosen.minutes)}};
+  write_atomically("saving", folds, format_json(json));
 }
 
 // The lock is on a file of its own, because NFS cannot lock a folder.

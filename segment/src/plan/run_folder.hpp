@@ -17,6 +17,13 @@ struct RunSettings {
   std::optional<std::int64_t> steps = {};  ///< one of these two
   std::optional<double> minutes = {};
   std::optional<std::int32_t> ignore_label = {};
+  std::optional<std::string> init = {};  ///< the run that it was fine-tuned from
+};
+
+/// What folds.json says.
+struct FoldSettings {
+  std::int64_t folds = 0;
+  std::optional<double> minutes = {};  ///< that were given for all of them together
 };
 
 struct RunFolder {
@@ -24,6 +31,12 @@ struct RunFolder {
 
   /// A run exists from the moment that its run.json does.
   bool is_run() const { return std::filesystem::exists(settings); }
+  /// A cross-validation is a folder of runs, one for each fold. It exists from the moment that its folds.json does.
+  bool is_cross_validation() const { return std::filesystem::exists(folds); }
+  Path fold(std::int64_t number) const { return root / ("fold_" + std::to_string(number)); }
+  /// The folds of a cross-validation, or else the folder itself.
+  std::vector<Path> runs() const;
+
   /// Throws unless the folder holds a run, in a format that this release reads.
   void check_is_run() const;
   /// Throws if a new run here would replace anything, other than a plan.
@@ -34,8 +47,10 @@ struct RunFolder {
   RunSettings read_settings() const;
   /// What run.json says of the training scans or, if it says nothing, what the plan suggests.
   TrainingScans read_training_scans(const Plan& its_plan) const;
-  void write_settings(const RunSettings& chosen, const DatasetFolder& dataset, const Split& split,
+  void write_settings(const RunSettings& chosen, const Plan& its_plan, const DatasetFolder& dataset, const Split& split,
                       const TrainingScans& scans) const;
+  FoldSettings read_folds() const;
+  void write_folds(const FoldSettings& chosen) const;
 
   Path cached_case(std::size_t place) const { return cache / (std::to_string(place) + ".case"); }
 
@@ -43,10 +58,12 @@ struct RunFolder {
   Path settings = root / "run.json";
   Path plan = root / "plan.json";
   Path weights = root / "weights.safetensors";
+  Path initial_weights = root / "initial_weights.safetensors";
   Path checkpoint = root / "checkpoint.safetensors";
   Path log = root / "log.csv";
   Path validation = root / "validation.csv";
   Path report = root / "report.html";
+  Path folds = root / "folds.json";
   Path cache = root / "voxseg-cache";
   Path lock = root / "voxseg.lock";
 };

@@ -53,6 +53,21 @@ bool has_odd_values(Range scan, Range lows, Range highs, const PlanChannel& chan
 
 }  // namespace
 
+Range TrainingScans::volume_of(std::size_t c) const {
+  return c <= volumes.size() ? volumes[c - 1] : Range{std::numeric_limits<double>::min(), huge};
+}
+
+void TrainingScans::include(const TrainingScans& other) {
+  const auto widen = [](Range& own, Range its) { own = {std::min(own.low, its.low), std::max(own.high, its.high)}; };
+  for (int rank = 0; rank < 3; ++rank) widen(voxel_sides[rank], other.voxel_sides[rank]);
+  widen(extent, other.extent);
+  for (const auto list : {&TrainingScans::lows, &TrainingScans::highs, &TrainingScans::volumes}) {
+    std::vector<Range>& own = this->*list;
+    own.resize(std::min(own.size(), (other.*list).size()));
+    for (std::size_t i = 0; i < own.size(); ++i) widen(own[i], (other.*list)[i]);
+  }
+}
+
 TrainingScans describe_scans(const std::vector<CaseSummary>& cases, std::size_t trimmed) {
   const auto range_of = [&](const std::function<double(const CaseSummary&)>& measure) {
     std::vector<double> values(cases.size());
@@ -71,6 +86,19 @@ TrainingScans describe_scans(const std::vector<CaseSummary>& cases, std::size_t 
     scans.highs.push_back(range_of([&](const CaseSummary& item) { return item.ranges[c].high; }));
   }
   return scans;
+}
+
+std::vector<Range> describe_volumes(const Survey& survey, const std::vector<std::size_t>& places, const Plan& plan) {
+  std::vector<Range> volumes(survey.partly_labeled ? 0 : plan.classes.size() - 1, {huge, 0});
+  for (std::size_t i = 0; i < volumes.size(); ++i) {
+    for (const std::size_t place : places) {
+      const std::vector<Structure>& structures = survey.cases[place].structures;
+      const auto found = std::ranges::find(structures, plan.classes[i + 1].label, &Structure::label);
+      const double ml = found == structures.end() ? 0 : found->cubic_mm / 1000;
+      volumes[i] = {std::min(volumes[i].low, ml), std::max(volumes[i].high, ml)};
+    }
+  }
+  return volumes;
 }
 
 TrainingScans guess_scans(const Plan& plan) {
@@ -97,7 +125,8 @@ nlohmann::ordered_json write_scans(const TrainingScans& scans) {
   return {{"voxel_sides", write_ranges(scans.voxel_sides)},
           {"extent", {scans.extent.low, scans.extent.high}},
           {"lows", write_ranges(scans.lows)},
-          {"highs", write_ranges(scans.highs)}};
+          {"highs", write_ranges(scans.highs)},
+          {"volumes", write_ranges(scans.volumes)}};
 }
 
 TrainingScans read_scans(const Json& json) {
@@ -111,6 +140,8 @@ TrainingScans read_scans(const Json& json) {
   for (const Json& range : json.at("highs").items(scans.lows.size(), scans.lows.size())) {
     scans.highs.push_back(read_range(range));
   }
+  if (!json.has("volumes")) return scans;
+  for (const Json& range : json.at("volumes").items(0, max_classes)) scans.volumes.push_back(read_range(range));
   return scans;
 }
 

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numeric>
 #include <span>
-#include <voxgrad/activation.hpp>
 #include <voxgrad/parallel.hpp>
 
 #include "inference/blend.hpp"
@@ -14,6 +13,9 @@
 
 namespace voxgrad::segment {
 namespace {
+
+/// Probabilities below this are left out of a class's `outside`, or the size of the background would decide it.
+constexpr float haze = 0.05;
 
 /// A voxel of the image lies between two of the network's grid, `part` of the way from the first.
 struct Between {
@@ -27,13 +29,39 @@ Between locate(std::int64_t i, std::int64_t image_size, std::int64_t grid_size) 
           static_cast<float>(position - std::floor(position))};
 }
 
+/// Where each voxel of a block of the image lies on the network's grid, for each axis.
+using Places = std::array<std::vector<Between>, 3>;
+
+Places locate_block(const Box& block, Int3 image_size, Int3 grid_size) {
+  Places places;
+  for (int axis = 0; axis < 3; ++axis) {
+    for (std::int64_t i = block.begin[axis]; i < block.end[axis]; ++i) {
+      places[axis].push_back(locate(i, image_size[axis], grid_size[axis]));
+    }
+  }
+  return places;
+}
+
+void tally_voxel(std::span<const float> probabilities, std::int16_t winner, std::vector<ClassTally>& tallies) {
+  for (std::int64_t c = 1; c < std::ssize(probabilities); ++c) {
+    ClassTally& tally = tallies[c];
+    if (c == winner) {
+      ++tally.voxels;
+      tally.inside += probabilities[c];
+    } else if (probabilities[c] >= haze) {
+      tally.outside += probabilities[c];
+      tally.peak = std::max<double>(tally.peak, probabilities[c]);
+    }
+  }
+}
+
 /// The blended probabilities of one box of the network's grid.
 class Probabilities {
  public:
-  /// Takes over the weighted sums, (D, H, W, classes). It makes each voxel's sum to 1, and notes its likeliest class.
+  /// Takes over the weighted sums, (D, H, W, classes). It makes each voxel's sum to 1.
   Probabilities(const Box& box, Tensor weighted_sums)
       : box_(box), size_(box.size()), classes_(weighted_sums.size(3)), sums_(std::move(weighted_sums)) {
-    winners_.resize(size_.product());
+    is_background_.resize(size_.product());
     float* sums = sums_.data<float>();
     probabilities_ = sums;
     parallel_for(size_.d, [&](std::int64_t d) {
@@ -41,57 +69,90 @@ class Probabilities {
         const std::span voxel(sums + i * classes_, classes_);
         const float total = std::accumulate(voxel.begin(), voxel.end(), 0.0F);
         for (float& probability : voxel) probability /= total;
-        winners_[i] = std::ranges::max_element(voxel) - voxel.begin();
+        is_background_[i] = voxel[0] > 1 - haze ? 1 : 0;
       }
     });
   }
 
-  /// The likeliest class by interpolated probabilities.
-  std::int16_t decide(const Between& d, const Between& h, const Between& w) const {
-    std::array<std::int64_t, 8> corners = {};
-    bool all_agree = true;
-    for (int k = 0; k < 8; ++k) {
-      corners[k] = offset_of(
-          {d.positions[k / 4] - box_.begin.d, h.positions[k / 2 % 2] - box_.begin.h, w.positions[k % 2] - box_.begin.w},
-          size_);
-      all_agree &= winners_[corners[k]] == winners_[corners[0]];
-    }
-    if (all_agree) return winners_[corners[0]];
-
-    std::int16_t winner = 0;
-    float most = -1;
-    for (std::int64_t c = 0; c < classes_; ++c) {
-      const auto at = [&](int k) { return probabilities_[corners[k] * classes_ + c]; };
-      const auto along_w = [&](int k) { return at(k) + w.part * (at(k + 1) - at(k)); };
-      const auto along_h = [&](int k) { return along_w(k) + h.part * (along_w(k + 2) - along_w(k)); };
-      if (const float probability = along_h(0) + d.part * (along_h(4) - along_h(0)); probability > most) {
-        most = probability;
-        winner = c;
+  /// Fills one block of `result`, and adds to its tallies.
+  void decide(const Box& block, const Places& places, ClassMap& result) const {
+    const Int3 size = spatial_size(result.classes.shape());
+    std::int16_t* classes = result.classes.data<std::int16_t>();
+    float* kept = result.probabilities.defined() ? result.probabilities.data<float>() : nullptr;
+    // Each slice has tallies of its own, so that the threads change no bit of their sums.
+    std::vector<std::vector<ClassTally>> tallies(block.size().d, std::vector<ClassTally>(classes_));
+    parallel_for(block.size().d, [&](std::int64_t d) {
+      std::vector<float> voxel(classes_);
+      for (std::int64_t h = 0; h < block.size().h; ++h) {
+        const std::array<std::int64_t, 4> rows = rows_around(places[0][d], places[1][h]);
+        std::int64_t i = offset_of({block.begin.d + d, block.begin.h + h, block.begin.w}, size);
+        for (auto w = places[2].begin(); w != places[2].end(); ++w, ++i) {
+          classes[i] = 0;
+          if (kept == nullptr && is_all_background(rows, *w)) continue;
+          interpolate(rows, places[0][d].part, places[1][h].part, *w, voxel);
+          classes[i] = std::ranges::max_element(voxel) - voxel.begin();
+          tally_voxel(voxel, classes[i], tallies[d]);
+          for (std::int64_t c = 0; kept != nullptr && c < classes_; ++c) kept[c * size.product() + i] = voxel[c];
+        }
+      }
+    });
+    for (const std::vector<ClassTally>& slice : tallies) {
+      for (std::int64_t c = 0; c < classes_; ++c) {
+        ClassTally& sum = result.tallies[c];
+        sum = {sum.voxels + slice[c].voxels, sum.inside + slice[c].inside, sum.outside + slice[c].outside,
+               std::max(sum.peak, slice[c].peak)};
       }
     }
-    return winner;
   }
 
  private:
+  /// The four rows of the grid that a row of the image lies between, each as the offset that its position 0 would have.
+  std::array<std::int64_t, 4> rows_around(const Between& d, const Between& h) const {
+    std::array<std::int64_t, 4> rows = {};
+    for (int k = 0; k < 4; ++k) {
+      rows[k] = offset_of({d.positions[k / 2] - box_.begin.d, h.positions[k % 2] - box_.begin.h, -box_.begin.w}, size_);
+    }
+    return rows;
+  }
+
+  /// True for most voxels of most scans, which then need no interpolation.
+  bool is_all_background(const std::array<std::int64_t, 4>& rows, const Between& w) const {
+    return std::ranges::all_of(rows, [&](std::int64_t row) {
+      return is_background_[row + w.positions[0]] != 0 && is_background_[row + w.positions[1]] != 0;
+    });
+  }
+
+  void interpolate(const std::array<std::int64_t, 4>& rows, float d_part, float h_part, const Between& w,
+                   std::vector<float>& voxel) const {
+    const auto mix = [](float a, float b, float part) { return a + part * (b - a); };
+    for (std::int64_t c = 0; c < classes_; ++c) {
+      const auto at = [&](int k, int side) { return probabilities_[(rows[k] + w.positions[side]) * classes_ + c]; };
+      const auto along_w = [&](int k) { return mix(at(k, 0), at(k, 1), w.part); };
+      voxel[c] = mix(mix(along_w(0), along_w(1), h_part), mix(along_w(2), along_w(3), h_part), d_part);
+    }
+  }
+
   Box box_;
   Int3 size_;
   std::int64_t classes_;
   Tensor sums_;
   const float* probabilities_ = nullptr;
-  std::vector<std::int16_t> winners_;
+  std::vector<std::uint8_t> is_background_;  // beyond doubt: no other class reaches `haze`
 };
+
+ClassMap empty_map(Int3 size, std::int64_t classes, bool with_probabilities) {
+  return {.classes = empty({size.d, size.h, size.w}, DType::Int16),
+          .probabilities = with_probabilities ? empty({classes, size.d, size.h, size.w}) : Tensor(),
+          .tallies = std::vector<ClassTally>(classes)};
+}
 
 /// Fills one block of `result`, which is on the image's grid.
 void predict_block(const Tensor& image, const SlidingWindow& windows, const PatchNetwork& network, const Box& block,
-                   std::int16_t* result) {
-  const Int3 size = spatial_size(image.shape());
-  std::array<std::vector<Between>, 3> places;
+                   ClassMap& result) {
+  const Places places = locate_block(block, spatial_size(image.shape()), windows.grid);
   Box needed;
   int longest = 0;  // the axis where a cut makes the fewest windows run twice
   for (int axis = 0; axis < 3; ++axis) {
-    for (std::int64_t i = block.begin[axis]; i < block.end[axis]; ++i) {
-      places[axis].push_back(locate(i, size[axis], windows.grid[axis]));
-    }
     needed.begin[axis] = places[axis].front().positions[0];
     needed.end[axis] = places[axis].back().positions[1] + 1;
     if (needed.size()[axis] * windows.patch[longest] > needed.size()[longest] * windows.patch[axis]) longest = axis;
@@ -112,17 +173,10 @@ void predict_block(const Tensor& image, const SlidingWindow& windows, const Patc
   }
   Tensor sums = zeros({needed.size().d, needed.size().h, needed.size().w, windows.classes});
   for (const Box& window : layout.windows_in(needed)) {
-    const Tensor logits = network(resize(image, windows.grid, window).unsqueeze(0));
-    add_window(sums, needed, layout, window, softmax(logits, 1).squeeze(0));
+    const Tensor votes = network(resize(image, windows.grid, window).unsqueeze(0));
+    add_window(sums, needed, layout, window, votes.squeeze(0));
   }
-  const Probabilities probabilities(needed, sums);
-
-  parallel_for(block.size().d, [&](std::int64_t d) {
-    for (std::int64_t h = 0; h < block.size().h; ++h) {
-      std::int16_t* next = result + offset_of({block.begin.d + d, block.begin.h + h, block.begin.w}, size);
-      for (const Between& w : places[2]) *next++ = probabilities.decide(places[0][d], places[1][h], w);
-    }
-  });
+  Probabilities(needed, sums).decide(block, places, result);
 }
 
 }  // namespace
@@ -143,10 +197,18 @@ std::int64_t SlidingWindow::count() const {
   return total;
 }
 
-Tensor predict_classes(const Tensor& image, const SlidingWindow& windows, const PatchNetwork& network) {
+ClassMap predict_classes(const Tensor& image, const SlidingWindow& windows, const PatchNetwork& network,
+                         bool with_probabilities) {
   const Int3 size = spatial_size(image.shape());
-  Tensor result = empty({size.d, size.h, size.w}, DType::Int16);
-  predict_block(image, windows, network, {.end = size}, result.data<std::int16_t>());
+  ClassMap result = empty_map(size, windows.classes, with_probabilities);
+  predict_block(image, windows, network, {.end = size}, result);
+  return result;
+}
+
+ClassMap decide_classes(const Tensor& votes, bool with_probabilities) {
+  const Box all = {.end = spatial_size(votes.shape())};
+  ClassMap result = empty_map(all.end, votes.size(0), with_probabilities);
+  Probabilities(all, votes.permute({1, 2, 3, 0}).contiguous()).decide(all, locate_block(all, all.end, all.end), result);
   return result;
 }
 

@@ -24,10 +24,29 @@ struct SlidingWindow {
   std::int64_t count() const;
 };
 
-/// From a patch (1, C, D, H, W) to logits (1, classes, D, H, W).
+/// From a patch (1, C, D, H, W) to probabilities (1, classes, D, H, W), or to any multiple of them.
 using PatchNetwork = std::function<Tensor(const Tensor& patch)>;
 
-/// The likeliest class of each voxel of `image`, a contiguous (C, D, H, W), as Int16 (D, H, W) on the image's own grid.
-Tensor predict_classes(const Tensor& image, const SlidingWindow& windows, const PatchNetwork& network);
+/// How sure the network is of one class, over a whole scan.
+struct ClassTally {
+  double voxels = 0;   ///< where it is the likeliest
+  double inside = 0;   ///< the sum of its probabilities there
+  double outside = 0;  ///< and elsewhere, without the faint haze that covers all of the background
+  double peak = 0;     ///< its highest probability elsewhere
+};
+
+/// A prediction on the image's own grid.
+struct ClassMap {
+  Tensor classes = {};                   ///< Int16 (D, H, W): the likeliest class of each voxel
+  Tensor probabilities = {};             ///< Float32 (classes, D, H, W), if they were asked for
+  std::vector<ClassTally> tallies = {};  ///< for each class; the background's is not filled in
+};
+
+/// `image` is a contiguous (C, D, H, W).
+ClassMap predict_classes(const Tensor& image, const SlidingWindow& windows, const PatchNetwork& network,
+                         bool with_probabilities = false);
+
+/// The same from probabilities (classes, D, H, W), or a multiple of them, that are on the image's grid already.
+ClassMap decide_classes(const Tensor& votes, bool with_probabilities);
 
 }  // namespace voxgrad::segment

@@ -65,6 +65,10 @@ Input InputFinder::find(const Path& file) const {
   return input;
 }
 
+std::string mask_extension(const Input& input) {
+  return scan_format(input.files[0]) == "DICOM" ? ".nii.gz" : scan_extension(input.files[0]);
+}
+
 MaskFolder::MaskFolder(Path folder, const Path& images, const std::vector<Path>& scans) : folder_(std::move(folder)) {
   for (const Path& scan : scans) {
     // A folder of DICOM slices gets a NIfTI mask, which replaces nothing beside it.
@@ -105,9 +109,9 @@ void MaskFolder::check(const Path& folder, const Path& name) const {
   }
 }
 
-Path MaskFolder::claim(const Input& input) {
+Path MaskFolder::claim(const Input& input, const std::string& extension) {
   const Path& scan = input.files[0];
-  Path mask = folder_ / (input.stem + (scan_format(scan) == "DICOM" ? ".nii.gz" : scan_extension(scan)));
+  Path mask = folder_ / (input.stem + extension);
   if (!claimed_.insert(mask).second) fail("{}: another scan's mask is already {}", scan.string(), mask.string());
   if (fs::is_symlink(mask)) {
     protect_datasets_around(mask);

@@ -33,6 +33,9 @@ class InputFinder {
   std::map<Path, std::vector<Path>> listed_;  // the cases of several files that a dataset.json lists, by each file
 };
 
+/// That of the scan's own file, or NIfTI's for DICOM.
+std::string mask_extension(const Input& input);
+
 /// Keeps predicted masks from replacing scans, or masks that someone has drawn.
 class MaskFolder {
  public:
@@ -40,7 +43,7 @@ class MaskFolder {
   MaskFolder(Path folder, const Path& images, const std::vector<Path>& scans);
 
   /// The path for this scan's mask. Throws if it is taken by another scan, or is a link into such a folder.
-  Path claim(const Input& input);
+  Path claim(const Input& input, const std::string& extension);
 
  private:
   void protect_datasets_around(const Path& path);

@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <voxgrad/unet.hpp>
 
@@ -18,16 +19,29 @@ struct Model {
   /// The windows that cover a scan of this size and spacing. Errors start with `name`.
   SlidingWindow windows(Int3 size, const Lengths& spacing, const std::string& name) const;
 
-  /// Each voxel's place in `plan.classes`, as Int16 (D, H, W), oriented as the scan is. It leaves the scan normalised.
-  /// `before_window` gets the share of the windows that are done, and may throw. Several threads may call this at once.
-  Tensor classify(Scan& scan, const std::string& name, const std::function<void(double)>& before_window);
-
-  /// The dataset's own label values for those classes, in the smallest dtype that holds all of them.
-  Tensor labels_of(const Tensor& classes) const;
-
   Plan plan;
   UNet3d net;
   TrainingScans training_scans;
 };
+
+/// The trained model of one run folder.
+Model load_model(const Path& run);
+
+struct ClassifyOptions {
+  bool mirror = false;         ///< average over each window's mirror images
+  bool probabilities = false;  ///< return those too
+  /// Gets the share of the windows that are done, and may throw.
+  std::function<void(double)> before_window = {};
+};
+
+/// Runs the mean of models whose plans prepare a scan alike. The result is oriented as the scan is, and the scan is
+/// left normalised. Errors start with `name`. Several threads may call this at once.
+ClassMap classify(std::span<Model* const> models, Scan& scan, const std::string& name, const ClassifyOptions& options);
+
+/// The last step of a prediction: a class that is `keep_largest` loses all of its other pieces.
+Tensor keep_largest_pieces(const Tensor& classes, const std::vector<PlanClass>& plan_classes);
+
+/// The dataset's own label values for those classes, in the smallest dtype that holds all of them.
+Tensor labels_of(const Tensor& classes, const std::vector<PlanClass>& plan_classes);
 
 }  // namespace voxgrad::segment

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <voxgrad/parallel.hpp>
+#include <voxgrad/safetensors.hpp>
 
 #include "atomic_file.hpp"
 #include "fail.hpp"
@@ -12,6 +14,7 @@
 #include "plan/planner.hpp"
 #include "text/text.hpp"
 #include "train/case_cache.hpp"
+#include "train/fine_tuning.hpp"
 
 namespace voxgrad::segment {
 namespace {
@@ -19,47 +22,40 @@ namespace {
 constexpr double default_minutes = 10;
 constexpr double default_validation = 0.2;
 
-void check_options(const SegmenterTrainingOptions& options) {
-  // Each condition is written so that NaN fails it.
-  const auto require = [](bool holds, std::string_view what, const auto& got) {
-    if (!holds) fail("expected {}, but got {}", what, got);
-  };
-  if (options.minutes && options.steps) fail("expected a number of minutes or a number of steps, but got both");
-  if (options.validation && !options.split.empty()) fail("expected a validation share or a split file, but got both");
-  const double minutes = options.minutes.value_or(default_minutes);
-  require(minutes > 0 && minutes <= max_minutes, fmt::format("minutes above 0 and up to {}", max_minutes), minutes);
-  const std::int64_t steps = options.steps.value_or(1);
-  require(steps >= 1 && steps <= max_steps, fmt::format("steps from 1 to {}", max_steps), steps);
-  const std::uint64_t seed = options.seed.value_or(0);
-  require(seed <= max_seed, fmt::format("a seed from 0 to {}", max_seed), seed);
-  const double validation = options.validation.value_or(0);
-  require(validation >= 0 && validation < 1, "a validation share from 0 to below 1", validation);
-  require(options.fold.value_or(0) >= 0, "a fold of 0 or more", options.fold.value_or(0));
-}
-
 std::string list_names(const std::vector<CaseFiles>& cases, const std::vector<std::size_t>& indices) {
   std::vector<std::string> names(indices.size());
   std::transform(indices.begin(), indices.end(), names.begin(), [&](std::size_t i) { return cases[i].name; });
   return short_list(names);
 }
 
-/// Cases that a split file does not name join its test cases, so that a resumed run can tell them from new ones.
-Split choose_split(const std::vector<CaseFiles>& cases, const SegmenterTrainingOptions& options) {
-  const std::int64_t fold = options.fold.value_or(0);
-  if (options.split.empty()) return split_evenly(cases.size(), options.validation.value_or(default_validation), fold);
-  Split split = read_split(options.split, cases, fold);
-  if (const std::vector<std::size_t> rest = left_out(split, cases.size()); !rest.empty()) {
-    log_warning(fmt::format("{}: does not name {} cases, which are left out: {}", options.split.string(), rest.size(),
-                            list_names(cases, rest)));
-    split.test.insert(split.test.end(), rest.begin(), rest.end());
-    std::ranges::sort(split.test);
-  }
+/// Fold k holds out the cases k, k + folds, k + 2 folds, ..., as `split_evenly` does for a share of 1 / folds.
+Split deal_folds(std::int64_t cases, std::int64_t folds, std::int64_t fold) {
+  if (cases < folds) fail("{} folds need at least as many cases, but there are {}", folds, cases);
+  Split split;
+  for (std::int64_t i = 0; i < cases; ++i) (i % folds == fold ? split.validation : split.training).push_back(i);
   return split;
 }
 
-[[noreturn]] void refuse_change(const RunFolder& folder, std::string_view what) {
-  fail("{}: was started with another {}; leave that out to resume it, or choose another folder", folder.root.string(),
-       what);
+/// How run.json names the run that `options` fine-tunes.
+std::optional<std::string> name_init(const SegmenterTrainingOptions& options) {
+  if (options.init.empty()) return std::nullopt;
+  const Path full = std::filesystem::weakly_canonical(std::filesystem::absolute(options.init));
+  return as_utf8((full.has_filename() ? full : full.parent_path()).string());
+}
+
+/// A model scores too well on cases that it has learned from, even after it has been fine-tuned on others.
+void warn_if_already_seen(const RunSetup& setup, const SegmenterTrainingOptions& options) {
+  const Json source = Json::read(RunFolder(options.init).settings);
+  if (!source.has("train")) return;
+  std::set<std::string> names;
+  for (const Json& name : source.at("train").items()) names.insert(name.text());
+  std::vector<std::size_t> seen = setup.split.validation;
+  if (options.folds) seen.insert(seen.end(), setup.split.training.begin(), setup.split.training.end());
+  std::erase_if(seen, [&](std::size_t i) { return !names.contains(setup.dataset.cases[i].name); });
+  if (seen.empty()) return;
+  log_warning(fmt::format(
+      "{}: was trained on cases named as {} held-out ones; if they are the same, their scores will be too high: {}",
+      options.init.string(), seen.size(), list_names(setup.dataset.cases, seen)));
 }
 
 RunSettings new_settings(const DatasetFolder& dataset, const SegmenterTrainingOptions& options) {
@@ -71,7 +67,8 @@ RunSettings new_settings(const DatasetFolder& dataset, const SegmenterTrainingOp
   return {.seed = options.seed.value_or(0),
           .steps = options.steps,
           .minutes = options.steps ? std::nullopt : std::optional(options.minutes.value_or(default_minutes)),
-          .ignore_label = options.ignore_label ? options.ignore_label : named};
+          .ignore_label = options.ignore_label ? options.ignore_label : named,
+          .init = name_init(options)};
 }
 
 /// A run keeps the cases that it started with. Any others are taken out of the dataset, with a warning.
@@ -93,7 +90,7 @@ void restore_split(RunSetup& setup, const RunFolder& folder, const SegmenterTrai
   setup.split = read_split(folder.settings, cases, 0);
 
   if (!options.validation && !options.fold && options.split.empty()) return;
-  const Split asked = choose_split(cases, options);
+  const Split asked = choose_split(cases, options, options.fold.value_or(0));
   if (asked.training != setup.split.training || asked.validation != setup.split.validation) {
     refuse_change(folder, "split");
   }
@@ -111,6 +108,51 @@ std::function<void()> count_cases(const std::string& task, std::size_t count, co
 
 }  // namespace
 
+void check_options(const SegmenterTrainingOptions& options) {
+  // Each condition is written so that NaN fails it.
+  const auto require = [](bool holds, std::string_view what, const auto& got) {
+    if (!holds) fail("expected {}, but got {}", what, got);
+  };
+  if (options.minutes && options.steps) fail("expected a number of minutes or a number of steps, but got both");
+  if (options.validation && !options.split.empty()) fail("expected a validation share or a split file, but got both");
+  const double minutes = options.minutes.value_or(default_minutes);
+  require(minutes > 0 && minutes <= max_minutes, fmt::format("minutes above 0 and up to {}", max_minutes), minutes);
+  const std::int64_t steps = options.steps.value_or(1);
+  require(steps >= 1 && steps <= max_steps, fmt::format("steps from 1 to {}", max_steps), steps);
+  const std::uint64_t seed = options.seed.value_or(0);
+  require(seed <= max_seed, fmt::format("a seed from 0 to {}", max_seed), seed);
+  const double validation = options.validation.value_or(0);
+  require(validation >= 0 && validation < 1, "a validation share from 0 to below 1", validation);
+  require(options.fold.value_or(0) >= 0, "a fold of 0 or more", options.fold.value_or(0));
+  if (!options.folds) return;
+  require(*options.folds >= 2 && *options.folds <= max_folds, fmt::format("2 to {} folds", max_folds), *options.folds);
+  if (options.validation || options.fold)
+    fail("a cross-validation holds out every fold in turn, so it takes no validation share and no fold");
+}
+
+// Cases that a split file does not name join its test cases, so that a resumed run can tell them from new ones.
+Split choose_split(const std::vector<CaseFiles>& cases, const SegmenterTrainingOptions& options, std::int64_t fold) {
+  if (options.split.empty() && options.folds) return deal_folds(cases.size(), *options.folds, fold);
+  if (options.split.empty()) return split_evenly(cases.size(), options.validation.value_or(default_validation), fold);
+  Split split = read_split(options.split, cases, fold);
+  if (const std::vector<std::size_t> rest = left_out(split, cases.size()); !rest.empty()) {
+    log_warning(fmt::format("{}: does not name {} cases, which are left out: {}", options.split.string(), rest.size(),
+                            list_names(cases, rest)));
+    split.test.insert(split.test.end(), rest.begin(), rest.end());
+    std::ranges::sort(split.test);
+  }
+  return split;
+}
+
+void refuse_change(const RunFolder& folder, std::string_view what) {
+  fail("{}: was started with another {}; leave that out to resume it, or choose another folder", folder.root.string(),
+       what);
+}
+
+void fail_to_load(const Path& dataset, const RunSettings& settings) {
+  fail("{}: could not be loaded in {:.3g} minutes; allow more", dataset.string(), settings.minutes.value_or(0));
+}
+
 RunSetup open_run(const Path& dataset, const RunFolder& folder, const SegmenterTrainingOptions& options) {
   check_options(options);
   const bool resuming = options.resume && folder.is_run();
@@ -122,13 +164,14 @@ RunSetup open_run(const Path& dataset, const RunFolder& folder, const SegmenterT
 
   if (!resuming) {
     setup.settings = new_settings(setup.dataset, options);
-    if (can_split) setup.split = choose_split(setup.dataset.cases, options);
+    if (can_split) setup.split = choose_split(setup.dataset.cases, options, options.fold.value_or(0));
     return setup;
   }
 
   RunSettings& settings = setup.settings = folder.read_settings();
   if (options.seed && options.seed != settings.seed) refuse_change(folder, "seed");
   if (options.ignore_label && options.ignore_label != settings.ignore_label) refuse_change(folder, "ignored label");
+  if (!options.init.empty() && name_init(options) != settings.init) refuse_change(folder, "run to start from");
   if (options.steps || options.minutes) {
     setup.has_new_budget = options.steps != settings.steps || options.minutes != settings.minutes;
     settings.steps = options.steps;
@@ -138,21 +181,38 @@ RunSetup open_run(const Path& dataset, const RunFolder& folder, const SegmenterT
   return setup;
 }
 
+void reuse_survey(RunSetup& setup, const RunSetup& earlier) {
+  const bool is_same =
+      setup.settings.ignore_label == earlier.settings.ignore_label &&
+      std::ranges::equal(setup.dataset.cases, earlier.dataset.cases, {}, &CaseFiles::images, &CaseFiles::images);
+  if (is_same && setup.dataset.problems.empty()) setup.survey = earlier.survey;
+}
+
 void plan_run(RunSetup& setup, const RunFolder& folder, const SegmenterTrainingOptions& options,
               const std::function<void()>& may_stop) {
   const Path source = options.plan.empty() && folder.is_run() ? folder.plan : options.plan;
   if (!source.empty()) setup.plan = read_plan(source);
+  std::optional<Model> init;
+  if (!options.init.empty() && !folder.is_run()) init.emplace(load_model(options.init));
 
   const std::vector<CaseFiles>& cases = setup.dataset.cases;
-  log_info(fmt::format("checking {} cases", cases.size()));
-  setup.survey = survey_dataset(setup.dataset, options.io, setup.settings.ignore_label,
-                                count_cases("checking", cases.size(), options.on_task_progress, may_stop));
+  const bool is_first_look = setup.survey.cases.empty();
+  if (is_first_look) {
+    log_info(fmt::format("checking {} cases", cases.size()));
+    setup.survey = survey_dataset(setup.dataset, options.io, setup.settings.ignore_label,
+                                  count_cases("checking", cases.size(), options.on_task_progress, may_stop));
+  }
   if (source.empty()) setup.plan = make_plan(setup.dataset, setup.survey);
-  check_plan_fits(setup.plan, source.string(), setup.survey);
+  if (source.empty() && init) setup.plan = plan_fine_tuning(setup.plan, init->plan);
   setup.plan.augmentation.mirror |= options.mirror;
+  check_plan_fits(setup.plan, source.string(), setup.survey);
+  if (init) {
+    setup.initial_weights = transfer_weights(*init, setup.plan, options.init.string());
+    warn_if_already_seen(setup, options);
+  }
   // A training case can have a wrong spacing or offset too. It then stands out from the middle half of the cases.
   const TrainingScans typical = describe_scans(setup.survey.cases, cases.size() / 4);
-  for (std::size_t i = 0; i < cases.size(); ++i) {
+  for (std::size_t i = 0; is_first_look && i < cases.size(); ++i) {
     warn_if_unlike(setup.survey.cases[i], cases[i].images[0].string(), typical, setup.plan);
   }
 
@@ -163,8 +223,8 @@ void plan_run(RunSetup& setup, const RunFolder& folder, const SegmenterTrainingO
   fail("{}: differs from the plan for this command; ask for it as the plan, or delete it", folder.plan.string());
 }
 
-void write_run(const RunSetup& setup, const RunFolder& folder, const SegmenterTrainingOptions& options,
-               const std::function<void()>& may_stop) {
+void fill_cache(const RunSetup& setup, const RunFolder& folder, const SegmenterTrainingOptions& options,
+                const std::function<void()>& may_stop) {
   const std::vector<std::size_t>& training = setup.split.training;
   log_info(
       fmt::format("preparing {} cases to train on; {} are held out", training.size(), setup.split.validation.size()));
@@ -174,8 +234,14 @@ void write_run(const RunSetup& setup, const RunFolder& folder, const SegmenterTr
     before_case();
     reader.write_cached_case(setup.dataset.cases[training[i]], folder.cached_case(i));
   });
+}
+
+void write_run(const RunSetup& setup, const RunFolder& folder) {
+  if (!setup.initial_weights.empty()) save_safetensors(folder.initial_weights, setup.initial_weights);
   write_atomically("saving", folder.plan, to_json(setup.plan));
-  folder.write_settings(setup.settings, setup.dataset, setup.split, describe_scans(setup.survey.cases));
+  TrainingScans scans = describe_scans(setup.survey.cases);
+  scans.volumes = describe_volumes(setup.survey, setup.split.training, setup.plan);
+  folder.write_settings(setup.settings, setup.plan, setup.dataset, setup.split, scans);
 }
 
 }  // namespace voxgrad::segment

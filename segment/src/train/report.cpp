@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "atomic_file.hpp"
 #include "fail.hpp"
 #include "text/text.hpp"
 
@@ -47,27 +48,52 @@ std::string score_cell(double dice) {
   return fmt::format(R"(<td class="score" style="--dice: {:.0f}%">{:.3f}</td>)", 100 * dice, dice);
 }
 
-std::string summary(const Plan& plan, const Split& split, const LogRow& last, const Validation& validation) {
-  const std::size_t scored = validation.cases.size();
-  const std::string result = scored > 0 ? fmt::format("Mean Dice <b>{}</b> on {} held-out cases.",
-                                                      fixed(validation.mean_dice(plan), 3, "unknown"), scored)
-                                        : "No held-out case was scored, so the model's accuracy is unknown.";
-  const std::string cut_short =
-      scored < split.validation.size()
-          ? fmt::format(" The time ran out before {} held-out cases were scored.", split.validation.size() - scored)
-          : "";
-  return fmt::format("<p class=\"lead\">{}</p>\n<p>Trained on {} cases for {} steps, in {:.1f} minutes.{}</p>\n",
-                     result, split.training.size(), last.step, last.seconds / 60, cut_short);
+std::string describe_training(const RunOutcome& run) {
+  const LogRow last = run.log.empty() ? LogRow() : run.log.back();
+  return fmt::format("{} cases for {} steps, in {:.1f} minutes", run.setup.split.training.size(), last.step,
+                     last.seconds / 60);
 }
 
-std::string curves(const std::vector<LogRow>& log) {
+std::string summary(const Plan& plan, std::span<const RunOutcome> runs, const Validation& validation) {
+  const std::size_t scored = validation.cases.size();
+  std::string html =
+      scored > 0 ? fmt::format("<p class=\"lead\">Mean Dice <b>{}</b> on {} held-out cases.</p>\n<p>",
+                               fixed(validation.mean_dice(plan), 3, "unknown"), scored)
+                 : "<p class=\"lead\">No held-out case was scored, so the model's accuracy is unknown.</p>\n<p>";
+  html += runs.size() == 1
+              ? fmt::format("Trained on {}.", describe_training(runs[0]))
+              : fmt::format("Each was scored by the one of {} folds that had not trained on it.", runs.size());
+  if (const auto& init = runs[0].setup.settings.init)
+    html += fmt::format(" Fine-tuned from {}.", html_text(Path(*init).filename().string()));
+  std::size_t held_out = 0;
+  for (const RunOutcome& run : runs) held_out += run.setup.split.validation.size();
+  if (scored < held_out)
+    html += fmt::format(" The time ran out before {} held-out cases were scored.", held_out - scored);
+  return html + "</p>\n";
+}
+
+std::string fold_table(std::span<const RunOutcome> runs) {
+  std::string html =
+      "<h2>Dice by fold</h2>\n<table><tr><th>fold</th><th>trained on</th><th>scored</th><th>Dice</th></tr>\n";
+  for (std::size_t fold = 0; fold < runs.size(); ++fold) {
+    html += fmt::format("<tr><td>{}</td><td>{}</td><td>{}</td>{}</tr>\n", fold, describe_training(runs[fold]),
+                        runs[fold].result.scored_cases, score_cell(runs[fold].result.mean_dice));
+  }
+  return html + "</table>\n";
+}
+
+std::string curves(std::span<const RunOutcome> runs) {
+  constexpr std::size_t most_lines = 6;  // that a small chart can tell apart
   const auto curve = [&](double LogRow::*column, const std::string& name, Limits limits) {
-    Series series;
-    for (const LogRow& row : log) {
-      series.x.push_back(row.step);
-      series.y.push_back(row.*column);
+    std::vector<Series> lines(std::min(runs.size(), most_lines));
+    for (std::size_t fold = 0; fold < lines.size(); ++fold) {
+      if (runs.size() > 1) lines[fold].name = fmt::format("fold {}", fold);
+      for (const LogRow& row : runs[fold].log) {
+        lines[fold].x.push_back(row.step);
+        lines[fold].y.push_back(row.*column);
+      }
     }
-    return plot_lines({series}, {.x_label = "step", .y_label = name, .y_limits = limits, .width = 488, .height = 300});
+    return plot_lines(lines, {.x_label = "step", .y_label = name, .y_limits = limits, .width = 488, .height = 300});
   };
   return fmt::format("<h2>Training</h2>\n<div class=\"pair\">{}{}</div>\n",
                      figure(curve(&LogRow::loss, "loss", {}), "Cross-entropy plus Dice loss"),
@@ -107,14 +133,14 @@ std::string case_table(const Plan& plan, std::vector<CaseScore> cases) {
   return html + "</table></div>\n";
 }
 
-}  // namespace
-
-std::string make_report(const std::string& title, const Plan& plan, const Split& split, const std::vector<LogRow>& log,
-                        const Validation& validation) {
-  std::string body = summary(plan, split, log.empty() ? LogRow() : log.back(), validation);
+std::string make_page(std::span<const RunOutcome> runs, const Validation& validation) {
+  const Plan& plan = runs[0].setup.plan;
+  const Path dataset = (std::filesystem::absolute(runs[0].setup.dataset.folder) / "").lexically_normal().parent_path();
+  std::string body = summary(plan, runs, validation);
   if (!validation.cases.empty()) body += class_table(plan, validation);
+  if (runs.size() > 1) body += fold_table(runs);
   if (validation.best && validation.worst) body += overlays(plan, *validation.best, *validation.worst);
-  if (!log.empty()) body += curves(log);
+  if (!runs[0].log.empty()) body += curves(runs);
   if (!validation.cases.empty()) body += case_table(plan, validation.cases);
   return fmt::format(R"html(<!DOCTYPE html>
 <html lang="en">
@@ -132,7 +158,17 @@ std::string make_report(const std::string& title, const Plan& plan, const Split&
 </body>
 </html>
 )html",
-                     html_text(title), style, body, html_text(to_json(plan)));
+                     html_text(dataset.filename().string()), style, body, html_text(to_json(plan)));
+}
+
+}  // namespace
+
+Validation write_report(const RunFolder& folder, std::span<const RunOutcome> runs) {
+  Validation all;
+  for (std::size_t fold = 0; fold < runs.size(); ++fold) all.include(runs[fold].validation, fold);
+  write_atomically("saving", folder.validation, all.to_csv(runs[0].setup.plan, /*with_folds=*/runs.size() > 1));
+  write_atomically("saving", folder.report, make_page(runs, all));
+  return all;
 }
 
 }  // namespace voxgrad::segment

@@ -1,15 +1,12 @@
 #pragma once
-#include <string>
-#include <vector>
+#include <span>
 
-#include "folders/split.hpp"
-#include "train/trainer.hpp"
-#include "train/validation.hpp"
+#include "train/training.hpp"
 
 namespace voxgrad::segment {
 
-/// One HTML page that needs no other file and runs no script.
-std::string make_report(const std::string& title, const Plan& plan, const Split& split, const std::vector<LogRow>& log,
-                        const Validation& validation);
+/// Writes validation.csv and report.html for one run, or for the folds of a cross-validation, and returns the scores of
+/// all their cases. The report is one page that needs no other file and runs no script.
+Validation write_report(const RunFolder& folder, std::span<const RunOutcome> runs);
 
 }  // namespace voxgrad::segment

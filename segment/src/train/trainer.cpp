@@ -28,16 +28,18 @@ double rate_factor(std::int64_t step, double fraction) {
 
 }  // namespace
 
-Trainer::Trainer(RunFolder folder, const Plan& plan, std::vector<Path> cached_cases, std::uint64_t seed,
+Trainer::Trainer(RunFolder folder, const Plan& plan, std::vector<Path> cached_cases, const RunSettings& settings,
                  TrainingRanks ranks)
     : folder_(std::move(folder)),
       ranks_(std::move(ranks)),
-      model_(plan, seed),
+      model_(plan, settings.seed),
       optimizer_(model_.net.parameters(),
                  {.lr = plan.learning_rate, .betas = {0.9, 0.99}, .weight_decay = plan.weight_decay}),
-      sampler_(plan, std::move(cached_cases), seed) {
+      sampler_(plan, std::move(cached_cases), settings.seed) {
   if (std::filesystem::exists(folder_.checkpoint)) {
     load();
+  } else if (settings.init) {
+    model_.net.load_state_dict(load_safetensors(folder_.initial_weights));
   } else {
     start_from_class_shares();
   }

@@ -23,8 +23,9 @@ struct LogRow {
 /// A model in training, with its optimizer, its place in the schedule and its log. A checkpoint holds all of them.
 class Trainer {
  public:
-  /// Goes on from the folder's checkpoint, if it has one.
-  Trainer(RunFolder folder, const Plan& plan, std::vector<Path> cached_cases, std::uint64_t seed, TrainingRanks ranks);
+  /// Goes on from the folder's checkpoint, if it has one, or else starts from its initial weights, if it is fine-tuned.
+  Trainer(RunFolder folder, const Plan& plan, std::vector<Path> cached_cases, const RunSettings& settings,
+          TrainingRanks ranks);
 
   /// One update, at the learning rate for `fraction()`.
   void step();

@@ -62,7 +62,9 @@ void Validation::add(Model& model, const CaseFiles& item, const CaseReader& read
                      const std::function<void()>& may_stop) {
   may_stop();
   Scan scan = read_scan(item.images, model.plan.axes, reader.io);
-  const Tensor prediction = model.classify(scan, item.images[0].string(), [&](double /*done*/) { may_stop(); });
+  const ClassMap map = classify(std::array{&model}, scan, item.images[0].string(),
+                                {.before_window = [&](double /*done*/) { may_stop(); }});
+  const Tensor prediction = keep_largest_pieces(map.classes, model.plan.classes);
   const Tensor truth = reader.read_classes(item);
   CaseScore score = {
       .name = item.name,
@@ -78,6 +80,12 @@ void Validation::add(Model& model, const CaseFiles& item, const CaseReader& read
   const Example example = {.score = score, .panels = draw_panels(scan, truth, prediction, model.plan.axes)};
   if (is_best) best = example;
   if (is_worst) worst = example;
+}
+
+void Validation::include(const Validation& other, std::size_t fold) {
+  for (const CaseScore& score : other.cases) cases.emplace_back(score).fold = fold;
+  if (other.best && (!best || other.best->score.mean > best->score.mean)) best = other.best;
+  if (other.worst && (!worst || other.worst->score.mean <= worst->score.mean)) worst = other.worst;
 }
 
 std::vector<ClassDice> Validation::class_means(const Plan& plan) const {
@@ -97,12 +105,12 @@ double Validation::mean_dice(const Plan& plan) const {
   return nan_mean(means);
 }
 
-std::string Validation::to_csv(const Plan& plan) const {
-  std::string csv = "case,label,name,dice\n";
+std::string Validation::to_csv(const Plan& plan, bool with_folds) const {
+  std::string csv = with_folds ? "case,label,name,dice,fold\n" : "case,label,name,dice\n";
   for (const CaseScore& score : cases) {
     for (std::size_t c = 1; c < plan.classes.size(); ++c) {
-      csv += fmt::format("{},{},{},{}\n", csv_text(score.name), plan.classes[c].label, csv_text(plan.classes[c].name),
-                         fixed(score.dice[c - 1], 6));
+      csv += fmt::format("{},{},{},{}{}\n", csv_text(score.name), plan.classes[c].label, csv_text(plan.classes[c].name),
+                         fixed(score.dice[c - 1], 6), with_folds ? fmt::format(",{}", score.fold) : "");
     }
   }
   return csv;

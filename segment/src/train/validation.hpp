@@ -18,6 +18,7 @@ struct CaseScore {
   std::string name = {};
   std::vector<double> dice = {};  ///< for each class but the background; NaN for one that is in neither mask
   double mean = 0;
+  std::size_t fold = 0;  ///< that held it out, in the scores of a whole cross-validation
 };
 
 /// A case that the report shows.
@@ -30,10 +31,13 @@ struct Validation {
   /// Predicts one more case. `may_stop` is called now and then; if it throws, nothing is added.
   void add(Model& model, const CaseFiles& item, const CaseReader& reader, const std::function<void()>& may_stop);
 
+  /// Adds the cases of one fold.
+  void include(const Validation& other, std::size_t fold);
+
   std::vector<ClassDice> class_means(const Plan& plan) const;
   /// The mean of those.
   double mean_dice(const Plan& plan) const;
-  std::string to_csv(const Plan& plan) const;
+  std::string to_csv(const Plan& plan, bool with_folds) const;
 
   std::vector<CaseScore> cases;
   std::optional<Example> best;
