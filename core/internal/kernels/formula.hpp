@@ -34,6 +34,8 @@ enum class Formula {
   SlopeGrad,              // x, dy: the leaky ReLU's gradient for its slope
   Elu,                    // x, alpha
   EluGrad,                // x, dy, alpha
+  Softplus,               // x, beta, threshold
+  SoftplusGrad,           // x, dy, beta, threshold
   Gelu,                   // x
   GeluGrad,               // x, dy
   Silu,                   // x

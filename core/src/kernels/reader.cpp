@@ -76,8 +76,13 @@ template <class T>
 const T* Reader<T>::pack(std::int64_t begin, std::int64_t count) {
   const Walk::Axis& inner = walk_.axes[0];
   const Walk::Axis& outer = walk_.axes[1];
-  const bool is_constant = inner.step == 0 && outer.size == 1;
-  if (is_constant && count <= packed_) return scratch_.get();
+  // A block that only repeats one element, or one row, may be just what the block before it was.
+  const std::int64_t in_row = begin % inner.size;
+  const bool repeats_element = inner.step == 0 && in_row + count <= inner.size;
+  const bool repeats_row = outer.step == 0 && begin % (inner.size * outer.size) + count <= inner.size * outer.size;
+  const Repetition repetition = {offset_of(walk_, begin), repeats_element ? -1 : in_row};
+  if ((repeats_element || repeats_row) && repetition == repetition_ && count <= packed_) return scratch_.get();
+  repetition_ = repeats_element || repeats_row ? std::optional(repetition) : std::nullopt;
 
   const std::int64_t padded = simd::round_up_to_vectors(count);
   if (padded > capacity_) {

@@ -3,6 +3,8 @@
 #include <hwy/aligned_allocator.h>
 
 #include <cstdint>
+#include <optional>
+#include <utility>
 #include <vector>
 #include <voxgrad/tensor.hpp>
 
@@ -47,12 +49,16 @@ class Reader {
   const T* read_vectors(std::int64_t begin, std::int64_t count);
 
  private:
+  /// The offset of a repeating block's first element, and its place in the row, or -1 if there is only that element.
+  using Repetition = std::pair<std::int64_t, std::int64_t>;
+
   const T* pack(std::int64_t begin, std::int64_t count);
 
   const Walk& walk_;
   hwy::AlignedFreeUniquePtr<T[]> scratch_;
   std::int64_t capacity_ = 0;
   std::int64_t packed_ = 0;
+  std::optional<Repetition> repetition_;  // what the scratch memory holds, if it is one
 };
 
 }  // namespace voxgrad::kernels

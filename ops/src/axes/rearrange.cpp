@@ -148,7 +148,8 @@ Tensor roll(const Tensor& x, const OneOrMany<std::int64_t>& shifts, const Axes& 
     const std::int64_t axis = checked_axis("roll", axes.values()[i], x.dim());
     const std::int64_t size = std::max<std::int64_t>(x.size(axis), 1);
     const std::int64_t new_first = (size - shifts.values()[i] % size) % size;
-    y = cat({y.slice(axis, new_first, size), y.slice(axis, 0, new_first)}, axis);
+    const std::vector<Tensor> parts = split(y, {new_first, y.size(axis) - new_first}, axis);
+    y = cat({parts[1], parts[0]}, axis);
   }
   return y;
 }

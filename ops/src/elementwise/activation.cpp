@@ -136,19 +136,19 @@ Tensor tanh(const Tensor& x) {
   });
 }
 
-// y = log(1 + e^(beta x)) / beta, which is the binary cross-entropy of beta x with a target of 0, over beta.
-// dx = dy sigmoid(beta x)
+// y = log(1 + e^(beta x)) / beta.  dx = dy sigmoid(beta x)
 Tensor softplus(const Tensor& x, double beta, double threshold) {
   const OpScope scope("softplus");
   check_floating("softplus", "input", x);
   if (beta == 0) fail("softplus: beta must not be 0");
-  const Tensor scaled = x.detach().to(working_dtype(x.dtype())) * beta;
-  const Tensor y =
-      where(scaled > threshold, x.detach(), map(Formula::BinaryEntropy, {scaled, 0.0, 1.0}) / beta).to(x.dtype());
+  const Tensor y = map(Formula::Softplus, {x, beta, threshold});
   const OpSettings settings = {{"beta", beta, beta != 1}, {"threshold", threshold, threshold != 20}};
   return record("softplus", {x}, y, {.saved = {x}, .higher_order = true, .settings = settings},
                 [beta, threshold](Backward& back) {
-                  const Tensor z = back.saved(0) * beta;
+                  const Tensor& input = back.saved(0);
+                  if (!back.is_recorded())
+                    return back.give(0, map(Formula::SoftplusGrad, {input, back.dy(), beta, threshold}));
+                  const Tensor z = input * beta;
                   back.give(0, where(z > threshold, back.dy(), back.dy() * sigmoid(z)));
                 });
 }

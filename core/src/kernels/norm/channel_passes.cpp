@@ -110,8 +110,9 @@ class Piece {
 
   const T* tile(const double* values) {
     T* const array = next_array();
-    for (std::int64_t start = 0; start < slabs_.period; start += slabs_.channels) {
-      std::copy_n(values, slabs_.channels, array + start);
+    std::copy_n(values, slabs_.channels, array);
+    for (std::int64_t done = slabs_.channels; done < slabs_.period; done *= 2) {
+      std::copy_n(array, std::min(done, slabs_.period - done), array + done);
     }
     return array;
   }

@@ -39,6 +39,12 @@ HWY_INLINE V sigmoid(V x) {
   return splat(x, 1) / (splat(x, 1) + exp(hn::Neg(x)));
 }
 
+// log(1 + e^x) - max(x, 0), which is the same for -x and cannot overflow.
+template <class V>
+HWY_INLINE V softplus_excess(V x) {
+  return hn::Log1p(hn::DFromV<V>(), exp(hn::Neg(hn::Abs(x))));
+}
+
 // e^x - 1 for x <= 0, without the cancellation near 0.
 template <class V>
 HWY_INLINE V expm1_below_zero(V x) {
@@ -133,6 +139,14 @@ void apply_formula(Formula formula, const FormulaBlock<T>& block) {
     case EluGrad:
       return apply(block,
                    [](V x, V dy, V alpha) HWY_ATTR { return IfThenElse(x > splat(x, 0), dy, dy * alpha * exp(x)); });
+    case Softplus:
+      return apply(block, [](V x, V beta, V threshold) HWY_ATTR {
+        const V z = x * beta;
+        return IfThenElse(z > threshold, x, (softplus_excess(z) + maximum(z, splat(z, 0))) / beta);
+      });
+    case SoftplusGrad:
+      return apply(block, [](V x, V dy, V beta, V threshold)
+                              HWY_ATTR { return IfThenElse(x * beta > threshold, dy, dy * sigmoid(x * beta)); });
     case Gelu: return apply(block, [](V x) HWY_ATTR { return gelu(x); });
     case GeluGrad: return apply(block, [](V x, V dy) HWY_ATTR { return dy * gelu_slope(x); });
     case Silu: return apply(block, [](V x) HWY_ATTR { return silu(x); });
@@ -148,9 +162,9 @@ void apply_formula(Formula formula, const FormulaBlock<T>& block) {
 
     case SquaredDifference: return apply(block, [](V a, V b) HWY_ATTR { return (a - b) * (a - b); });
     case SquaredDifferenceGrad: return apply(block, [](V a, V b, V dy) HWY_ATTR { return (a - b) * (dy + dy); });
-    case BinaryEntropy:  // -log sigmoid(x) = log(1 + e^-|x|) + max(-x, 0), which cannot overflow
+    case BinaryEntropy:  // -log sigmoid(x) = log(1 + e^-x)
       return apply(block, [](V x, V target, V weight) HWY_ATTR {
-        const V shared = hn::Log1p(hn::ScalableTag<T>(), exp(hn::Neg(hn::Abs(x))));
+        const V shared = softplus_excess(x);
         const V zero = splat(x, 0);
         return weighted(weight * target, shared + maximum(hn::Neg(x), zero)) +
                weighted(splat(x, 1) - target, shared + maximum(x, zero));
