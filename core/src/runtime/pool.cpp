@@ -18,6 +18,7 @@
 
 #include "fail.hpp"
 #include "memory_limit.hpp"
+#include "partition.hpp"
 
 namespace voxgrad {
 namespace {
@@ -37,6 +38,7 @@ struct Segment {
   std::byte* start;
   std::int64_t size;
   std::int64_t last_used;
+  bool is_for_workers;                        // it is lent as a whole, and never holds a tensor
   std::vector<std::span<std::byte>> buffers;  // those in use, by address; the gaps between them are free
 
   std::byte* take(std::int64_t wanted) {
@@ -65,12 +67,25 @@ class Pool {
     const std::lock_guard lock(mutex_);
     unmap_empty_since(++clock_ - idle_limit);
     for (Segment& segment : segments_) {
-      if (std::byte* buffer = segment.take(size)) return buffer;
+      if (std::byte* buffer = segment.is_for_workers ? nullptr : segment.take(size)) return buffer;
     }
     unmap_empty_since(clock_);  // none of the empty ones was large enough
     // Under a limit on address space, as batch systems set, the buffer may still fit where a whole segment does not.
     const bool is_mapped = (size < segment_size && map_segment(segment_size)) || map_segment(size);
     return is_mapped ? segments_.back().take(size) : nullptr;
+  }
+
+  /// A whole segment of at least this size. It is empty if the system has no more.
+  std::span<std::byte> take_for_workers(std::int64_t size) {
+    const std::lock_guard lock(mutex_);
+    const auto is_free = [](const Segment& segment) { return segment.is_for_workers && segment.buffers.empty(); };
+    for (Segment& segment : segments_) {
+      if (is_free(segment) && segment.size >= size)
+        return {segment.take(segment.size), static_cast<std::size_t>(segment.size)};
+    }
+    unmap_if(is_free);
+    if (!map_segment(size, /*is_for_workers=*/true)) return {};
+    return {segments_.back().take(size), static_cast<std::size_t>(size)};
   }
 
   void give_back(std::byte* buffer) {
@@ -95,20 +110,24 @@ class Pool {
   std::mutex& mutex() { return mutex_; }
 
  private:
-  bool map_segment(std::int64_t size) {
+  bool map_segment(std::int64_t size, bool is_for_workers = false) {
     void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) return false;
 #ifdef MADV_HUGEPAGE
     madvise(start, size, MADV_HUGEPAGE);  // a convolution reads many slices at once, more than 4 KB pages can cover
 #endif
-    segments_.push_back({static_cast<std::byte*>(start), size, clock_, {}});
+    segments_.push_back({static_cast<std::byte*>(start), size, clock_, is_for_workers, {}});
     return true;
   }
 
+  template <class Predicate>
+  void unmap_if(const Predicate& is_unwanted) {
+    segments_.remove_if(
+        [&](const Segment& segment) { return is_unwanted(segment) && munmap(segment.start, segment.size) == 0; });
+  }
+
   void unmap_empty_since(std::int64_t time) {
-    segments_.remove_if([&](const Segment& segment) {
-      return segment.buffers.empty() && segment.last_used <= time && munmap(segment.start, segment.size) == 0;
-    });
+    unmap_if([&](const Segment& segment) { return segment.buffers.empty() && segment.last_used <= time; });
   }
 
   std::mutex mutex_;
@@ -132,11 +151,19 @@ thread_local MemoryLimit* memory_limit = nullptr;
 
 }  // namespace
 
-PooledBytes::PooledBytes(std::int64_t size) : size_((size + cache_line - 1) / cache_line * cache_line) {
+PooledBytes::PooledBytes(std::int64_t size, int workers)
+    : size_(round_up(size, cache_line) * workers), worker_step_(size_ / workers) {
   if (size_ == 0) return;
   MemoryLimit::check(static_cast<double>(size_));
-  data_ =
-      size_ >= smallest_pooled ? pool().take(size_) : static_cast<std::byte*>(std::aligned_alloc(cache_line, size_));
+  if (size_ < smallest_pooled) {
+    data_ = static_cast<std::byte*>(std::aligned_alloc(cache_line, size_));
+  } else if (workers == 1) {
+    data_ = pool().take(size_);
+  } else {
+    const std::span<std::byte> segment = pool().take_for_workers(size_);
+    data_ = segment.data();
+    worker_step_ = std::ssize(segment) / workers / cache_line * cache_line;
+  }
   if (data_ == nullptr) {
     fail("out of memory: could not get {:.1f} MB more, with {:.1f} MB in use", size_ / 1e6, allocated.load() / 1e6);
   }

@@ -90,8 +90,8 @@ Workspace measure(const Problem<T>& problem, const Choice& choice) {
   return measuring;
 }
 
-std::size_t bytes_at_any_alignment(const Workspace& measured) {
-  const std::int64_t bytes = measured.scratch_bytes() + measured.weight_bytes();
+std::size_t bytes_at_any_alignment(const Workspace& measured, int threads) {
+  const std::int64_t bytes = measured.shared_bytes() + threads * measured.own_bytes() + measured.weight_bytes();
   return bytes == 0 ? 0 : bytes + Workspace::cache_line - 1;
 }
 
@@ -128,21 +128,24 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
         choose(ResolvedConv::of(geometry).name(), problem, options.algorithm, prediction.is_winograd_on);
     const Workspace needed = measure(problem, choice);
     const bool is_given = !options.workspace.empty();
-    if (is_given && options.workspace.size() < bytes_at_any_alignment(needed)) {
+    if (is_given && options.workspace.size() < bytes_at_any_alignment(needed, problem.threads)) {
       fail("{}: {} on {} threads needs a workspace of {} bytes, but got {}", call, to_string(choice), problem.threads,
-           bytes_at_any_alignment(needed), options.workspace.size());
+           bytes_at_any_alignment(needed, problem.threads), options.workspace.size());
     }
 
-    // The packed weights lie behind the scratch memory, unless they are to be kept.
-    const std::int64_t bytes = needed.scratch_bytes() + (problem.keeps_weights ? 0 : needed.weight_bytes());
+    // The shared memory is followed by the packed weights, unless they are to be kept, and then by the threads' own.
+    const std::int64_t bytes = needed.shared_bytes() + (problem.keeps_weights ? 0 : needed.weight_bytes());
     const PooledBytes borrowed(is_given ? 0 : bytes);
-    std::byte* const scratch = is_given ? next_cache_line(options.workspace.data()) : borrowed.data();
+    const PooledBytes borrowed_each(is_given ? 0 : needed.own_bytes(), problem.threads);
+    std::byte* const shared = is_given ? next_cache_line(options.workspace.data()) : borrowed.data();
+    const PerWorker<std::byte> own = {is_given ? shared + bytes : borrowed_each.data(),
+                                      is_given ? needed.own_bytes() : borrowed_each.worker_step()};
     const bool has_weights = problem.keeps_weights && *prediction.kept_weights != nullptr;
     if (problem.keeps_weights && !has_weights)
       *prediction.kept_weights = std::make_unique<PooledBytes>(needed.weight_bytes());
-    Workspace workspace(scratch,
-                        problem.keeps_weights ? (*prediction.kept_weights)->data() : scratch + needed.scratch_bytes(),
-                        has_weights);
+    std::byte* const weights =
+        problem.keeps_weights ? (*prediction.kept_weights)->data() : shared + needed.shared_bytes();
+    Workspace workspace(shared, own, weights, has_weights);
     run(problem, choice, workspace);
     if (profile::is_on()) profile::note(to_string(choice), geometry.flops());
   });
@@ -198,7 +201,7 @@ std::size_t workspace_size(const ConvGeometry& geometry, Pass pass, DType dtype,
   return with_float_type(dtype, [&]<class T>() {
     const Problem<T> problem = problem_of<T>(geometry, pass, {}, options);
     return bytes_at_any_alignment(
-        measure(problem, choose(ResolvedConv::of(geometry).name(), problem, options.algorithm)));
+        measure(problem, choose(ResolvedConv::of(geometry).name(), problem, options.algorithm)), problem.threads);
   });
 }
 

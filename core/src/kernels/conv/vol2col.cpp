@@ -40,7 +40,7 @@ class Vol2col {
         reads_(Partition::at_most(problem.conv.kernel.product() * sources_, gemm_tile)),
         channels_(Partition::at_most(dests_, gemm_tile)),
         weights_(workspace.take<T>(problem.pass == Pass::WeightGrad ? 0 : groups_ * reads_.total * dests_)),
-        tiles_(workspace.take_each<T>(problem.threads, 4 * gemm_tile * gemm_tile)) {}
+        tiles_(workspace.take_each<T>(4 * gemm_tile * gemm_tile)) {}
 
   void correlate() const {
     const Problem<T>& problem = correlation_.problem;

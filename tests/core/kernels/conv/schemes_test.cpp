@@ -26,9 +26,10 @@ vg::Tensor run_with(const kernels::SchemeChoice& forced, const Operands& operand
   EXPECT_EQ(plan.schemes, forced);
   kernels::Workspace measuring;
   kernels::winograd(problem, plan, measuring);
-  const vg::PooledBytes scratch(measuring.scratch_bytes());
+  const vg::PooledBytes shared(measuring.shared_bytes());
+  const vg::PooledBytes own(measuring.own_bytes(), problem.threads);
   const vg::PooledBytes weights(measuring.weight_bytes());
-  kernels::Workspace workspace(scratch.data(), weights.data(), /*has_weights=*/false);
+  kernels::Workspace workspace(shared.data(), {own.data(), own.worker_step()}, weights.data(), /*has_weights=*/false);
   kernels::winograd(problem, plan, workspace);
   return result;
 }

@@ -34,11 +34,11 @@ class Direct : BlockedProblem {
     taps_ = workspace.take<GridTap>(packer.taps());
     weights_ = of.pass == Pass::WeightGrad ? workspace.take<float>(plan.tiles.parts * packer.floats())
                                            : workspace.take_for_weights(packer.floats());
-    patches_ = workspace.take_each<float>(of.threads, grid.source_extent(tile).product() * pitch);
-    dest_tiles_ = workspace.take_each<float>(of.threads, grid.dest_extent(tile).product() * width);
-    cell_starts_ = workspace.take_each<std::int64_t>(of.threads, tile.product());
-    read_offsets_ = workspace.take_each<std::int64_t>(of.threads, reads);
-    result_rows_ = workspace.take_each<std::int64_t>(of.threads, std::max(tile.product(), reads));
+    patches_ = workspace.take_each<float>(grid.source_extent(tile).product() * pitch);
+    dest_tiles_ = workspace.take_each<float>(grid.dest_extent(tile).product() * width);
+    cell_starts_ = workspace.take_each<std::int64_t>(tile.product());
+    read_offsets_ = workspace.take_each<std::int64_t>(reads);
+    result_rows_ = workspace.take_each<std::int64_t>(std::max(tile.product(), reads));
     if (!workspace.is_measuring()) order_taps();
   }
 

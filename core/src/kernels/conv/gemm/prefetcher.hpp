@@ -11,9 +11,7 @@ namespace voxgrad::kernels {
 class Prefetcher {
  public:
   /// Whether the tensor is too large to be waiting in a near cache.
-  static bool is_far(const View<float>& tensor) {
-    return tensor.samples * tensor.channels * tensor.size.product() > far_floats;
-  }
+  static bool is_far(const View<float>& tensor) { return tensor.elements() > far_floats; }
 
   /// The lines are spread evenly over this many multiply-adds.
   explicit Prefetcher(std::int64_t work) : work_(std::max<std::int64_t>(work, 1)) {}

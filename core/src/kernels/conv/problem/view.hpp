@@ -47,6 +47,7 @@ struct View {
   std::uint16_t* half_data = nullptr;
   DType half_dtype = DType::BFloat16;
 
+  std::int64_t elements() const { return samples * channels * size.product(); }
   std::int64_t offset_of(std::int64_t n, std::int64_t c, Int3 at) const {
     return n * sample_step + c * channel_step + dot(at, step);
   }

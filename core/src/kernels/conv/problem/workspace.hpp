@@ -25,35 +25,42 @@ class Workspace {
   /// One that only measures.
   Workspace() = default;
 
-  /// One on two buffers that start on cache lines, of the sizes that were measured. `has_weights` says that the second
-  /// still holds what an earlier call packed into it.
-  Workspace(std::byte* scratch, std::byte* weights, bool has_weights)
-      : scratch_{scratch}, weights_{weights}, is_measuring_(false), has_weights_(has_weights) {}
+  /// One on buffers that start on cache lines, of the sizes that were measured. `has_weights` says that `weights` still
+  /// holds what an earlier call packed into it.
+  Workspace(std::byte* shared, PerWorker<std::byte> own, std::byte* weights, bool has_weights)
+      : shared_{shared},
+        own_{own.first},
+        weights_{weights},
+        worker_step_(own.step),
+        is_measuring_(false),
+        has_weights_(has_weights) {}
 
   bool is_measuring() const { return is_measuring_; }
   bool has_weights() const { return has_weights_; }
-  std::int64_t scratch_bytes() const { return scratch_.used; }
+  std::int64_t shared_bytes() const { return shared_.used; }
+  /// For each thread. They end in a gap, or a prefetch that ran past them would take cache lines from the next thread.
+  std::int64_t own_bytes() const { return own_.used == 0 ? 0 : own_.used + gap; }
   std::int64_t weight_bytes() const { return weights_.used; }
 
   /// `count` elements that start on a cache line.
   template <class T>
   T* take(std::int64_t count) {
-    return reinterpret_cast<T*>(scratch_.take(count * sizeof(T)));
+    return reinterpret_cast<T*>(shared_.take(count * sizeof(T)));
   }
 
-  /// The same for each thread, with a gap after each. Without it, a prefetch that ran past the end of one thread's
-  /// buffer would take cache lines away from the next thread.
+  /// The same for each thread.
   template <class T>
-  PerWorker<T> take_each(int workers, std::int64_t count) {
-    constexpr std::int64_t gap = 65 * cache_line;  // a page, at whose end processors stop prefetching, and one line
-    const std::int64_t step = (round_up(count * sizeof(T), cache_line) + gap) / sizeof(T);
-    return {take<T>(workers * step), step};
+  PerWorker<T> take_each(std::int64_t count) {
+    return {reinterpret_cast<T*>(own_.take(count * sizeof(T))), worker_step_ / std::int64_t{sizeof(T)}};
   }
 
   /// Room for the weights in the form that the algorithm multiplies by, which prediction keeps between calls.
   float* take_for_weights(std::int64_t count) { return reinterpret_cast<float*>(weights_.take(count * sizeof(float))); }
 
  private:
+  static constexpr std::int64_t gap =
+      65 * cache_line;  // a page, at whose end processors stop prefetching, and one line
+
   struct Arena {
     std::byte* start = nullptr;
     std::int64_t used = 0;
@@ -65,8 +72,10 @@ class Workspace {
     }
   };
 
-  Arena scratch_;
+  Arena shared_;
+  Arena own_;
   Arena weights_;
+  std::int64_t worker_step_ = 0;
   bool is_measuring_ = true;
   bool has_weights_ = false;
 };

@@ -49,7 +49,7 @@ class WinogradPass : protected BlockedProblem {
     source_memory = take_stages(source, workspace, nullptr);
     dest_memory = take_stages(dest, workspace, is_gradient ? nullptr : &source_memory);
     table_length_ = std::max(largest.tiles().product(), totals.most_sources);
-    tables_ = workspace.take_each<std::int64_t>(of.threads, 3 * table_length_);
+    tables_ = workspace.take_each<std::int64_t>(3 * table_length_);
     prefetches = is_worth_prefetching(correlation.source, totals.most_sources) ||
                  is_worth_prefetching(correlation.dest, totals.most_dests);
   }
@@ -143,7 +143,7 @@ class WinogradPass : protected BlockedProblem {
   }
 
   StageMemory take_stages(const StageSizes& sizes, Workspace& workspace, const StageMemory* shared) const {
-    const auto take = [&](std::int64_t floats) { return workspace.take_each<float>(problem.threads, floats); };
+    const auto take = [&](std::int64_t floats) { return workspace.take_each<float>(floats); };
     return {.sizes = sizes,
             .packed = take(sizes.packed),
             .after_d = shared != nullptr ? shared->after_d : take(plan.points.d * sizes.after_d),

@@ -24,13 +24,13 @@ class WinogradCorrelation : WinogradPass {
   WinogradCorrelation(const Problem<float>& of, const WinogradPlan& chosen, Workspace& workspace)
       : WinogradPass(of, chosen, workspace) {
     const std::int64_t length = plan.stores_points ? widest_block : largest_matrix;
-    weight_stages_ = workspace.take_each<float>(of.threads, WeightStages::floats(of.conv.kernel, plan.points, length));
+    weight_stages_ = workspace.take_each<float>(WeightStages::floats(of.conv.kernel, plan.points, length));
     if (plan.stores_points) {
       taps_ = workspace.take<float>(packer.floats());
       points_ = {workspace.take_for_weights(points * blocks.totals().floats_per_tap), 0};
     } else {
       taps_ = workspace.take_for_weights(packer.floats());
-      points_ = workspace.take_each<float>(of.threads, plan.points.w * largest_matrix);
+      points_ = workspace.take_each<float>(plan.points.w * largest_matrix);
     }
   }
 
@@ -133,9 +133,8 @@ class WinogradGradient : WinogradPass {
   WinogradGradient(const Problem<float>& of, const WinogradPlan& chosen, Workspace& workspace)
       : WinogradPass(of, chosen, workspace), parts_{chosen.cut.pieces(), chosen.partial_sums} {
     const std::int64_t matrices = plan.stores_points ? runs.longest() * points : plan.points.w;
-    weight_stages_ =
-        workspace.take_each<float>(of.threads, WeightStages::floats(of.conv.kernel, plan.points, largest_matrix));
-    points_ = workspace.take_each<float>(of.threads, matrices * largest_matrix);
+    weight_stages_ = workspace.take_each<float>(WeightStages::floats(of.conv.kernel, plan.points, largest_matrix));
+    points_ = workspace.take_each<float>(matrices * largest_matrix);
     partial_sums_ = workspace.take<float>(parts_.parts * packer.floats());
   }
 
