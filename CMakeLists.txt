@@ -5,6 +5,7 @@ option(VOXGRAD_BUILD_EXAMPLES "Build the examples and the benchmark" ${PROJECT_I
 option(VOXGRAD_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(VOXGRAD_MPI "Build voxgrad::mpi if MPI is found" ON)
 option(VOXGRAD_ITK "Build voxgrad::itk if ITK is found" ON)
+option(VOXGRAD_ONNX "Build voxgrad::onnx if ONNX and protobuf are found" ON)
 option(VOXGRAD_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -39,6 +40,12 @@ endif()
 
 if(VOXGRAD_ITK AND NOT VOXGRAD_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(bridges/itk)
+endif()
+if(VOXGRAD_ONNX AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(bridges/onnx)
+endif()
+if(TARGET voxgrad::onnx AND VOXGRAD_BUILD_EXAMPLES)
+  add_subdirectory(examples/onnx)
 endif()
 
 if(VOXGRAD_BUILD_EXAMPLES OR VOXGRAD_INSTALL)

@@ -25,7 +25,7 @@ deps:  ## install the missing packages of packages.txt
 configure: deps
 	@cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 
-bridges:  ## install ITK, and build voxseg and the libraries with DICOM, NRRD, MetaImage and TIFF
+bridges:  ## install ITK and ONNX, and build voxseg and the libraries with DICOM, NRRD, MetaImage, TIFF and ONNX
 	@scripts/install-packages bridges/packages.txt
 	@$(MAKE) configure
 	@$(compile) --target voxseg
@@ -100,7 +100,7 @@ test-fresh:  ## as root: the README's commands and the .deb, each in a minimal D
 	@scripts/test-fresh $(BUILD)-fresh
 
 fuzz:  ## run each file parser under libFuzzer for ten minutes
-	@scripts/install-packages .ci/packages.txt
+	@scripts/install-packages .ci/packages.txt bridges/packages.txt
 	@$(MAKE) configure $(sanitized)
 	@cmake --build $(BUILD)-sanitized --parallel $(JOBS) --target fuzz
 

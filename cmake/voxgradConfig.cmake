@@ -4,7 +4,7 @@ unset(voxgrad_linking_only)
 include(${CMAKE_CURRENT_LIST_DIR}/voxgradTargets.cmake)
 
 # find_package(voxgrad COMPONENTS mpi) insists on voxgrad::mpi, which is there if MPI was when voxgrad was built.
-# The component itk works in the same way.
+# The components itk and onnx work in the same way.
 foreach(voxgrad_part IN LISTS voxgrad_FIND_COMPONENTS)
   if(TARGET voxgrad::${voxgrad_part})
     set(voxgrad_${voxgrad_part}_FOUND TRUE)

@@ -86,3 +86,4 @@
 #include <voxgrad/phantoms.hpp>
 #include <voxgrad/segmenter.hpp>
 #include <voxgrad/segmenter_training.hpp>
+#include <voxgrad/trained_network.hpp>

@@ -36,6 +36,6 @@ endforeach()
 
 file(CONFIGURE OUTPUT snippets.cpp CONTENT "@code@" @ONLY)
 add_library(doc_snippets OBJECT ${CMAKE_CURRENT_BINARY_DIR}/snippets.cpp)
-target_include_directories(doc_snippets PRIVATE .)
+target_include_directories(doc_snippets PRIVATE . ${PROJECT_SOURCE_DIR}/bridges/onnx/include)
 target_link_libraries(doc_snippets PRIVATE voxgrad::voxgrad Eigen3::Eigen)
 target_compile_options(doc_snippets PRIVATE -O0)

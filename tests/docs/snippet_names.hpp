@@ -5,6 +5,7 @@
 #include <iostream>
 #include <voxgrad/eigen.hpp>
 #include <voxgrad/kernels.hpp>
+#include <voxgrad/onnx.hpp>
 #include <voxgrad/voxgrad.hpp>
 
 namespace vg = voxgrad;

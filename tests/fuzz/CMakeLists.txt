@@ -8,6 +8,12 @@ target_link_libraries(fuzz_parsers PRIVATE test_support)
 target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 voxgrad_use_internals(fuzz_parsers)
 voxgrad_warnings(fuzz_parsers)
+set(targets safetensors npy nifti table plan)
+if(TARGET voxgrad::onnx)
+  list(APPEND targets onnx)
+  target_link_libraries(fuzz_parsers PRIVATE voxgrad::onnx)
+  target_compile_definitions(fuzz_parsers PRIVATE FUZZ_ONNX)
+endif()
 if(NOT VOXGRAD_SANITIZE OR VOXGRAD_SANITIZE STREQUAL thread OR NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   set_target_properties(fuzz_parsers PROPERTIES EXCLUDE_FROM_ALL ON)  # it only tells clang-tidy how the file compiles
   return()
@@ -24,8 +30,12 @@ set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_
 set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_data voxgrad_segment
   PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 
+if(TARGET voxgrad::onnx)
+  target_compile_options(voxgrad_onnx PRIVATE -fsanitize=fuzzer-no-link)
+endif()
+
 add_custom_target(fuzz)
-foreach(parser safetensors npy nifti table plan)
+foreach(parser IN LISTS targets)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/corpus/${parser})
   set(command fuzz_parsers --target=${parser} corpus/${parser} -print_funcs=0)
   add_test(NAME fuzz.${parser} COMMAND ${command} -seed=1 -runs=200)

@@ -13,6 +13,9 @@
 #include <voxgrad/connection_table.hpp>
 #include <voxgrad/nifti.hpp>
 #include <voxgrad/npy.hpp>
+#ifdef FUZZ_ONNX
+#include <voxgrad/onnx.hpp>
+#endif
 
 #include "atomic_file.hpp"
 #include "plan/plan.hpp"
@@ -120,6 +123,27 @@ void seed_plan(const Path& corpus) {
   vg::write_atomically("seed", corpus / "plan", to_json(plan));
 }
 
+#ifdef FUZZ_ONNX
+const Path onnx_models = Path(VOXGRAD_SOURCE_DIR) / "tests/expected/models";
+
+// A model is also run, since its operators are what most of its bytes steer.
+void try_onnx(const std::string& bytes) {
+  std::filesystem::copy(onnx_models / "newer.onnx.data", scratch.path(), std::filesystem::copy_options::skip_existing);
+  unless_refused([&] {
+    vg::OnnxModel net(scratch.write("in", bytes), {.max_bytes = 1 << 20});
+    std::vector<vg::Tensor> inputs;
+    for (vg::OnnxPort port : net.inputs()) {
+      port.shape.resize(std::min<std::size_t>(port.shape.size(), 6));
+      for (std::int64_t& size : port.shape) size = size < 0 ? 4 : std::min<std::int64_t>(size, 6);
+      inputs.push_back(vg::ones(port.shape, port.dtype));
+    }
+    return net.run(inputs);
+  });
+}
+
+void seed_onnx(const Path& corpus) { std::filesystem::copy(onnx_models, corpus); }
+#endif
+
 struct Target {
   std::string_view flag;
   void (*attempt)(const std::string& bytes);
@@ -130,6 +154,9 @@ constexpr Target targets[] = {{"--target=safetensors", try_safetensors, seed_saf
                               {"--target=npy", try_npy, seed_npy},
                               {"--target=nifti", try_nifti, seed_nifti},
                               {"--target=table", try_table, seed_table},
+#ifdef FUZZ_ONNX
+                              {"--target=onnx", try_onnx, seed_onnx},
+#endif
                               {"--target=plan", try_plan, seed_plan}};
 
 const Target* chosen = nullptr;
@@ -142,8 +169,9 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
     if (!arguments.empty() && arguments[0] == target.flag) chosen = &target;
   }
   if (chosen == nullptr) {
-    std::fputs("usage: fuzz_parsers --target=safetensors|npy|nifti|table|plan CORPUS_OR_FILE [libFuzzer's flags]\n",
-               stderr);
+    std::fputs(
+        "usage: fuzz_parsers --target=safetensors|npy|nifti|table|plan|onnx CORPUS_OR_FILE [libFuzzer's flags]\n",
+        stderr);
     std::exit(2);
   }
   for (const std::string& argument : arguments) {

@@ -1,6 +1,6 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-voxgrad_program(voxseg console.cpp main.cpp train.cpp)
+voxgrad_program(voxseg console.cpp export.cpp main.cpp train.cpp)
 target_link_libraries(voxseg PRIVATE CLI11::CLI11)
 target_compile_definitions(voxseg PRIVATE VOXSEG_VERSION="${PROJECT_VERSION}")
 # Optimising the command-line parser takes longer than all the time it could ever save.
@@ -12,6 +12,10 @@ endif()
 if(TARGET voxgrad::itk)
   target_link_libraries(voxseg PRIVATE voxgrad::itk)
   target_compile_definitions(voxseg PRIVATE VOXSEG_WITH_ITK)
+endif()
+if(TARGET voxgrad::onnx)
+  target_link_libraries(voxseg PRIVATE voxgrad::onnx)
+  target_compile_definitions(voxseg PRIVATE VOXSEG_WITH_ONNX)
 endif()
 
 if(VOXGRAD_INSTALL)

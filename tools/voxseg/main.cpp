@@ -10,6 +10,7 @@
 #endif
 
 #include "console.hpp"
+#include "export.hpp"
 #include "train.hpp"
 
 namespace vg = voxgrad;
@@ -171,6 +172,13 @@ int evaluate(Arguments arguments) {
   return evaluation.problems.empty() ? 0 : failed;
 }
 
+void declare_export(CLI::App& command, Arguments& arguments) {
+  command.add_option("RUN", arguments.first, "A folder that `voxseg train` made, or one of its folds")
+      ->required()
+      ->type_name("");
+  command.add_option("MODEL", arguments.out, "The .onnx file to write")->required()->type_name("");
+}
+
 void declare_phantoms(CLI::App& command, Arguments& arguments) {
   command.add_option("FOLDER", arguments.out, "A new or empty folder")->required()->type_name("");
   command.add_option("--cases", arguments.phantoms.cases, "Cases to train on (default 20)")
@@ -215,6 +223,7 @@ int run_command(int argc, char** argv) {
   const CLI::App* predicting = add("predict", "Write a mask for each scan", declare_predict);
   const CLI::App* evaluating =
       add("evaluate", "Score masks: Dice, volumes and 95% Hausdorff distance", declare_evaluate);
+  const CLI::App* exporting = add("export", "Write the network as ONNX, for other runtimes", declare_export);
   add("phantoms", "Write a small dataset to try the rest on", declare_phantoms);
   app.require_subcommand(1);
   try {
@@ -226,6 +235,7 @@ int run_command(int argc, char** argv) {
 
   if (training->parsed()) return train(arguments.first, arguments.out, arguments.training, arguments.plan_only);
   if (predicting->parsed()) return predict(arguments);
+  if (exporting->parsed()) return export_network(arguments.first, arguments.out);
   return evaluating->parsed() ? evaluate(arguments) : phantoms(arguments);
 }
 

@@ -1,0 +1,138 @@
+// First, what an exporter took apart is put together again: GELU, SiLU and group norm. Then come the fusions of a
+// Sequential: a convolution takes in a batch norm and an activation, and a norm takes in a ReLU or a leaky one.
+//
+// A merged node takes the place of the last of its parts, so that all it reads comes before it.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "model/loading.hpp"
+
+namespace voxgrad::onnx_bridge {
+namespace {
+
+class Fuser {
+ public:
+  explicit Fuser(Graph& graph) : graph_(graph) {
+    for (Node& node : graph.nodes) {
+      for (const std::string& name : node.inputs) readers_[name].push_back(&node);
+      makers_[node.outputs[0]] = &node;
+    }
+    for (const Port& output : graph.outputs) readers_[output.name].push_back(nullptr);
+  }
+
+  // x (1 + erf(x / sqrt 2)) / 2, with the two products in either order.
+  void find_gelu(Node& node) {
+    if (node.op != "Div" || !is_number(node.inputs[1], std::numbers::sqrt2)) return;
+    const std::string x = node.inputs[0];
+    Node* const plus_one = after(after(&node, "Erf"), "Add");
+    Node* const first = after(plus_one, "Mul");
+    Node* const second = after(first, "Mul");
+    if (second == nullptr || !is_number(other_input(*plus_one, *after(&node, "Erf")), 1)) return;
+    const Names factors = {other_input(*first, *plus_one), other_input(*second, *first)};
+    if ((factors[0] == x && is_number(factors[1], 0.5)) || (factors[1] == x && is_number(factors[0], 0.5))) {
+      *second = {.op = "Gelu", .inputs = {x}, .outputs = second->outputs, .name = second->name};
+    }
+  }
+
+  void find_silu(Node& node) {
+    Node* const product = node.op == "Sigmoid" ? after(&node, "Mul") : nullptr;
+    if (product == nullptr || other_input(*product, node) != node.inputs[0]) return;
+    *product = {.op = "Swish", .inputs = node.inputs, .outputs = product->outputs, .name = product->name};
+  }
+
+  // See `build_reshaped_norm`.
+  void find_group_norm(Node& node) {
+    Node* const norm = node.op == "Reshape" ? after(&node, "InstanceNormalization") : nullptr;
+    Node* last = after(norm, "Reshape");
+    if (last == nullptr || norm->inputs[0] != node.outputs[0] || last->inputs[0] != norm->outputs[0] ||
+        !is_filled(graph_, norm->inputs[1], 1) || !is_filled(graph_, norm->inputs[2], 0)) {
+      return;
+    }
+    Node merged = {"GroupNorm", {node.inputs[0], node.inputs[1], last->inputs[1]}, {}, norm->attributes, norm->name};
+    merged.attributes.insert(last->attributes.begin(), last->attributes.end());
+    merged.attributes["groups"] = graph_.initializers[norm->inputs[1]].numel();
+    for (const char* op : {"Mul", "Add"}) {
+      Node* const next = after(last, op);
+      const bool is_affine = next != nullptr && is_weight(other_input(*next, *last));
+      merged.inputs.push_back(is_affine ? other_input(*next, *last) : "");
+      if (is_affine) last = next;
+    }
+    merged.outputs = last->outputs;
+    *last = std::move(merged);
+  }
+
+  void take_in_next(Node& node) {
+    const bool is_convolution = node.op == "Conv" || node.op == "ConvTranspose";
+    const bool is_norm = node.op == "InstanceNormalization" || node.op == "BatchNormalization" ||
+                         node.op == "GroupNormalization" || node.op == "GroupNorm";
+    Node* const next = is_convolution || is_norm ? after(&node) : nullptr;
+    if (next == nullptr || next->inputs[0] != node.outputs[0] || node.attributes.contains("activation")) return;
+
+    if (std::ranges::count(node.outputs, "") + 1 != std::ssize(node.outputs) || next->outputs[0].empty()) return;
+
+    const bool is_plain_curve =
+        (next->op == "Gelu" && attribute_or<std::string>(*next, "approximate", "none") == "none") ||
+        (next->op == "Swish" && attribute_or(*next, "alpha", 1.0) == 1);
+    if (next->op == "Relu" || next->op == "LeakyRelu" || (is_convolution && is_plain_curve)) {
+      node.attributes["activation"] = next->op;
+      node.attributes["slope"] = next->op == "LeakyRelu" ? attribute_or(*next, "alpha", 0.01) : 0.0;
+    } else if (is_convolution && next->op == "BatchNormalization" && node.fused.empty() &&
+               attribute_or<std::int64_t>(*next, "training_mode", 0) == 0) {
+      node.inputs.resize(3);
+      node.inputs.insert(node.inputs.end(), next->inputs.begin() + 1, next->inputs.end());
+      node.attributes.insert(next->attributes.begin(), next->attributes.end());
+    } else {
+      return;
+    }
+    node.fused.push_back(next->op);
+    node.outputs = {next->outputs[0]};
+    *next = std::exchange(node, {});
+  }
+
+ private:
+  /// The only node that reads the result of `node`, if there is one and it is an `op`.
+  Node* after(const Node* node, std::string_view op = {}) {
+    if (node == nullptr || node->outputs[0].empty()) return nullptr;
+    const std::vector<Node*>& readers = readers_[node->outputs[0]];
+    return readers.size() == 1 && readers[0] != nullptr && (op.empty() || readers[0]->op == op) ? readers[0] : nullptr;
+  }
+
+  static std::string other_input(const Node& of_two, const Node& source) {
+    return of_two.inputs[of_two.inputs[0] == source.outputs[0] ? 1 : 0];
+  }
+
+  template <class T>
+  static T attribute_or(const Node& node, const std::string& name, T otherwise) {
+    return node.attributes.contains(name) ? std::get<T>(node.attributes.at(name)) : otherwise;
+  }
+
+  bool is_number(const std::string& name, double number) const {
+    const auto found = graph_.initializers.find(name);
+    return found != graph_.initializers.end() && found->second.dim() == 0 &&
+           std::abs(found->second.item() - number) < 1e-7;
+  }
+
+  /// An initializer, or one that has been given more axes.
+  bool is_weight(const std::string& name, int hops = 4) {
+    const Node* const maker = makers_[name];
+    const bool is_view = maker != nullptr && (maker->op == "Unsqueeze" || maker->op == "Reshape");
+    return is_view && hops > 0 ? is_weight(maker->inputs[0], hops - 1) : graph_.initializers.contains(name);
+  }
+
+  Graph& graph_;
+  std::map<std::string, std::vector<Node*>> readers_;  // null stands for the caller, who reads the outputs
+  std::map<std::string, const Node*> makers_;
+};
+
+}  // namespace
+
+void fuse(Graph& graph) {
+  for (const auto pass : {&Fuser::find_gelu, &Fuser::find_silu, &Fuser::find_group_norm, &Fuser::take_in_next}) {
+    Fuser fuser(graph);
+    for (Node& node : graph.nodes) (fuser.*pass)(node);
+    remove_unused(graph);
+  }
+}
+
+}  // namespace voxgrad::onnx_bridge

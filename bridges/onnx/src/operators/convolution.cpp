@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <optional>
+#include <voxgrad/arithmetic.hpp>
+#include <voxgrad/autocast.hpp>
+#include <voxgrad/conv.hpp>
+#include <voxgrad/rearrange.hpp>
+#include <voxgrad/tape.hpp>
+
+#include "anomaly_mode.hpp"
+#include "fused_conv.hpp"
+#include "kernels/norm.hpp"
+#include "layout.hpp"
+#include "operators/fused.hpp"
+#include "operators/window.hpp"
+#include "trace.hpp"
+
+namespace voxgrad::onnx_bridge {
+namespace {
+
+// Conv or ConvTranspose: x, a weight and a bias, and after those the inputs of a batch norm that was fused with it.
+class Convolution {
+ public:
+  explicit Convolution(NodeReader& node)
+      : is_transposed_(node.op() == "ConvTranspose"),
+        window_(node),
+        groups_(node.integer("group", 1)),
+        output_padding_(is_transposed_ ? window_sizes(node, "output_padding", 0) : Shape()),
+        output_shape_(is_transposed_ ? window_sizes(node, "output_shape", 1) : Shape()),
+        norm_(node.is_fused() ? std::optional(BatchNormalization(node, 3)) : std::nullopt),
+        activation_(node) {}
+
+  Tensor operator()(const Inputs& in) const {
+    const std::int64_t rank = in[0].dim();
+    if (in[1].dim() != rank || (in.has(2) && in[2].dim() != 1)) {
+      fail("input {} needs a weight of as many axes and a bias of one, but the weight is {}", to_string(in[0].shape()),
+           to_string(in[1].shape()));
+    }
+    const Tensor x = as_volume(in[0]);
+    const Tensor weight = as_volume(in[1]);
+    const Window window = is_transposed_ ? transposed_window(extent_of(x), rank, extent_of(weight))
+                                         : window_.over(extent_of(x), rank, extent_of(weight));
+
+    // Padding behind a transposed convolution may be negative: output padding if it is little, and otherwise zeros.
+    ConvOptions options = {.stride = window.stride, .dilation = window.dilation, .groups = groups_};
+    Int3 back = window.back;
+    Int3 zeros_behind = 0;
+    for (std::int64_t axis = 0; axis < 3; ++axis) {
+      if (back[axis] >= 0) continue;
+      (-back[axis] < window.stride[axis] ? options.output_padding : zeros_behind)[axis] = -back[axis];
+      back[axis] = 0;
+    }
+    options.padding = Padding::sides(window.front, back);
+    if (!is_transposed_ && window_.auto_pad == "SAME_UPPER") options.padding = Padding::same();  // for an export
+
+    if (zeros_behind == 0 && can_fuse(in)) {
+      return from_volume(fused_conv(is_transposed_, x, weight, in[2], options, epilogue(in)), rank);
+    }
+    Tensor y = (is_transposed_ ? conv_transpose3d : conv3d)(x, weight, zeros_behind == 0 ? in[2] : Tensor(), options);
+    if (zeros_behind != 0) y = pad(y, {0, zeros_behind.w, 0, zeros_behind.h, 0, zeros_behind.d});
+    if (zeros_behind != 0 && in.has(2)) y = add_bias(y, in[2]);
+    y = from_volume(y, rank);
+    if (!norm_ || !in.has(3)) return activation_(y);
+    return activation_.suits_norm() ? (*norm_)(y, in, activation_.of_norm()) : activation_((*norm_)(y, in));
+  }
+
+ private:
+  // The padding is cut from the full output. It is given, or is whatever leaves the size that is asked for.
+  Window transposed_window(Int3 extent, std::int64_t rank, Int3 kernel) const {
+    Window window = window_.as_given(rank, kernel);
+    const Int3 extra = for_each_axis(output_padding_, rank, 0);
+    // Some exporters put N and C in front.
+    const auto sizes = output_shape_.begin() + (std::ssize(output_shape_) == rank ? 2 : 0);
+    const Int3 wanted = for_each_axis({sizes, output_shape_.end()}, rank, 1);
+    for (std::int64_t axis = 0; axis < 3; ++axis) {
+      if (!output_shape_.empty() || window_.is_same()) {
+        const std::int64_t stride = window.stride[axis];
+        const std::int64_t steps = count_elements({extent[axis], stride});
+        const std::int64_t whole = steps - stride + window.reach(axis) + extra[axis];
+        window_.share(window, axis, whole - (output_shape_.empty() ? steps : wanted[axis]));
+      }
+      window.back[axis] -= extra[axis];
+    }
+    return window;
+  }
+
+  // The conditions are those of a Sequential. See layers/src/module/fusion.cpp.
+  bool can_fuse(const Inputs& in) const {
+    const auto is_float32 = [](const Tensor& t) { return !t.defined() || t.dtype() == DType::Float32; };
+    if (is_grad_enabled() || Autocast::current() || Trace::current() != nullptr || is_detecting_anomalies() ||
+        !std::ranges::all_of(in.tensors, is_float32)) {
+      return false;
+    }
+    if (!in.has(3)) return !activation_.is_none();
+    const auto is_per_channel = [&](const Tensor& t) { return t.shape() == Shape{in[3].numel()} && t.numel() > 0; };
+    return !in.is_training && std::all_of(in.tensors.begin() + 3, in.tensors.end(), is_per_channel);
+  }
+
+  kernels::Epilogue epilogue(const Inputs& in) const {
+    kernels::Epilogue epilogue;
+    if (norm_ && in.has(3)) epilogue = kernels::norm_as_epilogue({in[5], in[6]}, in[3], in[4], norm_->eps);
+    activation_.add_to(epilogue);
+    return epilogue;
+  }
+
+  bool is_transposed_;
+  WindowAttributes window_;
+  std::int64_t groups_;
+  Shape output_padding_;
+  Shape output_shape_;
+  std::optional<BatchNormalization> norm_;
+  FusedActivation activation_;
+};
+
+Function build_convolution(NodeReader& node) { return Convolution(node); }
+
+}  // namespace
+
+std::vector<Operator> convolution_operators() {
+  return {{"Conv", "XXx|xxrr", build_convolution}, {"ConvTranspose", "XXx|xxrr", build_convolution}};
+}
+
+}  // namespace voxgrad::onnx_bridge
