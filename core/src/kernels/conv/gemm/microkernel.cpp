@@ -45,9 +45,9 @@ struct Panel {
 };
 
 /// The microkernel. Rows x Vectors sums stay in registers while k runs through the depth, so each step does
-/// Rows * Vectors multiply-adds for only Rows + Vectors loads. Each step also prefetches the line `ahead` of B's row.
+/// Rows * Vectors multiply-adds for only Rows + Vectors loads.
 template <int Rows, int Vectors, int RowStep>
-void multiply_rows(const Product& product, const Panel& panel, std::int64_t row, std::int64_t ahead) {
+void multiply_rows(const Product& product, const Panel& panel, std::int64_t row) {
   const Tag tag;
   float* const c = panel.c;
   const std::int64_t* const c_rows = product.c_rows + row;
@@ -58,7 +58,8 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t row,
     a[r] = panel.a + product.a_rows[RowStep == 0 ? row + r : row];
     for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Zero(tag);
   }
-  for (int r = 0; r < Rows && panel.depth >= 32 && (RowStep == 0 || panel.add); ++r) {
+  // A long sum gives C's lines time to arrive.
+  for (int r = 0; r < Rows && panel.depth >= 32; ++r) {
     for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(c + c_rows[r] + v);
   }
 
@@ -70,11 +71,7 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t row,
     if constexpr (RowStep != 0) a[0] += *column - std::exchange(last_column, *column);
     Vector b[Vectors];
     for (int v = 0; v < Vectors; ++v) b[v] = hn::LoadU(tag, b_row + v * lanes);
-    if constexpr (RowStep == 0) {
-      for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(b_row + v + prefetch_floats);
-    } else {
-      __builtin_prefetch(b_row + ahead, 0, 2);
-    }
+    for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(b_row + v + prefetch_floats);
 #pragma GCC unroll 16
     for (int r = 0; r < Rows; ++r) {
       const Vector element = hn::Set(tag, RowStep == 0 ? a[r][*column] : a[0][r * RowStep]);
@@ -118,13 +115,11 @@ void multiply_panel(const Product& product, const Panel& panel) {
   (std::make_integer_sequence<int, most>());
 
   const std::int64_t run = RowStep == 0 ? product.rows : product.run.rows;
-  std::int64_t turn = 0;
   for (std::int64_t row = 0; row < product.rows;) {
     for (const std::int64_t end = std::min(row + run, product.rows); row < end;) {
       const std::int64_t rows = next_piece(end - row, most);
       if (product.prefetcher != nullptr) product.prefetcher->advance(rows * panel.depth * Vectors * lanes);
-      // The register blocks take turns at the vectors of the next panel.
-      kernels[rows - 1](product, panel, row, panel.depth * product.b_step + turn++ % Vectors * lanes);
+      kernels[rows - 1](product, panel, row);
       row += rows;
     }
   }

@@ -98,18 +98,22 @@ class WinogradPass : protected BlockedProblem {
     return {buffer, problem.conv.kernel, plan.points, length, blocks.lanes()};
   }
 
-  /// A prefetcher to use while a tile block is multiplied, for the sources of one piece of work and the destinations of
-  /// another.
-  Prefetcher prefetcher_for(const TileBlock& tiles, const ChannelBlock& block, const TileBlock& source_tiles,
-                            const ChannelBlock& source_block, const TileBlock& dest_tiles,
-                            const ChannelBlock& dest_block) const {
-    Prefetcher prefetcher(points * tiles.tiles().product() * block.rows * block.width);
-    for (std::int64_t plane = 0; plane < source_tiles.tiles().d; ++plane) {
-      prefetcher.add(sources(source_block, 0), source_tiles.source_region(plane));
+  /// What is multiplied in one go.
+  struct Work {
+    TileBlock tiles;
+    const ChannelBlock& block;
+  };
+
+  /// A prefetcher to run during one piece of work. It fetches the next one's sources, and the destinations that come
+  /// next: a weight gradient reads those of the next piece, and the other passes write those of this one.
+  Prefetcher prefetcher_for(const Work& now, const Work& next) const {
+    Prefetcher prefetcher(points * now.tiles.tiles().product() * now.block.rows * now.block.width);
+    for (std::int64_t plane = 0; plane < next.tiles.tiles().d; ++plane) {
+      prefetcher.add(sources(next.block, 0), next.tiles.source_region(plane));
     }
-    for (std::int64_t plane = 0; plane < dest_tiles.tiles().d; ++plane) {
-      prefetcher.add(dests(dest_block), dest_tiles.dest_region(plane));
-    }
+    const auto& [tiles, block] = problem.pass == Pass::WeightGrad ? next : now;
+    for (std::int64_t plane = 0; plane < tiles.tiles().d; ++plane)
+      prefetcher.add(dests(block), tiles.dest_region(plane));
     return prefetcher;
   }
 

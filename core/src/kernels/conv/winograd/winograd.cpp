@@ -42,8 +42,8 @@ class WinogradCorrelation : WinogradPass {
       for (std::int64_t i = runs.begin(task % runs.parts); i < runs.end(task % runs.parts); ++i) {
         std::optional<Prefetcher> prefetcher;
         if (const std::int64_t next = std::min(task + 1, tasks - 1); prefetches) {
-          prefetcher = prefetcher_for(tiles, blocks[i], tile_block(next / runs.parts),
-                                      blocks[runs.begin(next % runs.parts)], tiles, blocks[i]);
+          prefetcher = prefetcher_for({tiles, blocks[i]},
+                                      {tile_block(next / runs.parts), blocks[runs.begin(next % runs.parts)]});
         }
         correlate(tiles, blocks[i], prefetcher ? &*prefetcher : nullptr, worker);
       }
@@ -158,8 +158,7 @@ class WinogradGradient : WinogradPass {
     const TileBlock tiles = tile_block(index);
     const bool is_last = index + 1 == parts_.end(part);
     std::optional<Prefetcher> prefetcher;
-    if (prefetches && !is_last)
-      prefetcher = prefetcher_for(tiles, block, tile_block(index + 1), block, tile_block(index + 1), block);
+    if (prefetches && !is_last) prefetcher = prefetcher_for({tiles, block}, {tile_block(index + 1), block});
 
     const VolumeStages source = source_stages(tiles, block, worker);
     const VolumeStages dest = dest_stages(tiles, block, worker);
