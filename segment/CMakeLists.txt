@@ -4,7 +4,7 @@ target_link_libraries(voxgrad_segment PRIVATE $<BUILD_INTERFACE:nlohmann_json::n
 
 # Only these files loop over voxels.
 set(voxel_loops dataset/label_map dataset/phantoms metrics/dice metrics/evaluation metrics/hausdorff metrics/surface
-  plan/normalization plan/survey predict/class_map train/augmentation)
+  plan/normalization plan/survey predict/class_map train/step/augmentation)
 list(TRANSFORM voxel_loops REPLACE ".+" "src/\\0.cpp")
 voxgrad_optimise_loops(${voxel_loops})
 

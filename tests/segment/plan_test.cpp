@@ -16,11 +16,11 @@ namespace {
 using Plans = PlanTest;
 
 /// The plan for ten cases that are all alike, with one structure so many millimetres thick.
-Plan plan_for(Int3 size, const Lengths& spacing, double thickness, Range values = {0, 500}) {
+Plan plan_for(Int3 size, const Lengths& spacing, double thickness, Range values = {0, 500}, double effort = 1) {
   const Structure structure = {1,          1000, 4 * std::pow(thickness, 3), 1000, {thickness, thickness, thickness},
                                {{40, 160}}};
   const CaseSummary summary = {size, spacing, {values}, {{values.low, 300}}, {structure}};
-  return make_plan({}, {.cases = std::vector(10, summary), .voxels = {{0, 9000}, {1, 1000}}});
+  return make_plan({}, {.cases = std::vector(10, summary), .voxels = {{0, 9000}, {1, 1000}}}, effort);
 }
 
 TEST(Planner, SmallStructuresGetSmallerPatchesAndSkewedValuesALogarithm) {
@@ -50,12 +50,52 @@ TEST(Planner, ThickSlicesAreLeftAloneAtFirst) {
   EXPECT_EQ(plan.kernels.back(), Int3(3));
 }
 
+TEST(Planner, AnAxisThatIsTooShortToHalveTakesNoKernelFromTheOthers) {
+  const Plan plan = plan_for({48, 28, 32}, {1, 1, 1}, 8);
+  EXPECT_EQ(plan.strides.back(), Int3(2, 1, 2));
+  EXPECT_EQ(plan.kernels.back(), Int3(3));
+}
+
 TEST(Planner, ALargeScanIsCoarsenedAsFarAsItsStructuresAllow) {
   const Plan organ = plan_for({300, 512, 512}, {1, 0.8, 0.8}, 40, {-1024, 900});
   EXPECT_NEAR(organ.spacing[1], 3.4, 0.2);
   EXPECT_EQ(organ.spacing[0], organ.spacing[1]);
   EXPECT_NEAR(organ.channels[0].window.low, 40 - 1924 / 20.0, 0.1);
   EXPECT_EQ(plan_for({300, 512, 512}, {1, 0.8, 0.8}, 3).spacing, (Lengths{1, 0.8, 0.8}));
+}
+
+TEST(Planner, AThickStructureInASmallScanIsCoarsenedLessTheLongerTheRun) {
+  const auto spacing_for = [](const RunSettings& settings, std::int64_t folds) {
+    return plan_for(100, {1, 1, 1}, 30, {0, 500}, effort_of(settings, folds)).spacing[0];
+  };
+  EXPECT_NEAR(spacing_for({.minutes = 7}, 1), 30 / 12.0, 0.15);
+  EXPECT_EQ(spacing_for({.minutes = 100}, 5), spacing_for({.steps = 300}, 5));
+  EXPECT_NEAR(spacing_for({.minutes = 60}, 1), 30 / 19.0, 0.1);
+  EXPECT_EQ(spacing_for({.steps = 100'000}, 1), 1);
+}
+
+TEST(Planner, LesionsAreAugmentedMoreThanOrgansAndSpunUnlessTheyKeepToOneSide) {
+  const auto augmentation_for = [](double growth, double across, int classes) {
+    Survey survey = {.voxels = {{0, 9000}}};
+    for (int i = 0; i < 10; ++i) {
+      CaseSummary& item = survey.cases.emplace_back(CaseSummary{40, {1, 1, 1}, {{0, 500}}, {{0, 300}}});
+      for (int label = 1; label <= classes; ++label) {
+        item.structures.push_back(
+            {label, 1000, 1000 * std::pow(growth, i), 1000, {9, 9, 9}, {{40, 160}}, {0.8, 0.5, across}});
+      }
+    }
+    return make_plan({}, survey).augmentation;
+  };
+  EXPECT_EQ(augmentation_for(1.05, 0.5, 1), Augmentation());
+  const Augmentation lesion = augmentation_for(1.3, 0.5, 1);
+  EXPECT_GT(lesion.scale, Augmentation().scale);
+  EXPECT_GT(lesion.structure_offset, 0);
+  EXPECT_EQ(lesion.spin, 180);
+  EXPECT_FALSE(lesion.mirror);
+  EXPECT_EQ(augmentation_for(1.3, 0.7, 1).spin, 0);
+  const Augmentation two = augmentation_for(1.3, 0.5, 2);
+  EXPECT_EQ(two.scale, lesion.scale);
+  EXPECT_EQ(two.spin + two.structure_offset, 0);
 }
 
 TEST(Planner, EveryShapeGetsAPlanThatCanBeReadBack) {

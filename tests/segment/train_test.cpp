@@ -7,7 +7,9 @@
 #include "data/scratch_dataset.hpp"
 #include "support/log_capture.hpp"
 #include "support/machine.hpp"
-#include "train/schedule.hpp"
+#include "train/step/muon.hpp"
+#include "train/step/schedule.hpp"
+#include "train/step/supervision.hpp"
 
 using vg::DType;
 using vg::Tensor;
@@ -169,9 +171,50 @@ TEST_F(Runs, AVersion1FolderStillPredictsAndResumes) {
   // Another processor may round a few close calls the other way.
   EXPECT_GT(vg::mean_dice(mask, vg::read_nifti(folder / "phantom_000.nii.gz", DType::UInt8).data, 3), 0.98);
   EXPECT_EQ(vg::train_segmenter(data, run, {.steps = 302, .resume = true}).steps, 302);
+  EXPECT_TRUE(contains(folder.read("run/plan.json"), R"("format_version": 1)"));
+  EXPECT_FALSE(contains(folder.read("run/checkpoint.safetensors"), "muon"));
 
   folder.write("run/run.json", R"({"format_version": 3})");
   EXPECT_TRUE(throws([&] { vg::Segmenter{run}; }, {"run.json", "newer"}));
+}
+
+TEST_F(Runs, AVersion2FolderStillPredictsAndResumes) {
+  // It is a cross-validation of two folds, which were fine-tuned from a small run on the dataset of version 1.
+  fs::copy(VOXGRAD_SOURCE_DIR "/tests/segment/version1/data", data, fs::copy_options::recursive);
+  fs::copy(VOXGRAD_SOURCE_DIR "/tests/segment/version2", folder.path(), fs::copy_options::recursive);
+  const Tensor mask = vg::Segmenter(run).predict(data / "imagesTr/phantom_000.nii.gz").data;
+  EXPECT_GT(vg::mean_dice(mask, vg::read_nifti(folder / "phantom_000.nii.gz", DType::UInt8).data, 3), 0.98);
+  const std::string plan = folder.read("run/fold_1/plan.json");
+  EXPECT_EQ(vg::train_segmenter(data, run, {.steps = 52, .resume = true}).steps, 2 * 52);
+  EXPECT_EQ(folder.read("run/fold_1/plan.json"), plan);
+}
+
+TEST(Supervision, AddsEachCoarserStageAtHalfTheWeightOfTheOneAbove) {
+  vg::segment::Plan plan = {.channels = {{}}, .classes = {{0}, {1}}, .widths = {2, 2, 2, 2}};
+  vg::UNet3d net(plan.network());
+  const Tensor images = vg::randn({1, 1, 8, 8, 16});
+  const Tensor labels = vg::ones({1, 8, 8, 16}, DType::Int32);
+  const Tensor logits = net(images);
+  const double own = (vg::cross_entropy(logits, labels) + vg::dice_loss(logits, labels)).item();
+  // A new head gives both classes a half, so its Dice is 2/3.
+  const double of_a_head = std::log(2) + 1 / 3.0;
+  for (const auto& [stages, weight] : {std::pair(0, 0.0), {1, 0.5}, {2, 0.75}, {8, 0.75}}) {
+    plan.deep_supervision = stages;
+    const auto result = vg::segment::Supervision(plan).run(net, images, labels);
+    EXPECT_TRUE(is_close(result.logits, logits));
+    EXPECT_NEAR(result.loss.item(), own + weight * of_a_head, 1e-5);
+  }
+}
+
+TEST(Muon, EvensOutTheSingularValuesOfAStep) {
+  // Rows at right angles to each other have their lengths as singular values: here 1e-6 times 50, 5 and 0.
+  const Tensor gradient = vg::tensor({30, 40, 0, 0, 0, 0, -3, 4, 0, 0, 0, 0}, {3, 4}).to(DType::Float32) * 1e-6;
+  const Tensor step = vg::segment::orthogonalize(gradient);
+  const Tensor directions = vg::tensor({0.6, 0.8, 0.0, 0.0, 0.0, 0.0, -0.6, 0.8, 0.0, 0.0, 0.0, 0.0}, {3, 4});
+  const Tensor lengths = vg::sum(step * directions, 1);
+  for (const int row : {0, 1}) EXPECT_NEAR(lengths.at({row}), 0.95, 0.27);
+  EXPECT_TRUE(is_close(step, lengths.unsqueeze(1) * directions));
+  EXPECT_TRUE(is_identical(vg::segment::orthogonalize(vg::zeros({2, 3})), vg::zeros({2, 3})));
 }
 
 TEST_F(Runs, TrainedWeightsAreNeverReplacedByANewStart) {

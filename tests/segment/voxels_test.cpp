@@ -9,7 +9,7 @@
 #include "predict/class_map.hpp"
 #include "support/expect.hpp"
 #include "support/machine.hpp"
-#include "train/augmentation.hpp"
+#include "train/step/augmentation.hpp"
 
 using namespace vg::segment;
 using vg::DType;
@@ -63,6 +63,30 @@ TEST(Augmentation, MirrorsOnlyIfAskedAndLeavesThickSlicesFlat) {
   }
   EXPECT_NEAR(turned, 120, 30);
   EXPECT_NEAR(mirrored, 100, 30);
+}
+
+TEST(Augmentation, CanSpinAPatchToTheEndAndOffsetItsStructuresAlone) {
+  const Plan plan = {
+      .channels = {{}},
+      .spacing = {1, 1, 1},
+      .patch_size = 16,
+      .augmentation = {
+          .rotation = 0, .scale = 0, .intensity = 0, .final_share = 1, .spin = 180, .structure_offset = 2}};
+  vg::Generator generator(4);
+  int upside_down = 0;
+  int offset = 0;
+  for (int i = 0; i < 200; ++i) {
+    const Matrix matrix = draw_deformation(plan, 1, generator);
+    EXPECT_EQ(matrix[0], (std::array<double, 3>{1, 0, 0}));
+    EXPECT_NEAR(matrix[1][1] * matrix[2][2] - matrix[1][2] * matrix[2][1], 1, 1e-9);  // never a mirror image
+    upside_down += matrix[1][1] < 0 ? 1 : 0;
+    const vg::Sample patch = {vg::zeros({1, 1, 1, 3}), vg::tensor({0, -1, 1}, {1, 1, 3}).to(DType::Int32)};
+    const std::vector<float> values = random_intensities(plan)(patch, generator).image.to_vector<float>();
+    EXPECT_TRUE(values[0] == 0 && values[1] == 0 && std::abs(values[2]) <= 2);
+    offset += values[2] != 0 ? 1 : 0;
+  }
+  EXPECT_NEAR(upside_down, 100, 30);
+  EXPECT_NEAR(offset, 60, 25);
 }
 
 TEST(Normalization, OutliersNeitherSpoilTheRestNorVanish) {

@@ -107,12 +107,21 @@ void read_network(const Json& json, Plan& plan) {
   if (plan.patch_size.product() > max_patch_voxels) patch.refuse(fmt::format("at most {} voxels", max_patch_voxels));
 }
 
+/// The keys of version 2 may be left out.
+double number_or(double otherwise, const Json& json, const std::string& key, double most) {
+  return json.has(key) ? json.at(key).number(0, most) : otherwise;
+}
+
 Augmentation read_augmentation(const Json& json) {
-  json.allow_only({"rotation", "scale", "intensity", "mirror"});
+  json.allow_only({"rotation", "scale", "intensity", "mirror", "share", "final_share", "spin", "structure_offset"});
   return {.rotation = json.at("rotation").number(0, 180),
           .scale = json.at("scale").number(0, 1),
           .intensity = json.at("intensity").number(0, 0.5),
-          .mirror = json.at("mirror").boolean()};
+          .mirror = json.at("mirror").boolean(),
+          .share = number_or(Augmentation().share, json, "share", 1),
+          .final_share = number_or(0, json, "final_share", 1),
+          .spin = number_or(0, json, "spin", 180),
+          .structure_offset = number_or(0, json, "structure_offset", 10)};
 }
 
 }  // namespace
@@ -122,6 +131,11 @@ void check_format_version(const Json& file) {
   if (version.whole_number(1, std::numeric_limits<int>::max()) > format_version) {
     version.refuse(fmt::format("version {} or lower (a newer voxgrad wrote this)", format_version));
   }
+}
+
+int Plan::oldest_format() const {
+  const Augmentation old = {augmentation.rotation, augmentation.scale, augmentation.intensity, augmentation.mirror};
+  return augmentation == old && muon_learning_rate == 0 && deep_supervision == 0 ? 1 : 2;
 }
 
 std::vector<std::int32_t> Plan::labels() const {
@@ -173,6 +187,14 @@ std::string to_json(const Plan& plan) {
                           {"intensity", plan.augmentation.intensity},
                           {"mirror", plan.augmentation.mirror}};
   json["overlap"] = plan.overlap;
+  if (plan.oldest_format() == 1) return format_json(json);
+
+  json["augmentation"].update({{"share", plan.augmentation.share},
+                               {"final_share", plan.augmentation.final_share},
+                               {"spin", plan.augmentation.spin},
+                               {"structure_offset", plan.augmentation.structure_offset}});
+  json["muon_learning_rate"] = plan.muon_learning_rate;
+  json["deep_supervision"] = plan.deep_supervision;
   return format_json(json);
 }
 
@@ -181,7 +203,7 @@ Plan read_plan(const std::filesystem::path& path) {
   check_format_version(json);
   json.allow_only({"format_version", "channels", "classes", "axes", "spacing", "patch_size", "widths", "kernels",
                    "strides", "batch_size", "foreground_share", "learning_rate", "weight_decay", "augmentation",
-                   "overlap"});
+                   "overlap", "muon_learning_rate", "deep_supervision"});
   Plan plan;
   for (const Json& channel : json.at("channels").items(1, max_channels)) plan.channels.push_back(read_channel(channel));
   plan.classes = read_classes(json.at("classes"));
@@ -197,6 +219,8 @@ Plan read_plan(const std::filesystem::path& path) {
   plan.weight_decay = json.at("weight_decay").number(0, 1);
   plan.augmentation = read_augmentation(json.at("augmentation"));
   plan.overlap = json.at("overlap").number(0, 0.9);
+  plan.muon_learning_rate = number_or(0, json, "muon_learning_rate", 1);
+  if (json.has("deep_supervision")) plan.deep_supervision = json.at("deep_supervision").whole_number(0, max_stages);
   return plan;
 }
 

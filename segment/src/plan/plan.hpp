@@ -51,12 +51,20 @@ struct PlanClass {
   bool keep_largest = false;  ///< a prediction keeps only its largest connected piece
 };
 
-/// The largest random changes that are made to a training patch.
+/// The largest random changes that are made to a training patch. Here and in `Plan`, the members that version 2 added
+/// have defaults that give the recipe of version 1.
 struct Augmentation {
   double rotation = 15;    ///< degrees
   double scale = 0.15;     ///< as a share of its size
   double intensity = 0.2;  ///< gain, offset, contrast and noise, in normalised units
   bool mirror = false;
+
+  double share = 0.6;           ///< of the patches that are rotated and scaled, at the start of the schedule
+  double final_share = 0;       ///< and at its end
+  double spin = 0;              ///< degrees about D, on top of `rotation`
+  double structure_offset = 0;  ///< added to the values inside the structures alone
+
+  friend bool operator==(const Augmentation&, const Augmentation&) = default;
 };
 
 struct Plan {
@@ -78,8 +86,11 @@ struct Plan {
 
   double overlap = 0.5;  ///< of neighbouring windows in a prediction
 
+  double muon_learning_rate = 0;      ///< for the hidden convolutions. With 0, AdamW trains those too
+  std::int64_t deep_supervision = 0;  ///< how many of the decoder's coarser stages have a loss too, if it has so many
+
   /// The oldest version of the format that can hold it. A run of version 1 thus stays one when it is resumed.
-  int oldest_format() const { return 1; }
+  int oldest_format() const;
   /// Of the classes, in their order.
   std::vector<std::int32_t> labels() const;
   UNet3dOptions network() const;

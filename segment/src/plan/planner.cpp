@@ -5,6 +5,7 @@
 
 #include "fail.hpp"
 #include "plan/channels_and_classes.hpp"
+#include "plan/recipe.hpp"
 #include "voxels/axis_order.hpp"
 
 namespace voxgrad::segment {
@@ -20,6 +21,11 @@ constexpr double small_patch_voxels = 32 * 32 * 32;
 constexpr double patches_per_scan = 12;
 /// It is never made so coarse that a line through a structure crosses fewer voxels than this, on average.
 constexpr double voxels_across = 6;
+/// Thick structures lose little by coarser voxels still, and gain from more steps that each see more. So at the least
+/// effort a scan is made as small as one small patch, if they stay this many voxels across. Organs keep more, because
+/// their masks come so near to the truth that the voxels' size limits them.
+constexpr double ample_across_lesions = 8;
+constexpr double ample_across_organs = 12;
 /// An axis is halved from one stage to the next only while it has at least this many voxels.
 constexpr double smallest_to_halve = 8;
 constexpr std::size_t most_stages = 5;
@@ -28,16 +34,18 @@ constexpr std::int64_t largest_width = 128;
 
 double smallest(const Lengths& spacing) { return std::min({spacing[0], spacing[1], spacing[2]}); }
 
-/// Coarsens the finest axes first, so that voxels become more like cubes.
-Lengths plan_spacing(const Lengths& native, const Lengths& extent, const Lengths& thinnest) {
+/// Coarsens until a scan has `most_voxels`, or its thinnest structure would be fewer than `across` voxels across. The
+/// finest axes go first, so that voxels become more like cubes.
+Lengths coarsen(const Lengths& native, const Lengths& extent, const Lengths& thinnest, double most_voxels,
+                double across) {
   Lengths spacing = native;
   const auto voxels = [&] { return extent[0] / spacing[0] * extent[1] / spacing[1] * extent[2] / spacing[2]; };
   // The spacing grows by at least a quarter or not at all, since a smaller saving would not make up for the blur.
-  for (double level = 1.25 * smallest(native); voxels() > patches_per_scan * patch_voxels; level *= 1.05) {
+  for (double level = 1.25 * smallest(native); voxels() > most_voxels; level *= 1.05) {
     Lengths next = spacing;
     for (int axis = 0; axis < 3; ++axis) {
       next[axis] = level > 1.2 * native[axis] ? level : native[axis];
-      if (next[axis] != native[axis] && level * voxels_across > thinnest[axis]) return spacing;
+      if (next[axis] != native[axis] && level * across > thinnest[axis]) return spacing;
     }
     spacing = next;
   }
@@ -58,15 +66,15 @@ void plan_network(Plan& plan, const Lengths& wished) {
   Int3 total = 1;
   Lengths spacing = plan.spacing;
   const auto can_halve = [&](int axis) { return std::ceil(wished[axis] / total[axis]) >= smallest_to_halve; };
+  Int3 kernel = 1;
   for (Int3 stride = 1; plan.widths.size() < most_stages;) {
-    Int3 kernel;
     for (int axis = 0; axis < 3; ++axis) {
       total[axis] *= stride[axis];
       spacing[axis] *= stride[axis];
     }
     double finest = INFINITY;  // of the axes that can still be halved
     for (int axis = 0; axis < 3; ++axis) {
-      kernel[axis] = spacing[axis] < 2 * smallest(spacing) && wished[axis] > 1.5 ? 3 : 1;
+      if (spacing[axis] < 2 * smallest(spacing) && wished[axis] > 1.5) kernel[axis] = 3;
       if (can_halve(axis)) finest = std::min(finest, spacing[axis]);
     }
     plan.widths.push_back(std::min(first_width << plan.widths.size(), largest_width));
@@ -87,7 +95,12 @@ void plan_network(Plan& plan, const Lengths& wished) {
 
 }  // namespace
 
-Plan make_plan(const DatasetFolder& dataset, const Survey& survey) {
+double effort_of(const RunSettings& settings, std::int64_t folds) {
+  const double length = settings.steps ? *settings.steps / 10'000.0 : settings.minutes.value_or(0) / folds / 20;
+  return length <= efforts[0] ? efforts[0] : length <= efforts[1] ? efforts[1] : efforts[2];
+}
+
+Plan make_plan(const DatasetFolder& dataset, const Survey& survey, double effort) {
   const std::int32_t background = find_background(dataset, survey);
   Structures structures;
   for (const CaseSummary& summary : survey.cases) {
@@ -122,8 +135,10 @@ Plan make_plan(const DatasetFolder& dataset, const Survey& survey) {
     for (Lengths* values : {&native, &extent, &thinnest}) std::swap((*values)[0], (*values)[thick]);
   }
 
-  plan.spacing = plan_spacing(native, extent, thinnest);
-  for (double& length : plan.spacing) length = tidy(length);
+  const Lengths needed = coarsen(native, extent, thinnest, patches_per_scan * patch_voxels, voxels_across);
+  const double ample = are_lesions(structures) ? ample_across_lesions : ample_across_organs;
+  const Lengths affordable = coarsen(native, extent, thinnest, effort * small_patch_voxels, std::cbrt(effort) * ample);
+  for (int axis = 0; axis < 3; ++axis) plan.spacing[axis] = tidy(std::max(needed[axis], affordable[axis]));
   double largest = 0;  // structure, in voxels of the plan
   for (const auto& [label, found] : structures) {
     const double volume = median_of(found, [](const Structure& item) { return item.cubic_mm; });
@@ -140,6 +155,7 @@ Plan make_plan(const DatasetFolder& dataset, const Survey& survey) {
   double patches = 1;
   for (int axis = 0; axis < 3; ++axis) patches *= extent[axis] / plan.spacing[axis] / plan.patch_size[axis];
   plan.overlap = patches > 8 ? 0.25 : 0.5;
+  plan_recipe(plan, structures);
   return plan;
 }
 

@@ -61,6 +61,11 @@ std::vector<Structure> measure_structures(const Scan& scan, const LabelMap& map)
     for (int axis = 0; axis < 3; ++axis) {
       structure.thickness[axis] = scan.spacing[axis] * structure.voxels / entries[k][axis];
     }
+    for (const std::int64_t i : sampled[k]) {
+      const Int3 voxel = voxel_at(i, size);
+      for (int axis = 0; axis < 3; ++axis)
+        structure.centre[axis] += (voxel[axis] + 0.5) / (size[axis] * std::ssize(sampled[k]));
+    }
     for (std::int64_t c = 0; c < scan.data.size(0); ++c) {
       const float* channel = scan.data.data<float>() + c * size.product();
       std::vector<float> values;

@@ -19,9 +19,10 @@ struct Structure {
   std::int32_t label = 0;
   std::int64_t voxels = 0;
   double cubic_mm = 0;
-  std::int64_t largest_piece = 0;  ///< in voxels; 0 for the case's commonest label, where it is not worth finding
-  Lengths thickness = {};          ///< the mean length of a line through it along each axis, in millimetres
-  std::vector<Range> ranges = {};  ///< of each channel's values inside it
+  std::int64_t largest_piece = 0;     ///< in voxels; 0 for the case's commonest label, where it is not worth finding
+  Lengths thickness = {};             ///< the mean length of a line through it along each axis, in millimetres
+  std::vector<Range> ranges = {};     ///< of each channel's values inside it
+  std::array<double, 3> centre = {};  ///< along each axis, as a share of the scan's length
 };
 
 /// Sizes and spacings are in the standard orientation.

@@ -7,7 +7,7 @@
 #include "log.hpp"
 #include "plan/stopwatch.hpp"
 #include "train/report.hpp"
-#include "train/schedule.hpp"
+#include "train/step/schedule.hpp"
 #include "train/training.hpp"
 
 namespace voxgrad::segment {

@@ -13,8 +13,8 @@
 #include "log.hpp"
 #include "plan/planner.hpp"
 #include "text/text.hpp"
-#include "train/case_cache.hpp"
 #include "train/fine_tuning.hpp"
+#include "train/step/case_cache.hpp"
 
 namespace voxgrad::segment {
 namespace {
@@ -202,9 +202,13 @@ void plan_run(RunSetup& setup, const RunFolder& folder, const SegmenterTrainingO
     setup.survey = survey_dataset(setup.dataset, options.io, setup.settings.ignore_label,
                                   count_cases("checking", cases.size(), options.on_task_progress, may_stop));
   }
-  if (source.empty()) setup.plan = make_plan(setup.dataset, setup.survey);
-  if (source.empty() && init) setup.plan = plan_fine_tuning(setup.plan, init->plan);
-  setup.plan.augmentation.mirror |= options.mirror;
+  const auto plan_for = [&](double effort) {
+    Plan plan = source.empty() ? make_plan(setup.dataset, setup.survey, effort) : setup.plan;
+    if (source.empty() && init) plan = plan_fine_tuning(plan, init->plan);
+    plan.augmentation.mirror |= options.mirror;
+    return plan;
+  };
+  setup.plan = plan_for(effort_of(setup.settings, options.folds.value_or(1)));
   check_plan_fits(setup.plan, source.string(), setup.survey);
   if (init) {
     setup.initial_weights = transfer_weights(*init, setup.plan, options.init.string());
@@ -216,8 +220,11 @@ void plan_run(RunSetup& setup, const RunFolder& folder, const SegmenterTrainingO
     warn_if_unlike(setup.survey.cases[i], cases[i].images[0].string(), typical, setup.plan);
   }
 
-  // A plan that lies in the folder may be one that the user has edited, so it is never replaced by another.
-  if (!std::filesystem::exists(folder.plan) || to_json(read_plan(folder.plan)) == to_json(setup.plan)) return;
+  // A plan that lies in the folder may be one that the user has edited, so it is replaced only if the planner made it.
+  if (!std::filesystem::exists(folder.plan)) return;
+  const std::string found = to_json(read_plan(folder.plan));
+  if (found == to_json(setup.plan)) return;
+  if (std::ranges::any_of(efforts, [&](double effort) { return found == to_json(plan_for(effort)); })) return;
   if (folder.is_run()) refuse_change(folder, "plan");
   if (std::error_code missing; std::filesystem::equivalent(source, folder.plan, missing)) return;
   fail("{}: differs from the plan for this command; ask for it as the plan, or delete it", folder.plan.string());

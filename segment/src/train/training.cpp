@@ -10,7 +10,7 @@
 #include "plan/stopwatch.hpp"
 #include "temporary_folder.hpp"
 #include "train/report.hpp"
-#include "train/schedule.hpp"
+#include "train/step/schedule.hpp"
 
 namespace voxgrad::segment {
 namespace {

@@ -5,7 +5,7 @@
 #include <voxgrad/segmenter_training.hpp>
 
 #include "train/preparation.hpp"
-#include "train/trainer.hpp"
+#include "train/step/trainer.hpp"
 #include "train/validation.hpp"
 
 namespace voxgrad::segment {

@@ -10,7 +10,7 @@
 
 #include "folders/dataset_folder.hpp"
 #include "predict/model.hpp"
-#include "train/case_cache.hpp"
+#include "train/step/case_cache.hpp"
 
 namespace voxgrad::segment {
 

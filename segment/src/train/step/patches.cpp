@@ -1,4 +1,4 @@
-#include "train/patches.hpp"
+#include "train/step/patches.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "datasets/sample_file.hpp"
 #include "fail.hpp"
-#include "train/augmentation.hpp"
+#include "train/step/augmentation.hpp"
 
 namespace voxgrad::segment {
 namespace {

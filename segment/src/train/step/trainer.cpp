@@ -1,10 +1,8 @@
-#include "train/trainer.hpp"
+#include "train/step/trainer.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <voxgrad/arithmetic.hpp>
 #include <voxgrad/checkpoint.hpp>
-#include <voxgrad/loss.hpp>
 #include <voxgrad/metrics.hpp>
 #include <voxgrad/reduce.hpp>
 #include <voxgrad/tape.hpp>
@@ -33,9 +31,12 @@ Trainer::Trainer(RunFolder folder, const Plan& plan, std::vector<Path> cached_ca
     : folder_(std::move(folder)),
       ranks_(std::move(ranks)),
       model_(plan, settings.seed),
-      optimizer_(model_.net.parameters(),
+      supervision_(plan),
+      optimizer_(parameters(/*for_muon=*/false),
                  {.lr = plan.learning_rate, .betas = {0.9, 0.99}, .weight_decay = plan.weight_decay}),
       sampler_(plan, std::move(cached_cases), settings.seed) {
+  if (plan.muon_learning_rate > 0)
+    muon_.emplace(parameters(/*for_muon=*/true), plan.muon_learning_rate, plan.weight_decay);
   if (std::filesystem::exists(folder_.checkpoint)) {
     load();
   } else if (settings.init) {
@@ -43,6 +44,18 @@ Trainer::Trainer(RunFolder folder, const Plan& plan, std::vector<Path> cached_ca
   } else {
     start_from_class_shares();
   }
+}
+
+// The first layer and the heads are too narrow for Muon.
+std::vector<Tensor> Trainer::parameters(std::optional<bool> for_muon) const {
+  std::vector<Tensor> chosen;
+  for (const auto& [name, parameter] : model_.net.named_parameters()) {
+    const bool is_hidden = parameter.dim() == 5 && name != "encoder.0.conv1.weight" && name != "head.weight";
+    if (!for_muon || *for_muon == (is_hidden && model_.plan.muon_learning_rate > 0)) chosen.push_back(parameter);
+  }
+  if (for_muon == true) return chosen;
+  for (const Tensor& parameter : supervision_.parameters()) chosen.push_back(parameter);
+  return chosen;
 }
 
 // A new network takes every class to be as likely as any, and would spend its first hundreds of steps learning that
@@ -67,21 +80,24 @@ void Trainer::step() {
   const Stopwatch stopwatch;
   const auto [images, labels] = sampler_.batch(steps_ * ranks_.size + ranks_.rank, fraction_);
   Tape tape;
-  const Tensor logits = model_.net(images);
-  const Tensor loss = cross_entropy(logits, labels, {.ignore_index = ignored_class}) +
-                      dice_loss(logits, labels, {.ignore_index = ignored_class});
+  const auto [logits, loss] = supervision_.run(model_.net, images, labels);
   optimizer_.zero_grad();
+  if (muon_) muon_->zero_grad();
   tape.backward(loss);
 
-  const std::vector<Tensor> parameters = model_.net.parameters();
-  if (ranks_.size > 1) ranks_.average_gradients(parameters);
-  if (!std::isfinite(clip_grad_norm(parameters, max_gradient_norm))) {
+  const std::vector<Tensor> all = parameters();
+  if (ranks_.size > 1) ranks_.average_gradients(all);
+  if (!std::isfinite(clip_grad_norm(all, max_gradient_norm))) {
     fail("training broke down at step {}: its gradient is not finite; try a lower learning_rate in the plan",
          steps_ + 1);
   }
   const std::scoped_lock lock(mutex_);
   optimizer_.set_lr(model_.plan.learning_rate * rate_factor(steps_, fraction_));
   optimizer_.step();
+  if (muon_) {
+    muon_->set_lr(model_.plan.muon_learning_rate * rate_factor(steps_, fraction_));
+    muon_->step();
+  }
 
   const double dice = mean_dice(argmax(logits, 1), labels, logits.size(1), {.ignore_index = ignored_class});
   note({.step = ++steps_,
@@ -119,9 +135,12 @@ void Trainer::save() const {
   }
   const StateDict progress = {{"fraction", full({}, fraction_, DType::Float64)},
                               {"log", tensor(numbers, {std::ssize(log_), log_columns})}};
+  std::map<std::string, StateDict> parts = {
+      {"model", model_.net.state_dict()}, {"optimizer", optimizer_.state_dict()}, {"progress", progress}};
+  if (model_.plan.deep_supervision > 0) parts["supervision"] = supervision_.state_dict();
+  if (muon_) parts["muon"] = muon_->state_dict();
   // The checkpoint alone is enough to resume from, so a kill between these three loses nothing.
-  save_checkpoint(folder_.checkpoint,
-                  {{"model", model_.net.state_dict()}, {"optimizer", optimizer_.state_dict()}, {"progress", progress}});
+  save_checkpoint(folder_.checkpoint, parts);
   save_safetensors(folder_.weights, model_.net.state_dict());
   write_atomically("saving", folder_.log, csv);
 }
@@ -131,6 +150,8 @@ void Trainer::load() {
   try {
     model_.net.load_state_dict(checkpoint.at("model"));
     optimizer_.load_state_dict(checkpoint.at("optimizer"));
+    if (model_.plan.deep_supervision > 0) supervision_.load_state_dict(checkpoint.at("supervision"));
+    if (muon_) muon_->load_state_dict(checkpoint.at("muon"));
     fraction_ = std::clamp(checkpoint.at("progress").at("fraction").item(), 0.0, 1.0);
     const std::vector<double> numbers = checkpoint.at("progress").at("log").to_vector<double>();
     for (std::size_t i = 0; i + log_columns <= numbers.size(); i += log_columns) {

@@ -6,7 +6,7 @@
 #include "datasets/sample_file.hpp"
 #include "fail.hpp"
 #include "plan/normalization.hpp"
-#include "train/case_cache.hpp"
+#include "train/step/case_cache.hpp"
 
 namespace voxgrad::segment {
 

@@ -13,7 +13,7 @@ using Matrix = std::array<std::array<double, 3>, 3>;
 /// the case, both in voxels. `fraction` is how much of the schedule has passed.
 Matrix draw_deformation(const Plan& plan, double fraction, Generator& generator);
 
-/// Changes the gain, offset, contrast and noise of each channel of a patch.
+/// Changes the gain, offset, contrast and noise of each channel of a patch, and the brightness of its structures.
 Transform random_intensities(const Plan& plan);
 
 }  // namespace voxgrad::segment

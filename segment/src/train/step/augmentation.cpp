@@ -1,4 +1,4 @@
-#include "train/augmentation.hpp"
+#include "train/step/augmentation.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,10 +8,13 @@
 namespace voxgrad::segment {
 namespace {
 
-/// The share of the patches that are rotated and scaled, at the start. Interpolation blurs them, while the scans to be
-/// predicted are sharp, so the share falls to 0 along the schedule.
-constexpr double deformed_share = 0.6;
 constexpr double noisy_share = 0.15;
+constexpr double offset_share = 0.3;
+
+/// Thick slices, or very few, say too little about what lies between them: they are changed only in their plane.
+bool is_fine(const Plan& plan, int axis) {
+  return plan.spacing[axis] < 2.5 * std::ranges::min(plan.spacing) && plan.patch_size[axis] >= 8;
+}
 
 /// Rotates the rows `a` and `b` of the matrix into each other.
 void rotate(Matrix& matrix, int a, int b, double angle) {
@@ -41,24 +44,33 @@ void disturb_intensities(std::span<float> values, double strength, Generator& ge
   for (float& x : values) x += static_cast<float>(generator.uniform(-noise, noise));
 }
 
+/// Makes the structures brighter or darker than they were, so that the network looks at their shape and texture too.
+void offset_structures(std::span<float> values, const std::int32_t* classes, double most, Generator& generator) {
+  if (most == 0 || generator.uniform() >= offset_share) return;
+  const auto offset = static_cast<float>(most * draw_amount(generator));
+  for (float& x : values) x += *classes++ > 0 ? offset : 0;
+}
+
 }  // namespace
 
 Matrix draw_deformation(const Plan& plan, double fraction, Generator& generator) {
   const Augmentation& most = plan.augmentation;
   Matrix matrix = {};
   for (int axis = 0; axis < 3; ++axis) matrix[axis][axis] = most.mirror && generator.below(2) == 1 ? -1 : 1;
-  if (generator.uniform() >= deformed_share * (1 - fraction)) return matrix;
+  // Interpolation blurs a patch, while the scans to be predicted are sharp, so the share falls along the schedule.
+  if (generator.uniform() >= most.share * (1 - fraction) + most.final_share * fraction) return matrix;
 
-  // Thick slices, or very few, say too little about what lies between them: they are changed only in their plane.
-  const double finest = std::min({plan.spacing[0], plan.spacing[1], plan.spacing[2]});
-  const auto is_fine = [&](int axis) { return plan.spacing[axis] < 2.5 * finest && plan.patch_size[axis] >= 8; };
   const double zoom = generator.uniform(-1, 1);
   for (int axis = 0; axis < 3; ++axis) {
-    if (is_fine(axis)) matrix[axis][axis] *= std::pow(1 + most.scale, (2 * zoom + generator.uniform(-1, 1)) / 3);
+    if (is_fine(plan, axis)) matrix[axis][axis] *= std::pow(1 + most.scale, (2 * zoom + generator.uniform(-1, 1)) / 3);
   }
   for (int a = 0; a < 3; ++a) {
     const int b = (a + 1) % 3;
-    if (is_fine(a) && is_fine(b)) rotate(matrix, a, b, draw_amount(generator) * most.rotation * std::numbers::pi / 180);
+    if (is_fine(plan, a) && is_fine(plan, b))
+      rotate(matrix, a, b, draw_amount(generator) * most.rotation * std::numbers::pi / 180);
+  }
+  if (most.spin > 0 && is_fine(plan, 1) && is_fine(plan, 2)) {
+    rotate(matrix, 1, 2, generator.uniform(-most.spin, most.spin) * std::numbers::pi / 180);
   }
   // So far the matrix maps millimetres to millimetres. This makes it map voxels to voxels.
   for (int row = 0; row < 3; ++row) {
@@ -68,15 +80,13 @@ Matrix draw_deformation(const Plan& plan, double fraction, Generator& generator)
 }
 
 Transform random_intensities(const Plan& plan) {
-  std::vector<double> strengths(plan.channels.size());
-  for (std::size_t c = 0; c < strengths.size(); ++c) {
-    // Absolute units vary less from scan to scan.
-    strengths[c] = plan.augmentation.intensity * (plan.channels[c].is_absolute() ? 0.5 : 1);
-  }
-  return [strengths](Sample patch, Generator& generator) {
+  return [channels = plan.channels, most = plan.augmentation](Sample patch, Generator& generator) {
     const std::size_t voxels = spatial_size(patch.image.shape()).product();
-    for (std::size_t c = 0; c < strengths.size(); ++c) {
-      disturb_intensities({patch.image.data<float>() + c * voxels, voxels}, strengths[c], generator);
+    for (std::size_t c = 0; c < channels.size(); ++c) {
+      const std::span values(patch.image.data<float>() + c * voxels, voxels);
+      const double strength = channels[c].is_absolute() ? 0.5 : 1;  // absolute units vary less from scan to scan
+      offset_structures(values, patch.labels.data<std::int32_t>(), strength * most.structure_offset, generator);
+      disturb_intensities(values, strength * most.intensity, generator);
     }
     return patch;
   };

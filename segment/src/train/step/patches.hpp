@@ -4,7 +4,7 @@
 #include <voxgrad/sample.hpp>
 
 #include "plan/plan.hpp"
-#include "train/case_cache.hpp"
+#include "train/step/case_cache.hpp"
 
 namespace voxgrad::segment {
 

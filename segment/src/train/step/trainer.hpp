@@ -1,13 +1,16 @@
 #pragma once
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <vector>
 #include <voxgrad/optimizers.hpp>
 #include <voxgrad/segmenter_training.hpp>
 
 #include "plan/run_folder.hpp"
 #include "predict/model.hpp"
-#include "train/patches.hpp"
+#include "train/step/muon.hpp"
+#include "train/step/patches.hpp"
+#include "train/step/supervision.hpp"
 
 namespace voxgrad::segment {
 
@@ -43,6 +46,8 @@ class Trainer {
   Model& model() { return model_; }
 
  private:
+  /// All of them, or else those that Muon trains, or the others.
+  std::vector<Tensor> parameters(std::optional<bool> for_muon = {}) const;
   void start_from_class_shares();
   void load();
   void note(const LogRow& row);
@@ -50,7 +55,9 @@ class Trainer {
   RunFolder folder_;
   TrainingRanks ranks_;
   Model model_;
+  Supervision supervision_;
   AdamW optimizer_;
+  std::optional<Muon> muon_;  // for the parameters that `optimizer_` does not have
   PatchSampler sampler_;
   std::int64_t steps_ = 0;
   double fraction_ = 0;
