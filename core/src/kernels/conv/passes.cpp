@@ -124,8 +124,12 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
     Problem<T> problem = problem_of<T>(geometry, pass, operands, options);
     problem.epilogue = prediction.epilogue;
     problem.keeps_weights = prediction.kept_weights != nullptr;
-    const Choice choice =
-        choose(ResolvedConv::of(geometry).name(), problem, options.algorithm, prediction.is_winograd_on);
+    const auto chosen = [&] {
+      return choose(ResolvedConv::of(geometry).name(), problem, options.algorithm, prediction.is_winograd_on);
+    };
+    if (problem.keeps_weights)
+      problem.keeps_weights = measure(problem, chosen()).weight_bytes() <= largest_kept_weights;
+    const Choice choice = chosen();
     const Workspace needed = measure(problem, choice);
     const bool is_given = !options.workspace.empty();
     if (is_given && options.workspace.size() < bytes_at_any_alignment(needed, problem.threads)) {

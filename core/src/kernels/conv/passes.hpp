@@ -9,6 +9,10 @@
 
 namespace voxgrad::kernels {
 
+/// No more bytes than this are kept for one layer. More would come from main memory, hardly faster than they are made
+/// afresh, and Winograd's are up to eight times the size of the weight.
+constexpr std::int64_t largest_kept_weights = 8 << 20;
+
 struct Prediction {
   const Epilogue* epilogue = nullptr;
   /// Where the packed weights are kept, if they are. An empty place gets filled, and a full one is only read.
