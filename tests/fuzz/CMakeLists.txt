@@ -32,6 +32,7 @@ set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_
 
 if(TARGET voxgrad::onnx)
   target_compile_options(voxgrad_onnx PRIVATE -fsanitize=fuzzer-no-link)
+  set_target_properties(voxgrad_onnx PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 
 add_custom_target(fuzz)
