@@ -9,7 +9,8 @@ int main(int argc, char** argv) try {
   if (argc != 4) throw vg::Error("usage: onnx_segment MODEL.onnx SCAN.nii.gz MASK.nii.gz");
   vg::OnnxModel net(argv[1]);
   const vg::Shape& input = net.inputs().at(0).shape;  // (N, C, D, H, W), with -1 for a free size
-  const auto size = [&](int axis) { return input.at(axis) > 0 ? input[axis] : 96; };
+  if (input.size() != 5) throw vg::Error("expected a model that takes (N, C, D, H, W)");
+  const auto size = [&](int axis) { return input[axis] > 0 ? input[axis] : 96; };
   const vg::Int3 window = {size(2), size(3), size(4)};
 
   // These must be the steps that the network was trained with.

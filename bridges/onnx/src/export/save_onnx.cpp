@@ -89,8 +89,10 @@ class Exporter {
 
   void free_axes() {
     for (const InputAxes& together : matching_axes(examples_)) {
-      if (try_to_free(together) || together.size() == 1) continue;
-      for (const InputAxis& alone : together) try_to_free({alone});  // their sizes were equal by chance
+      if (together.size() > 1 && try_to_free(together)) continue;
+      for (const InputAxis& alone : together) {  // if there are several, their sizes were equal by chance
+        if (!try_to_free({alone}) && alone.number != 1) log_info(why_fixed(alone, "the network takes no other size"));
+      }
     }
   }
 
@@ -117,6 +119,11 @@ class Exporter {
     } catch (const CallsDisagree&) {
       return std::nullopt;
     }
+  }
+
+  std::string why_fixed(const InputAxis& axis, const char* reason) const {
+    return fmt::format("save_onnx: axis {} of {} is fixed at {}, since {}", axis.number, input_names_[axis.input],
+                       examples_[axis.input].size(axis.number), reason);
   }
 
   /// The examples, repeated along the axes to fill `size`.
@@ -151,8 +158,7 @@ class Exporter {
       agreeing_ = all;
       other_calls_.splice(other_calls_.end(), calls);
     } else {
-      log_warning(fmt::format("save_onnx: axis {} of {} is fixed at {}, since other sizes take other ops or constants",
-                              axes[0].number, input_names_[axes[0].input], size));
+      log_warning(why_fixed(axes[0], "other sizes take other ops or constants"));
     }
     return true;
   }
