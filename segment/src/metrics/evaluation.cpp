@@ -2,6 +2,7 @@
 #include <array>
 #include <map>
 #include <set>
+#include <utility>
 #include <voxgrad/evaluation.hpp>
 
 #include "dataset/label_map.hpp"
@@ -83,18 +84,10 @@ std::vector<MaskScore> score_case(const Path& prediction, const Path& labels, co
 class TrueMasks {
  public:
   explicit TrueMasks(const Path& labels) : place_(labels) {
-    std::map<Path, Path> by_target;
-    std::error_code missing;
     for (const Path& file : list_scans(labels).scans) {
       left_.insert(file);
       by_name_[0].emplace(scan_stem(file), file);
       by_name_[1].emplace(without_first_channel(scan_stem(file)), file);
-      by_target.emplace(std::filesystem::canonical(file, missing), file);
-    }
-    for (const CaseFiles& item : cases_around(labels)) {
-      const auto file = by_target.find(std::filesystem::canonical(item.labels, missing));
-      if (file == by_target.end()) continue;
-      by_name_[2].emplace(without_first_channel(scan_stem(item.images[0])), file->second);
     }
   }
 
@@ -104,6 +97,7 @@ class TrueMasks {
     const std::string stem = scan_stem(prediction);
     std::set<Path> candidates;
     for (std::size_t rule = 0; rule < by_name_.size() && candidates.empty(); ++rule) {
+      if (rule == 2 && !std::exchange(has_read_pairs_, true)) read_pairs();
       auto [entry, end] = by_name_[rule].equal_range(rule == 0 ? stem : without_first_channel(stem));
       for (; entry != end; ++entry) candidates.insert(entry->second);
     }
@@ -118,7 +112,20 @@ class TrueMasks {
   const std::set<Path>& left() const { return left_; }
 
  private:
+  /// This lists a whole dataset, so it is put off until a name needs it.
+  void read_pairs() {
+    std::map<Path, Path> by_target;
+    std::error_code missing;
+    for (const auto& [stem, file] : by_name_[0]) by_target.emplace(std::filesystem::canonical(file, missing), file);
+    for (const CaseFiles& item : cases_around(place_)) {
+      const auto file = by_target.find(std::filesystem::canonical(item.labels, missing));
+      if (file == by_target.end()) continue;
+      by_name_[2].emplace(without_first_channel(scan_stem(item.images[0])), file->second);
+    }
+  }
+
   Path place_;
+  bool has_read_pairs_ = false;
   std::set<Path> left_;
   std::array<std::multimap<std::string, Path>, 3> by_name_;  // for each of the three rules of `take`
 };
