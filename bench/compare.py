@@ -112,6 +112,7 @@ class Benchmark:
         self.peak = max(self.ours("peak").gflops for _ in range(rounds))
 
         target = subprocess.check_output([*self.command, "target"], text=True).strip()
+        target = target.replace("AVX3", "AVX-512")  # the first is Highway's name for it
         ask = [sys.executable, "-c", "import torch; print('PyTorch', torch.__version__)"]
         peer = subprocess.check_output(ask, text=True).strip() if self.has_peer else f"no PyTorch in {sys.executable}"
         threads = os.environ.get("OMP_NUM_THREADS", os.cpu_count())
