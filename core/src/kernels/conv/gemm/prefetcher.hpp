@@ -42,9 +42,12 @@ class Prefetcher {
   /// Tells it of some of the multiply-adds.
   void advance(std::int64_t work) {
     std::int64_t owed = owed_ + work * lines_;
-    for (; owed > 0; owed -= work_, --left_, next_ += step_) {
-      if (left_ == 0 && !start_run()) return;
-      __builtin_prefetch(next_, 0, 2);
+    while (owed > 0 && (left_ > 0 || start_run())) {
+      const char* next = next_;
+      std::int64_t left = left_;
+      for (; owed > 0 && left > 0; owed -= work_, --left, next += step_) __builtin_prefetch(next, 0, 2);
+      next_ = next;
+      left_ = left;
     }
     owed_ = owed;
   }
