@@ -17,13 +17,13 @@ testing::AssertionResult is_refused(const std::filesystem::path& path, const std
 
 TEST(OnnxRefusal, ListsAllThatIsNotSupported) {
   const ScratchFolder folder;
-  const auto path = write_model(folder, {{"NonZero", {"x"}, {"a"}},
+  const auto path = write_model(folder, {{"Unique", {"x"}, {"a"}},
                                          {"GridSample", {"a", "a"}, {"b"}, {{"mode", "cubic"}}},
                                          {"Relu", {"b"}, {"c"}, {{"slope", 2.0}}},
                                          {"Cast", {"c"}, {"d"}, {{"to", std::int64_t{3}}}},
                                          {"GroupNorm", {"d"}, {"e"}},
                                          {"If", {"e"}, {"y"}}});
-  EXPECT_TRUE(is_refused(path, {"made.onnx", "NonZero", "GridSample with mode=cubic", "Relu with the attribute slope",
+  EXPECT_TRUE(is_refused(path, {"made.onnx", "Unique", "GridSample with mode=cubic", "Relu with the attribute slope",
                                 "INT8", "GroupNorm", "If"}));
   EXPECT_TRUE(is_refused(write_model(folder, {{"Relu", {"x"}, {"y"}}}, {}, 10), {"opsets 11 to", "opset 10"}));
 }

@@ -137,6 +137,43 @@ TEST(OnnxModel, IsFineTunedExportedAndLoadedAgain) {
   for (const int i : {0, 1}) EXPECT_TRUE(is_close(again.run(others)[i], net.run(others)[i], 1e-5));
 }
 
+TEST(OnnxModel, PicksPyTorchsNearestVoxelsForADecimalScaleAndAlongOneAxis) {
+  const ScratchFolder folder;
+  const auto resized = [&](const vg::Tensor& x, const std::vector<std::string>& inputs, const vg::Tensor& amounts) {
+    vg::onnx_bridge::Node resize = {"Resize", inputs, {"y"}};
+    resize.attributes["coordinate_transformation_mode"] = std::string("asymmetric");
+    resize.attributes["nearest_mode"] = std::string("floor");
+    return vg::OnnxModel(write_model(folder, {resize}, {{"amounts", amounts}}))(x.to(vg::DType::Float32));
+  };
+  const vg::Tensor image = vg::arange(60).reshape({1, 1, 1, 60});
+  EXPECT_EQ(resized(image, {"x", "", "amounts"}, vg::tensor({1.0, 1.0, 1.0, 1.1})).at({0, 0, 0, 33}), 30);
+  const vg::Tensor line = vg::arange(14).reshape({1, 1, 14});
+  EXPECT_EQ(resized(line, {"x", "", "", "amounts"}, whole_numbers({1, 1, 18})).at({0, 0, 9}), 7);
+}
+
+TEST(OnnxModel, AttendsByHeadsWithAMaskThatIsAlsoCausal) {
+  const ScratchFolder folder;
+  vg::onnx_bridge::Node attention = {"Attention", {"zero", "zero", "x", "mask"}, {"y"}};
+  for (const char* name : {"q_num_heads", "kv_num_heads"}) attention.attributes[name] = std::int64_t{2};
+  attention.attributes["is_causal"] = std::int64_t{1};
+  const vg::StateDict weights = {{"zero", vg::zeros({1, 3, 2})}, {"mask", vg::tensor({1, 0, 1}) != 0}};
+  // All scores are equal, so each query gets the mean of the values that it may see.
+  const vg::Tensor y =
+      vg::OnnxModel(write_model(folder, {attention}, weights, 23))(vg::tensor({1, 10, 2, 20, 5, 50}, {1, 3, 2}));
+  EXPECT_TRUE(is_close(y, vg::tensor({1, 10, 1, 10, 3, 30}, {1, 3, 2})));
+}
+
+TEST(OnnxModel, CountsTheInfiniteElementsAnewInEachCall) {
+  const ScratchFolder folder;
+  vg::OnnxModel net(write_model(folder, {{"IsInf", {"x"}, {"mask"}},
+                                         {"NonZero", {"mask"}, {"at"}},
+                                         {"Shape", {"at"}, {"size"}},
+                                         {"Reshape", {"at", "size"}, {"y"}}}));
+  const double inf = std::numeric_limits<double>::infinity();
+  EXPECT_EQ(net(vg::tensor({1.0, inf, -inf, 0.0}, {2, 2})).to_vector<int>(), (std::vector{0, 1, 1, 0}));
+  EXPECT_EQ(net(vg::tensor({1.0, 1.0, 1.0, inf}, {2, 2})).to_vector<int>(), (std::vector{1, 1}));
+}
+
 TEST(OnnxModel, TakesABatchNormInTrainingModeFromTheBatch) {
   const ScratchFolder folder;
   const vg::StateDict weights = {{"one", vg::ones({1})}, {"zero", vg::zeros({1})}, {"w", vg::ones({1, 1, 1})}};

@@ -87,8 +87,8 @@ std::set<std::string> gather_constants(Graph& graph) {
       constants.insert(std::exchange(node.outputs[0], ""));
     } else if (is_alias && source->second.numel() <= largest_copy && ++copies <= max_initializers) {
       graph.initializers[std::exchange(node.outputs[0], "")] = source->second.clone();
-    } else if (node.op == "InstanceNormalization") {  // one without weights gets ones and zeros
-      for (const std::size_t i : {1, 2}) {
+    } else if (node.op.ends_with("Normalization")) {  // one without weights gets ones and zeros
+      for (std::size_t i = 1; i < std::min<std::size_t>(node.inputs.size(), 3) && !node.inputs[i].empty(); ++i) {
         if (has_made_up_name(node.inputs[i]) && is_filled(graph, node.inputs[i], i == 1 ? 1 : 0)) {
           constants.insert(node.inputs[i]);
         }

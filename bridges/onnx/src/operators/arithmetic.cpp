@@ -74,6 +74,15 @@ Tensor clip(const Inputs& in) {
   return clamp(in[0], std::min(in.has(1) ? in[1].item() : -endless, high), high);
 }
 
+Function build_is_infinite(NodeReader& node) {
+  return
+      [positive = node.flag("detect_positive", true), negative = node.flag("detect_negative", true)](const Inputs& in) {
+        constexpr double infinity = std::numeric_limits<double>::infinity();
+        constexpr double nothing = std::numeric_limits<double>::quiet_NaN();
+        return (in[0] == (positive ? infinity : nothing)) | (in[0] == (negative ? -infinity : nothing));
+      };
+}
+
 Tensor converted(const Tensor& x, DType dtype) { return dtype == DType::Bool ? x != 0 : x.to(dtype); }
 
 // These concern only the 8-bit floats, which are refused as types.
@@ -111,6 +120,7 @@ std::vector<Operator> arithmetic_operators() {
           {"Floor", "X", plain<floor>},
           {"Greater", "XX", plain<combine_all<(operator>)>>},
           {"GreaterOrEqual", "XX", plain<combine_all<(operator>=)>>},
+          {"IsInf", "X", build_is_infinite},
           {"IsNaN", "X", plain<isnan>},
           {"Less", "XX", plain<combine_all<(operator<)>>},
           {"LessOrEqual", "XX", plain<combine_all<(operator<=)>>},

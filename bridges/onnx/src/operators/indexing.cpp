@@ -158,6 +158,21 @@ Function build_gather_nd(NodeReader& node) {
   };
 }
 
+// (rank, count): the position of each element that is not zero. The values decide its shape, as a setting would.
+Tensor nonzero_positions(const Tensor& x) {
+  const std::vector<std::uint8_t> marks = (x != 0).to(DType::UInt8).to_vector<std::uint8_t>();
+  const std::int64_t count = std::ranges::count(marks, 1);
+  Tensor positions = zeros({x.dim(), count}, DType::Int32);
+  auto* next = positions.data<std::int32_t>();
+  for (std::int64_t axis = 0; axis < x.dim(); ++axis) {
+    const std::int64_t step = count_between(x, axis + 1, x.dim());
+    for (std::int64_t i = 0; i < x.numel(); ++i) {
+      if (marks[i] != 0) *next++ = static_cast<std::int32_t>(i / step % x.size(axis));
+    }
+  }
+  return positions;
+}
+
 // Puts each row of `updates` in the place of the row of `table` that `numbers` gives, or adds it to that row.
 Tensor scatter_rows(const Tensor& table, const Tensor& numbers, const Tensor& updates, bool adds) {
   if (adds) return scatter_add(table, 0, numbers.unsqueeze(1).expand(updates.shape()), updates);
@@ -196,6 +211,7 @@ std::vector<Operator> indexing_operators() {
   return {{"Gather", "XX", build_gather},
           {"GatherElements", "XX", build_gather_elements},
           {"GatherND", "XX", build_gather_nd},
+          {"NonZero", "S", plain<nonzero_positions>},
           {"Pad", "XSss", build_pad},
           {"ScatterElements", "XXX", build_scatter_elements},
           {"ScatterND", "XXX", build_scatter_nd},

@@ -96,10 +96,18 @@ Shape axes_from(std::int64_t first, const Tensor& x) {
   return {axes.begin() + axis_in(first, x.dim()), axes.end()};
 }
 
+/// Weights may broadcast to the input, but not the input to them.
+void check_weights(const Inputs& in) {
+  for (const std::size_t i : {1, 2}) {
+    if (in.has(i)) broadcast_view("the weights", in[i], in[0].shape());
+  }
+}
+
 // The further outputs are the mean and the inverse of the standard deviation.
 Function build_layer_norm(NodeReader& node) {
   check_stash_type(node);
   return [first = node.integer("axis", -1), eps = node.number("epsilon", 1e-5)](const Inputs& in) {
+    check_weights(in);
     const Tensor x = is_half(in[0].dtype()) ? in[0].to(DType::Float32) : in[0];
     const Shape axes = axes_from(first, x);
     const Tensor centre = mean(x, axes, /*keepdim=*/true);
@@ -113,6 +121,7 @@ Function build_layer_norm(NodeReader& node) {
 Function build_rms_norm(NodeReader& node) {
   check_stash_type(node);
   return [first = node.integer("axis", -1), eps = node.number("epsilon", 1e-5)](const Inputs& in) {
+    check_weights(in);
     const Tensor x = is_half(in[0].dtype()) ? in[0].to(DType::Float32) : in[0];
     return (x / sqrt(mean(pow(x, 2), axes_from(first, x), /*keepdim=*/true) + eps) * in[1]).to(in[0].dtype());
   };

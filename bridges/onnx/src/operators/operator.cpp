@@ -53,6 +53,11 @@ Shape NodeReader::integers(const std::string& name) {
   return values != nullptr ? *values : Shape();
 }
 
+Shape NodeReader::integers_before_input(const std::string& name) {
+  if (has_input(1) && find<Shape>(name) != nullptr) fail("it has {} both as an attribute and as an input", name);
+  return integers(name);
+}
+
 std::string NodeReader::choice(const std::string& name, std::initializer_list<std::string_view> supported) {
   const auto* const value = find<std::string>(name);
   if (value == nullptr) return std::string(*supported.begin());

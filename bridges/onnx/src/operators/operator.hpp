@@ -43,6 +43,7 @@ class NodeReader {
   /// Whether the node may have the attributes of fused.hpp, which none in a file may.
   bool is_fused() const { return !node_.fused.empty(); }
   std::int64_t output_count() const { return std::ssize(node_.outputs); }
+  bool has_input(std::size_t i) const { return i < node_.inputs.size() && !node_.inputs[i].empty(); }
   /// Whether anything reads output `i`.
   bool gives(std::size_t i) const { return i < node_.outputs.size() && !node_.outputs[i].empty(); }
 
@@ -67,6 +68,8 @@ class NodeReader {
   bool flag(const std::string& name, bool otherwise = false);
   /// Empty if the node lacks it.
   Shape integers(const std::string& name);
+  /// The same, for a list that newer opsets give as input 1 instead. Throws if the node has both.
+  Shape integers_before_input(const std::string& name);
   /// One of `supported`, of which the first is the default.
   std::string choice(const std::string& name, std::initializer_list<std::string_view> supported);
 

@@ -58,7 +58,7 @@ template <auto reduce>
 Function build_reduction(NodeReader& node) {
   const bool keeps_axes = node.flag("keepdims", true);
   const bool none_is_none = node.flag("noop_with_empty_axes");
-  return [=, attribute = node.integers("axes")](const Inputs& in) {
+  return [=, attribute = node.integers_before_input("axes")](const Inputs& in) {
     const Tensor& x = in[0];
     Shape axes = axes_in(in.has(1) ? in.integers(1) : attribute, x.dim());
     if (axes.empty() && !none_is_none) axes = logical_order(x.dim());

@@ -24,6 +24,12 @@ struct AxisScale {
   bool changes() const { return to != from || scale != 1; }
 };
 
+/// A file has 1.1 as a float32, which is a little more, and would put output 33 just before voxel 30.
+double as_it_was_written(double scale) {
+  const double decimal = std::round(scale * 1000) / 1000;
+  return static_cast<float>(decimal) == static_cast<float>(scale) ? decimal : scale;
+}
+
 class Resize {
  public:
   explicit Resize(NodeReader& node)
@@ -44,7 +50,7 @@ class Resize {
     const bool has_sizes = in.has(3) && in[3].numel() > 0;
     const std::vector<AxisScale> axes = scales_for(in[0], in.numbers(2), in.integers(3));
     if (const auto options = as_interpolation(axes, has_sizes && policy_ == "stretch")) {
-      return interpolate(in[0], *options);
+      return axes.size() == 3 ? interpolate(in[0].unsqueeze(3), *options).squeeze(3) : interpolate(in[0], *options);
     }
     Tensor y = in[0];
     for (std::int64_t axis = 0; axis < y.dim(); ++axis) {
@@ -59,6 +65,7 @@ class Resize {
     if (scales.empty() == sizes.empty() || scales.size() + sizes.size() != named.size()) {
       fail("{} axes need as many scales or sizes, but got {} and {}", named.size(), scales.size(), sizes.size());
     }
+    std::ranges::transform(scales, scales.begin(), as_it_was_written);
     std::vector<AxisScale> axes;
     for (const std::int64_t size : x.shape()) axes.push_back({static_cast<double>(size), static_cast<double>(size)});
     for (std::size_t i = 0; i < sizes.size(); ++i)
@@ -79,7 +86,8 @@ class Resize {
     return axes;
   }
 
-  std::optional<InterpolateOptions> as_interpolation(const std::vector<AxisScale>& axes, bool by_size) const {
+  std::optional<InterpolateOptions> as_interpolation(std::vector<AxisScale> axes, bool by_size) const {
+    if (axes.size() == 3) axes.push_back({1, 1});  // a line is an image of width 1
     if ((axes.size() != 4 && axes.size() != 5) || axes[0].changes() || axes[1].changes() || antialias_) return {};
     std::vector<std::int64_t> sizes;
     std::vector<double> factors;

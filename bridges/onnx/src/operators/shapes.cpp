@@ -71,8 +71,8 @@ Function build_flatten(NodeReader& node) {
 }
 
 // The axes are an attribute before opset 13, and an input from then on. Here none means all of size 1.
-Function build_squeeze(NodeReader& node) {
-  return [attribute = node.integers("axes")](const Inputs& in) {
+Function squeezing(const Shape& attribute) {
+  return [attribute](const Inputs& in) {
     Tensor y = in[0];
     const Shape axes = axes_in(in.has(1) ? in.integers(1) : attribute, y.dim());
     for (std::int64_t axis = y.dim() - 1; axis >= 0; --axis) {
@@ -84,13 +84,17 @@ Function build_squeeze(NodeReader& node) {
   };
 }
 
+Function build_squeeze(NodeReader& node) { return squeezing(node.integers_before_input("axes")); }
+
 // PyTorch's `squeeze` of a free axis. See `read_squeeze_if`.
 Function build_squeeze_if(NodeReader& node) {
-  return [squeeze = build_squeeze(node)](const Inputs& in) { return in[1].item() != 0 ? squeeze({{in[0]}}) : in[0]; };
+  return [squeeze = squeezing(node.integers("axes"))](const Inputs& in) {
+    return in[1].item() != 0 ? squeeze({{in[0]}}) : in[0];
+  };
 }
 
 Function build_unsqueeze(NodeReader& node) {
-  return [attribute = node.integers("axes")](const Inputs& in) {
+  return [attribute = node.integers_before_input("axes")](const Inputs& in) {
     Tensor y = in[0];
     Shape axes = in.has(1) ? in.integers(1) : attribute;
     if (!in.has(1) && axes.empty()) fail("it is given no axes");
@@ -137,7 +141,7 @@ Function build_concat(NodeReader& node) {
 Function build_split(NodeReader& node) {
   const std::int64_t parts = node.output_count();
   if (node.integer("num_outputs", parts) != parts) fail("num_outputs must be its {} outputs", parts);
-  return [parts, axis = node.integer("axis", 0), attribute = node.integers("split")](const Inputs& in) {
+  return [parts, axis = node.integer("axis", 0), attribute = node.integers_before_input("split")](const Inputs& in) {
     const std::int64_t length = in[0].size(axis);
     Shape sizes = in.has(1) ? in.integers(1) : attribute;
     if (sizes.empty()) {
