@@ -79,6 +79,8 @@ TEST_F(Ensembles, AverageTheProbabilitiesOfRunsOfAnyPlans) {
   }
   const fs::path other = variant("other", R"("label": 2)", R"("label": 3)");
   EXPECT_TRUE(throws([&] { vg::Segmenter::ensemble({run, other}); }, {"other", "[0, 1, 3]", "cannot be averaged"}));
+  const fs::path swapped = variant("swapped", "label 1", "label 2");
+  EXPECT_TRUE(throws([&] { vg::Segmenter::ensemble({run, swapped}); }, {"swapped", "\"label 2\" in another place"}));
   EXPECT_TRUE(throws([&] { vg::Segmenter::ensemble({}); }, {"at least one run"}));
 }
 
@@ -115,11 +117,26 @@ TEST_F(Ensembles, TheTableRanksAFoldersMasksAndKeepsItsEarlierRows) {
 
   // What a user has added is not overwritten.
   for (const std::string& edited :
-       {std::string("mask,doubt,checked by\n"), table + "\"clean.nii\",0.1000,1,1,fine\n"}) {
+       {std::string("mask,doubt,checked by\n"), table + "\"clean.nii\",0.1000,1,1,fine\n",
+        table + "\"clean.nii\",\"fine\",0.1000,1,1\n", table + "\"clean.nii\",0.1000,1,1,5\n",
+        std::string("mask,doubt,\"checked by\",\"ball ml\"\n")}) {
     folder.write("masks/doubt.csv", edited);
     EXPECT_TRUE(throws([&] { table_after("clean.nii", image); }, {"doubt.csv", "would be replaced"}));
     EXPECT_EQ(folder.read("masks/doubt.csv"), edited);
   }
+}
+
+TEST_F(Ensembles, TheTableHasTheRowsOfAnInterruptedCallInUtf8) {
+  const vg::Segmenter segmenter(run);
+  vg::write_nifti(folder / "M\xFCller \"a\".nii", image, geometry);
+  const auto interrupt = [](const vg::PredictedFile&) { throw vg::Error("interrupted"); };
+  EXPECT_TRUE(throws(
+      [&] {
+        segmenter.predict_files(folder / "M\xFCller \"a\".nii", folder / "masks", interrupt, {.doubt_table = true});
+      },
+      {"interrupted"}));
+  segmenter.predict_files(data / "imagesTr", folder / "masks", {}, {.doubt_table = true});
+  EXPECT_TRUE(contains(folder.read("masks/doubt.csv"), R"("M\xFCller ""a"".nii",)"));
 }
 
 class Folds : public DatasetTest {
@@ -162,6 +179,15 @@ TEST_F(Folds, ResumeToTheSameBitsWithTheCasesThatTheyStartedWith) {
   EXPECT_EQ(vg::train_segmenter(data, run, {.resume = true}).scored_cases, 4);
   for (const std::string fold : {"/fold_0", "/fold_1"})
     EXPECT_TRUE(weights("run" + fold) == weights("unbroken" + fold));
+}
+
+TEST_F(Folds, KeepANewLengthThroughAnotherStop) {
+  vg::train_segmenter(data, run, {.steps = 1, .folds = 2});
+  bool stop = false;
+  const auto note = [&](const vg::TrainingProgress&) { stop = true; };
+  vg::train_segmenter(data, run,
+                      {.steps = 3, .resume = true, .on_progress = note, .should_stop = [&] { return stop; }});
+  EXPECT_EQ(vg::train_segmenter(data, run, {.resume = true}).steps, 6);
 }
 
 TEST_F(Folds, ComeFromASplitFileOrAreRefusedBeforeAnythingIsWritten) {

@@ -81,4 +81,13 @@ TEST_F(FineTuning, KeepsTheSpacingUnlessTheScaleIsAnotherAndRefusesAnotherNetwor
   EXPECT_FALSE(fs::exists(folder / "new"));
 }
 
+TEST_F(FineTuning, KeepsTheSpacingOfTheSameTaskWhateverThePlannerWouldChoose) {
+  add_phantoms(2);
+  vg::train_segmenter(data, folder / "coarse", {.steps = 1, .validation = 0});
+  std::string plan = folder.read("coarse/plan.json");
+  folder.write("coarse/plan.json", plan.replace(plan.find("[1, 1, 1]"), 9, "[3, 3, 3]"));
+  vg::plan_segmenter(data, run, {.init = folder / "coarse"});
+  EXPECT_EQ(vg::segment::read_plan(run / "plan.json").spacing[0], 3);
+}
+
 }  // namespace

@@ -98,6 +98,21 @@ TEST(Planner, LesionsAreAugmentedMoreThanOrgansAndSpunUnlessTheyKeepToOneSide) {
   EXPECT_EQ(two.spin + two.structure_offset, 0);
 }
 
+TEST(Planner, AFewSmallLesionsKeepFineVoxelsAndPartlyDrawnMasksCountAsOrgans) {
+  Survey survey = {.voxels = {{0, 9000}}};
+  const auto add_case = [&](double side) {
+    const Structure lesion = {1, 1000, std::pow(side, 3), 1000, {side, side, side}, {{40, 160}}};
+    survey.cases.push_back({96, {1, 1, 1}, {{0, 500}}, {{0, 300}}, {lesion}});
+  };
+  for (const double side : {25, 30, 40, 50, 60}) add_case(side);
+  EXPECT_GT(make_plan({}, survey).spacing[0], 2.5);
+  for (const double side : {3, 3}) add_case(side);
+  EXPECT_EQ(make_plan({}, survey).spacing[0], 1);
+  EXPECT_NE(make_plan({}, survey).augmentation, Augmentation());
+  survey.partly_labeled = true;
+  EXPECT_EQ(make_plan({}, survey).augmentation, Augmentation());
+}
+
 TEST(Planner, EveryShapeGetsAPlanThatCanBeReadBack) {
   const ScratchFolder folder;
   vg::Generator generator(8);

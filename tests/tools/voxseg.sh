@@ -71,6 +71,9 @@ one_process() {
   exits 0 train data --out folds --folds 2 --steps 1 --init run
   says 'fold 1: Dice 0.'
   exits 2 predict folds --out together
+  exits 2 predict folds data/imagesTs/* --out together
+  cp -r data/imagesTs '[new]'
+  exits 0 predict folds '[new]' --out bracketed
   exits 0 predict folds padded data/imagesTs --out together --probabilities --mirror
   says '"phantom_006.nii.gz",' together/doubt.csv
   [[ -e together/probabilities/phantom_006.nii.gz ]] || fail "expected probabilities"

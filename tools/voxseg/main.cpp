@@ -112,16 +112,21 @@ void declare_train(CLI::App& command, Arguments& arguments) {
 }
 
 void declare_predict(CLI::App& command, Arguments& arguments) {
-  // The list takes every argument, so the last is moved to its own place afterwards.
-  command.add_option("RUN", arguments.runs, "A folder that `voxseg train` made. Several are averaged, as are folds")
+  command.add_option("RUN", arguments.first, "A folder that `voxseg train` made. Several are averaged, as are folds")
       ->required()
       ->type_name("");
-  command.add_option("IMAGE_OR_FOLDER", arguments.second, "A scan, or a folder of scans. It is required")
-      ->type_name("");
+  command.add_option("IMAGE_OR_FOLDER", arguments.second, "A scan, or a folder of scans")->required()->type_name("");
+  // With several runs, the scans' name comes last in this list. The first two names are not a part of it, because in a
+  // list CLI11 would strip the brackets off a name such as "[new]".
+  command.add_option("more", arguments.runs)->group("");
   command.callback([&arguments] {
-    if (arguments.runs.size() < 2) throw CLI::RequiredError("IMAGE_OR_FOLDER");
+    arguments.runs.insert(arguments.runs.begin(), {arguments.first, arguments.second});
     arguments.second = arguments.runs.back();
     arguments.runs.pop_back();
+    for (const std::string& run : arguments.runs) {
+      if (std::error_code unknown; arguments.runs.size() > 1 && std::filesystem::is_regular_file(run, unknown))
+        throw CLI::ValidationError(run, "is not a run folder; after the runs, give one scan or one folder of scans");
+    }
   });
   command.add_option("--out", arguments.out, "Where the masks go, each under its scan's name")
       ->required()

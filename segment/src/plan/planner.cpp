@@ -26,6 +26,8 @@ constexpr double voxels_across = 6;
 /// their masks come so near to the truth that the voxels' size limits them.
 constexpr double ample_across_lesions = 8;
 constexpr double ample_across_organs = 12;
+/// Sizes vary, so that the median can hide small structures. The thinnest tenth of them keep at least this many.
+constexpr double least_across_small_ones = 3;
 /// An axis is halved from one stage to the next only while it has at least this many voxels.
 constexpr double smallest_to_halve = 8;
 constexpr std::size_t most_stages = 5;
@@ -34,10 +36,9 @@ constexpr std::int64_t largest_width = 128;
 
 double smallest(const Lengths& spacing) { return std::min({spacing[0], spacing[1], spacing[2]}); }
 
-/// Coarsens until a scan has `most_voxels`, or its thinnest structure would be fewer than `across` voxels across. The
-/// finest axes go first, so that voxels become more like cubes.
-Lengths coarsen(const Lengths& native, const Lengths& extent, const Lengths& thinnest, double most_voxels,
-                double across) {
+/// Coarsens until a scan has `most_voxels`, or a voxel's side would pass the `longest`. The finest axes go first, so
+/// that voxels become more like cubes.
+Lengths coarsen(const Lengths& native, const Lengths& extent, double most_voxels, const Lengths& longest) {
   Lengths spacing = native;
   const auto voxels = [&] { return extent[0] / spacing[0] * extent[1] / spacing[1] * extent[2] / spacing[2]; };
   // The spacing grows by at least a quarter or not at all, since a smaller saving would not make up for the blur.
@@ -45,7 +46,7 @@ Lengths coarsen(const Lengths& native, const Lengths& extent, const Lengths& thi
     Lengths next = spacing;
     for (int axis = 0; axis < 3; ++axis) {
       next[axis] = level > 1.2 * native[axis] ? level : native[axis];
-      if (next[axis] != native[axis] && level * across > thinnest[axis]) return spacing;
+      if (next[axis] != native[axis] && level > longest[axis]) return spacing;
     }
     spacing = next;
   }
@@ -118,26 +119,32 @@ Plan make_plan(const DatasetFolder& dataset, const Survey& survey, double effort
 
   Lengths native = {};
   Lengths extent = {};  // of a scan, in millimetres
-  Lengths thinnest = {INFINITY, INFINITY, INFINITY};
+  // A mask that is partly drawn does not show how large its structure is.
+  const bool has_lesions = !survey.partly_labeled && are_lesions(structures);
+  const double ample = std::cbrt(effort) * (has_lesions ? ample_across_lesions : ample_across_organs);
+  Lengths sufficient = {INFINITY, INFINITY, INFINITY};  // the longest voxels that keep each structure `voxels_across`
+  Lengths generous = sufficient;                        // and those that keep it `ample`
   for (int axis = 0; axis < 3; ++axis) {
     native[axis] = tidy(median_of(survey.cases, [&](const CaseSummary& item) { return item.spacing[axis]; }));
     extent[axis] =
         tidy(median_of(survey.cases, [&](const auto& item) { return item.size[axis] * item.spacing[axis]; }));
     for (const auto& [label, found] : structures) {
-      const double thickness = median_of(found, [&](const Structure& item) { return item.thickness[axis]; });
-      thinnest[axis] = std::min(thinnest[axis], thickness);
+      std::vector<float> thickness(found.size());
+      std::ranges::transform(found, thickness.begin(), [&](const Structure& item) { return item.thickness[axis]; });
+      const double usual = median_of(found, [&](const Structure& item) { return item.thickness[axis]; });
+      sufficient[axis] = std::min(sufficient[axis], usual / voxels_across);
+      generous[axis] = std::min({generous[axis], usual / ample, percentile(thickness, 10) / least_across_small_ones});
     }
   }
   // Thick slices are stacked along D, whatever their plane: the kernels are fastest that way.
   const std::ptrdiff_t thick = std::ranges::max_element(native) - native.begin();
   if (native[thick] >= 2 * smallest(native)) {
     std::swap(plan.axes[0], plan.axes[thick]);
-    for (Lengths* values : {&native, &extent, &thinnest}) std::swap((*values)[0], (*values)[thick]);
+    for (Lengths* values : {&native, &extent, &sufficient, &generous}) std::swap((*values)[0], (*values)[thick]);
   }
 
-  const Lengths needed = coarsen(native, extent, thinnest, patches_per_scan * patch_voxels, voxels_across);
-  const double ample = are_lesions(structures) ? ample_across_lesions : ample_across_organs;
-  const Lengths affordable = coarsen(native, extent, thinnest, effort * small_patch_voxels, std::cbrt(effort) * ample);
+  const Lengths needed = coarsen(native, extent, patches_per_scan * patch_voxels, sufficient);
+  const Lengths affordable = coarsen(native, extent, effort * small_patch_voxels, generous);
   for (int axis = 0; axis < 3; ++axis) plan.spacing[axis] = tidy(std::max(needed[axis], affordable[axis]));
   double largest = 0;  // structure, in voxels of the plan
   for (const auto& [label, found] : structures) {
@@ -155,7 +162,7 @@ Plan make_plan(const DatasetFolder& dataset, const Survey& survey, double effort
   double patches = 1;
   for (int axis = 0; axis < 3; ++axis) patches *= extent[axis] / plan.spacing[axis] / plan.patch_size[axis];
   plan.overlap = patches > 8 ? 0.25 : 0.5;
-  plan_recipe(plan, structures);
+  plan_recipe(plan, structures, has_lesions);
   return plan;
 }
 

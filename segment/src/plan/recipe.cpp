@@ -22,10 +22,10 @@ bool are_lesions(const Structures& structures) {
   });
 }
 
-void plan_recipe(Plan& plan, const Structures& structures) {
+void plan_recipe(Plan& plan, const Structures& structures, bool has_lesions) {
   plan.muon_learning_rate = 0.02;
   plan.deep_supervision = 2;
-  if (!are_lesions(structures)) return;
+  if (!has_lesions) return;
 
   // The next lesion will be unlike those that were drawn, so they are varied far more, and until the end.
   plan.augmentation = {.rotation = 30, .scale = 0.8, .intensity = 0.4, .share = 0.9, .final_share = 0.6};

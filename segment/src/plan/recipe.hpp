@@ -9,6 +9,6 @@ namespace voxgrad::segment {
 bool are_lesions(const Structures& structures);
 
 /// Fills in those parts of a plan whose axes are chosen already.
-void plan_recipe(Plan& plan, const Structures& structures);
+void plan_recipe(Plan& plan, const Structures& structures, bool has_lesions);
 
 }  // namespace voxgrad::segment

@@ -4,9 +4,11 @@
 #include <fstream>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "atomic_file.hpp"
 #include "fail.hpp"
+#include "folders/scan_files.hpp"
 #include "text/text.hpp"
 
 namespace voxgrad::segment {
@@ -26,7 +28,28 @@ double possible_dice(double ml, Range usual) {
   return ml == nearest ? 1 : 2 * std::min(ml, nearest) / (ml + nearest);
 }
 
-std::string mask_field(const Path& mask) { return csv_text(printable(mask.filename().string())); }
+std::string mask_field(const Path& mask) { return csv_text(printable(case_name(mask) + scan_extension(mask))); }
+
+/// Takes a field that `csv_text` wrote off the front of a line. It is empty if the line starts with anything else.
+std::string_view take_text(std::string_view& line) {
+  std::size_t end = 0;
+  while (line.substr(end).starts_with('"') && line.find('"', end + 1) != std::string_view::npos) {
+    end = line.find('"', end + 1) + 1;  // a doubled quote reads as the start of another piece
+  }
+  return std::exchange(line, line.substr(end)).substr(0, end);
+}
+
+/// How many structures a header of this table names, or 0 if it is not one.
+std::int64_t count_structures(std::string_view header) {
+  constexpr std::string_view start = "mask,doubt";
+  if (!header.starts_with(start)) return 0;
+  std::int64_t count = 0;
+  for (header.remove_prefix(start.size()); header.starts_with(','); ++count) {
+    header.remove_prefix(1);
+    if (!take_text(header).ends_with(" ml\"")) return 0;
+  }
+  return header.empty() ? count : 0;
+}
 
 }  // namespace
 
@@ -60,19 +83,20 @@ DoubtTable::Rows DoubtTable::read_rows() const {
     fail("{}: would be replaced, but is not as voxseg wrote it; rename it, or choose another folder", file_.string());
   };
   std::ifstream in(file_, std::ios::binary);
-  std::string line;
-  std::getline(in, line);
-  require(line.starts_with("mask,doubt,\"") && line.ends_with(" ml\""));
-  if (line != header_) return {};  // its rows are about other structures
+  std::string header;
+  std::getline(in, header);
+  const std::int64_t structures = count_structures(header);
+  require(structures > 0);
 
   std::set<std::string> masks;
   for (const Path& mask : std::filesystem::directory_iterator(file_.parent_path())) masks.insert(mask_field(mask));
   Rows rows;
-  while (std::getline(in, line)) {
-    const std::size_t numbers = line.rfind('"') + 1;
-    require(line.starts_with('"') && numbers < line.size() &&
-            line.find_first_not_of("0123456789.,e+-", numbers) == std::string::npos);
-    if (masks.contains(line.substr(0, numbers))) rows[line.substr(0, numbers)] = line.substr(numbers);
+  for (std::string line; std::getline(in, line);) {
+    std::string_view numbers = line;
+    const std::string mask(take_text(numbers));
+    require(!mask.empty() && numbers.find_first_not_of("0123456789.,e+-") == std::string_view::npos &&
+            std::ranges::count(numbers, ',') == 1 + structures);
+    if (header == header_ && masks.contains(mask)) rows[mask] = numbers;  // another header is about other structures
   }
   return rows;
 }
@@ -82,7 +106,12 @@ void DoubtTable::add(const PredictedFile& file) {
   for (const PredictedStructure& item : file.structures) row += fmt::format(",{:.7g}", item.ml);
 }
 
-void DoubtTable::save() const {
+void DoubtTable::save_if_due() {
+  if (clock_.seconds() >= next_save_) save();
+}
+
+void DoubtTable::save() {
+  const double start = clock_.seconds();
   Rows rows = added_;
   rows.merge(read_rows());  // only now, since another process may have been predicting into the folder too
   std::vector<std::pair<std::string, std::string>> ranked(rows.begin(), rows.end());
@@ -91,6 +120,7 @@ void DoubtTable::save() const {
   std::string csv = header_ + '\n';
   for (const auto& [mask, numbers] : ranked) csv += mask + numbers + '\n';
   write_atomically("saving", file_, csv);
+  next_save_ = start + 20 * (clock_.seconds() - start);
 }
 
 }  // namespace voxgrad::segment

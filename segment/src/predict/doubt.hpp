@@ -5,6 +5,7 @@
 #include <vector>
 #include <voxgrad/segmenter.hpp>
 
+#include "plan/stopwatch.hpp"
 #include "plan/training_scans.hpp"
 #include "predict/class_map.hpp"
 
@@ -24,7 +25,9 @@ class DoubtTable {
 
   void add(const PredictedFile& file);
   /// Writes the rows, the most doubtful first.
-  void save() const;
+  void save();
+  /// The same, as often as takes a twentieth of the time, so that an interrupted call leaves the table up to date.
+  void save_if_due();
 
  private:
   /// From the first field, which names the mask, to the numbers after it.
@@ -35,6 +38,8 @@ class DoubtTable {
   Path file_;
   std::string header_;
   Rows added_;
+  Stopwatch clock_;
+  double next_save_ = 0;
 };
 
 }  // namespace voxgrad::segment

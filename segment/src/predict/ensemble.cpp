@@ -35,7 +35,7 @@ bool prepare_alike(const Plan& a, const Plan& b) {
          std::ranges::equal(a.channels, b.channels, same_values);
 }
 
-/// Other names are only a warning, since "tumor" and "tumour" mean the same.
+/// Other names are only a warning, since "tumor" and "tumour" mean the same. A name in another place is an error.
 void check_can_average(const Plan& plan, const std::string& name, const Plan& first, const std::string& first_name) {
   if (plan.channels.size() != first.channels.size()) {
     fail("{}: takes {} channels, but {} takes {}, so they cannot be averaged", name, plan.channels.size(), first_name,
@@ -45,15 +45,20 @@ void check_can_average(const Plan& plan, const std::string& name, const Plan& fi
     fail("{}: has the labels {}, but {} has {}, so they cannot be averaged", name, plan.labels(), first_name,
          first.labels());
   }
-  const auto warn_of_names = [&](const auto& own, const auto& others) {
+  const auto compare_names = [&](const auto& own, const auto& others) {
     for (std::size_t i = 0; i < own.size(); ++i) {
       if (simplified(own[i].name) == simplified(others[i].name)) continue;
+      const auto is_namesake = [&](const auto& other) { return simplified(other.name) == simplified(own[i].name); };
+      if (std::ranges::any_of(others, is_namesake)) {
+        fail(R"({}: has "{}" in another place than {} has, so they cannot be averaged)", name, printable(own[i].name),
+             first_name);
+      }
       log_warning(fmt::format(R"({}: has "{}" where {} has "{}"; they are taken to be the same)", name,
                               printable(own[i].name), first_name, printable(others[i].name)));
     }
   };
-  warn_of_names(plan.channels, first.channels);
-  warn_of_names(plan.classes, first.classes);
+  compare_names(plan.channels, first.channels);
+  compare_names(plan.classes, first.classes);
 }
 
 }  // namespace
@@ -62,6 +67,9 @@ Ensemble::Ensemble(const std::vector<Path>& folders, bool mirror) : mirror_(mirr
   if (folders.empty()) fail("Segmenter::ensemble: expected at least one run, but got none");
   for (const Path& folder : folders) {
     for (const Path& run : RunFolder(folder).runs()) add(run, folders[0]);
+    if (const RunFolder folds(folder); folds.is_cross_validation() && !std::filesystem::exists(folds.validation)) {
+      log_warning(folder.string() + ": has not finished, and a fold that is hardly trained counts as much as the rest");
+    }
     if (mirror && !models_.back().plan.augmentation.mirror) {
       log_warning(folder.string() + ": was not trained on mirror images, so mirroring may make its masks worse");
     }

@@ -80,6 +80,10 @@ std::vector<PredictedFile> Segmenter::predict_files(const std::filesystem::path&
   if (options.doubt_table) table.emplace(folder, ensemble_->classes());
   std::optional<MaskFolder> maps;
   if (options.probabilities) maps.emplace(folder / probabilities_folder, images, listing.scans);
+  if (!maps && std::filesystem::is_directory(folder / probabilities_folder)) {
+    log_warning((folder / probabilities_folder).string() +
+                ": is from an earlier call, and may not match the new masks");
+  }
   if (const auto warning = listing.without(folder).warning()) log_warning(*warning);
 
   const InputFinder inputs(images, std::ssize(ensemble_->plan().channels), options_.io);
@@ -103,6 +107,7 @@ std::vector<PredictedFile> Segmenter::predict_files(const std::filesystem::path&
       const std::string cause = error.what();
       result.problem = cause.find(file.filename().string()) == std::string::npos ? file.string() + ": " + cause : cause;
     }
+    if (table) table->save_if_due();
     results.push_back(result);
     if (on_file) on_file(result);
   }

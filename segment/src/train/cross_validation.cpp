@@ -61,6 +61,7 @@ class CrossValidation {
 
   /// Returns false if it was asked to stop.
   bool create() {
+    if (options_.resume && folder_.is_run()) refuse_change(folder_, "number of folds");
     folder_.check_is_free();
     latest_ = open_run(dataset_, folder_, options_);
     // If files are missing, the survey will say so.
@@ -109,7 +110,25 @@ class CrossValidation {
       if (read_plan(fold.plan).labels() != plan.labels()) fail("{}: has other classes than fold 0", fold.plan.string());
     }
     if (options_.minutes != stored.minutes) minutes_ = options_.minutes;
+    if (minutes_ || options_.steps) store_new_length();
     return true;
+  }
+
+  /// Tells every fold at once, so that new minutes or steps still hold if this command is stopped too.
+  void store_new_length() const {
+    std::vector<RunSetup> folds;
+    for (std::int64_t number = 0; number < *options_.folds; ++number) {
+      folds.push_back(open_run(dataset_, RunFolder(folder_.fold(number)), options_for(number)));
+      if (!folds.back().dataset.problems.empty()) return;  // the survey will report them
+    }
+    for (std::int64_t number = 0; number < *options_.folds; ++number) {
+      const RunFolder fold(folder_.fold(number));
+      RunSetup& setup = folds[number];
+      if (minutes_) setup.settings.minutes = *minutes_ / *options_.folds;
+      const Plan plan = read_plan(fold.plan);
+      fold.write_settings(setup.settings, plan, setup.dataset, setup.split, fold.read_training_scans(plan));
+    }
+    folder_.write_folds({.folds = *options_.folds, .minutes = minutes_});
   }
 
   SegmenterTrainingOptions options_for(std::int64_t number) const {

@@ -13,8 +13,8 @@
 namespace voxgrad::segment {
 namespace {
 
-/// The old spacing is kept unless the new data asks for voxels whose sides are this many times longer or shorter.
-constexpr double spacing_slack = 2;
+/// Whether one of two lengths is over twice the other.
+bool is_another_scale(double a, double b) { return a > 2 * b || b > 2 * a; }
 
 template <class Item, class Matches>
 std::optional<std::int64_t> find_place(const std::vector<Item>& items, const Matches& matches) {
@@ -50,19 +50,32 @@ std::optional<std::int64_t> old_class(const Plan& plan, std::int64_t c, const Pl
 
 }  // namespace
 
-Plan plan_fine_tuning(Plan own, const Plan& source) {
+Plan plan_fine_tuning(Plan own, const Survey& survey, const Model& model) {
+  const Plan& source = model.plan;
   bool same_classes = true;
   for (std::int64_t c = 0; c < std::ssize(own.classes); ++c) same_classes &= old_class(own, c, source).has_value();
-  for (PlanChannel& channel : own.channels) {
+  for (std::size_t c = 0; c < own.channels.size(); ++c) {
+    PlanChannel& channel = own.channels[c];
     const auto place = find_by_name(source.channels, channel.name);
     // A window lies around the old structures' values, and might hide new ones.
-    if (place && (same_classes || channel.normalization != Normalization::Window)) channel = source.channels[*place];
+    if (!place || (!same_classes && channel.normalization == Normalization::Window)) continue;
+    if (channel.name == std::to_string(c) && channel.normalization != source.channels[*place].normalization) {
+      log_warning(
+          fmt::format("channel {} is normalised as in the first run, though its values suggest another way; "
+                      "if it is another modality, name it in dataset.json",
+                      c));
+    }
+    channel = source.channels[*place];
   }
 
+  // A plan's spacing also depends on the run's length, so alone it does not show that the data is on another scale.
+  const auto scan_side = [](const TrainingScans& scans) { return std::sqrt(scans.extent.low * scans.extent.high); };
+  const bool same_task =
+      same_classes && !is_another_scale(scan_side(describe_scans(survey.cases)), scan_side(model.training_scans));
   const auto voxel_side = [](const Lengths& spacing) { return std::cbrt(spacing[0] * spacing[1] * spacing[2]); };
   const double ratio = voxel_side(own.spacing) / voxel_side(source.spacing);
   own.spacing = source.spacing;
-  if (ratio > spacing_slack || ratio < 1 / spacing_slack) {
+  if (!same_task && is_another_scale(ratio, 1)) {
     log_info(fmt::format("these cases are on another scale, so the voxels are made {:.3g} times as long", ratio));
     for (double& length : own.spacing) length = tidy(length * ratio);
   }

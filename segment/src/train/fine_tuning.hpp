@@ -7,9 +7,9 @@
 
 namespace voxgrad::segment {
 
-/// The plan that the new data would get, but with the network of `source`, and with scans prepared as that has learned
+/// The plan that the new data would get, but with the network of `model`, and with scans prepared as that has learned
 /// to see them, as far as they allow.
-Plan plan_fine_tuning(Plan own, const Plan& source);
+Plan plan_fine_tuning(Plan own, const Survey& survey, const Model& model);
 
 /// The weights of `source`, refitted to `plan`. Throws, starting with `name`, if the plan has another network.
 StateDict transfer_weights(const Model& source, const Plan& plan, const std::string& name);

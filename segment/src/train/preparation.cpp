@@ -58,6 +58,13 @@ void warn_if_already_seen(const RunSetup& setup, const SegmenterTrainingOptions&
       options.init.string(), seen.size(), list_names(setup.dataset.cases, seen)));
 }
 
+void warn_if_no_longer_ignored(const RunSetup& setup, const SegmenterTrainingOptions& options) {
+  const std::optional<std::int32_t> label = RunFolder(options.init).read_settings().ignore_label;
+  if (!label || !setup.survey.voxels.contains(*label)) return;
+  log_warning(fmt::format("{}: ignored label {}, but this run will learn it, unless you ask to ignore it again",
+                          options.init.string(), *label));
+}
+
 RunSettings new_settings(const DatasetFolder& dataset, const SegmenterTrainingOptions& options) {
   const std::optional<std::int32_t> named = dataset.json.ignore_label;
   if (options.ignore_label && named && options.ignore_label != named) {
@@ -204,7 +211,7 @@ void plan_run(RunSetup& setup, const RunFolder& folder, const SegmenterTrainingO
   }
   const auto plan_for = [&](double effort) {
     Plan plan = source.empty() ? make_plan(setup.dataset, setup.survey, effort) : setup.plan;
-    if (source.empty() && init) plan = plan_fine_tuning(plan, init->plan);
+    if (source.empty() && init) plan = plan_fine_tuning(plan, setup.survey, *init);
     plan.augmentation.mirror |= options.mirror;
     return plan;
   };
@@ -213,6 +220,7 @@ void plan_run(RunSetup& setup, const RunFolder& folder, const SegmenterTrainingO
   if (init) {
     setup.initial_weights = transfer_weights(*init, setup.plan, options.init.string());
     warn_if_already_seen(setup, options);
+    warn_if_no_longer_ignored(setup, options);
   }
   // A training case can have a wrong spacing or offset too. It then stands out from the middle half of the cases.
   const TrainingScans typical = describe_scans(setup.survey.cases, cases.size() / 4);
