@@ -18,6 +18,9 @@ target_link_libraries(voxgrad_kernels PRIVATE Eigen3::Eigen hwy::hwy)  # so that
 target_compile_options(voxgrad_kernels PRIVATE ${voxgrad_optimise} -fno-math-errno)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(intrinsics <immintrin.h>)  # Highway includes it, and it takes longer to parse than all the rest
+  # With its generic tuning, g++ loads a voxel again for each multiply-add that uses it.
+  set_source_files_properties(src/kernels/conv/direct/depthwise.cpp PROPERTIES
+    COMPILE_OPTIONS -mtune=skylake-avx512 SKIP_PRECOMPILE_HEADERS ON)
 endif()
 voxgrad_precompile(voxgrad_kernels kernels ${intrinsics})
 # A user's spdlog may bring a copy of fmt of its own, which must not meet the library's in one translation unit.

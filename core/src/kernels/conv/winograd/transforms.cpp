@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "kernels/conv/gemm/block_sizes.hpp"
 #include "kernels/conv/winograd/schemes.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -112,6 +113,15 @@ HWY_INLINE void store_rows(const Vector* x, float* to, std::int64_t step) {
   if constexpr (Row + rows < F.core.rows) store_rows<F, Row + rows>(x, to, step);
 }
 
+/// Stores leave the core in order, so one that misses L1 holds up all the rest. Where each store fills a cache line of
+/// its own, it pays to ask for the lines a little earlier.
+template <const Factors& F>
+HWY_INLINE void prefetch_rows(const float* to, std::int64_t step) {
+  if constexpr (hn::MaxLanes(Tag()) == line_floats) {
+    for (int row = 0; row < F.core.rows; ++row) __builtin_prefetch(to + row * step);
+  }
+}
+
 template <const Factors& F>
 void apply(const Lines& from_lines, const Lines& to_lines, const Int3& counts) {
   const Lines from = from_lines;  // copies, which the stores below cannot alias
@@ -124,6 +134,7 @@ void apply(const Lines& from_lines, const Lines& to_lines, const Int3& counts) {
       std::int64_t left = count.w;
       do {
         Vector x[F.core.columns];
+        prefetch_rows<F>(out + 2 * to.step.w, to.element);
         load_columns<F>(in, from.element, x);
         store_rows<F>(x, out, to.element);
         in += from.step.w;
