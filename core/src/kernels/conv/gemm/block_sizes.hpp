@@ -29,6 +29,9 @@ constexpr std::int64_t l1_floats = 4096;
 /// It prefetches B this far ahead, which covers the wait for L3. Much further, and those lines crowd out others.
 constexpr std::int64_t prefetch_floats = 256;
 
+/// A Winograd transform prefetches what it will store this many steps later. Anything from one to four does as well.
+constexpr std::int64_t prefetch_transform_steps = 2;
+
 /// The most destination channels in a block. L1 then holds 64 rows of B, over which storing the sums costs little.
 constexpr std::int64_t widest_block = 64;
 
