@@ -54,9 +54,9 @@ if(NOT VOXGRAD_SANITIZE AND NOT BUILD_SHARED_LIBS)
 endif()
 
 target_include_directories(data_tests PRIVATE ${PROJECT_SOURCE_DIR}/data/internal)
-target_include_directories(segment_tests PRIVATE ${PROJECT_SOURCE_DIR}/data/internal ${PROJECT_SOURCE_DIR}/segment/src)
+target_include_directories(voxseg_tests PRIVATE ${PROJECT_SOURCE_DIR}/data/internal ${PROJECT_SOURCE_DIR}/voxseg/src)
 if(TARGET voxseg)
-  add_test(NAME tools.voxseg COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/voxseg.sh $<TARGET_FILE:voxseg>)
+  add_test(NAME voxseg.cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/voxseg/cli.sh $<TARGET_FILE:voxseg>)
 endif()
 
 if(VOXGRAD_INSTALL AND NOT VOXGRAD_SANITIZE AND NOT CMAKE_CROSSCOMPILING)

@@ -90,7 +90,8 @@ navigation = [
     {"Lessons": pages("docs/walkthroughs/README.md", "docs/walkthroughs/*.md")},
     {"Workshop": pages("docs/workshop.md")[0]},
     {"Convolution explorer": pages("docs/explorer.html")[0]},
-    {"Guides": pages("docs/install.md", "docs/*.md", "CONTRIBUTING.md")},
+    {"voxseg": pages("voxseg/README.md", "voxseg/docs/*.md")},
+    {"Guides": pages("docs/install.md", "docs/*.md", "CHANGELOG.md", "CONTRIBUTING.md")},
     {"Reference": [*pages("docs/reference/*.md"), "api.md"]},
 ]
 stage(ROOT / "docs/site/style.css")

@@ -3,7 +3,7 @@ set(VOXGRAD_FUZZ_SECONDS 600 CACHE STRING "How long the fuzz target runs each pa
 set(root ${PROJECT_SOURCE_DIR})
 
 add_executable(fuzz_parsers parsers.cpp)
-target_include_directories(fuzz_parsers PRIVATE ${root}/io/src ${root}/io/internal ${root}/data/internal ${root}/segment/src)
+target_include_directories(fuzz_parsers PRIVATE ${root}/io/src ${root}/io/internal ${root}/data/internal ${root}/voxseg/src)
 target_link_libraries(fuzz_parsers PRIVATE test_support)
 target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 voxgrad_use_internals(fuzz_parsers)
@@ -23,11 +23,11 @@ endif()
 set(parsers core/src/connection_table
   io/src/bytes/elements io/src/bytes/input_file io/src/checkpoints/checkpoint
   io/src/formats/nifti/read io/src/formats/npy io/src/formats/safetensors
-  segment/src/plan/plan data/src/text/json data/src/text/text)
+  voxseg/src/plan/plan data/src/text/json data/src/text/text)
 list(TRANSFORM parsers REPLACE ".+" "${root}/\\0.cpp")
-set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_data voxgrad_segment
+set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_data voxgrad_voxseg
   APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
-set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_data voxgrad_segment
+set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_data voxgrad_voxseg
   PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 
 if(TARGET voxgrad::onnx)

@@ -45,7 +45,7 @@ if(TARGET data_parallel)
 endif()
 
 if(TARGET voxseg)
-  add_test(NAME mpi.voxseg COMMAND ${PROJECT_SOURCE_DIR}/tests/tools/voxseg.sh $<TARGET_FILE:voxseg>
+  add_test(NAME mpi.voxseg COMMAND ${PROJECT_SOURCE_DIR}/tests/voxseg/cli.sh $<TARGET_FILE:voxseg>
            ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2)
   set_tests_properties(mpi.voxseg PROPERTIES ENVIRONMENT "${environment}" PROCESSORS 2 TIMEOUT 300)
 endif()

@@ -1,4 +1,4 @@
-// The files of a run. docs/voxseg.md describes them; every later release reads them.
+// The files of a run. voxseg/README.md describes them; every later release reads them.
 #pragma once
 #include <cstdint>
 #include <optional>

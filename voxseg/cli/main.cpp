@@ -1,4 +1,4 @@
-// voxseg: from a folder of labelled scans to masks. This file is its command line; segment/ does the work.
+// voxseg: from a folder of labelled scans to masks. This file is its command line; ../src does the work.
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <iostream>

@@ -26,7 +26,7 @@ struct PredictedStructure {
   std::int32_t label = 0;
   std::string name = {};
   double ml = 0;     ///< its volume, in millilitres
-  double doubt = 0;  ///< from 0, if the model is sure of it, to 1. docs/voxseg.md has the formula
+  double doubt = 0;  ///< from 0, if the model is sure of it, to 1. voxseg/README.md has the formula
 };
 
 /// All that the model has to say of one scan.

@@ -14,7 +14,7 @@ namespace {
 /// `run` is the stored run of version 1, which has been trained on phantoms.
 class Ensembles : public DatasetTest {
  protected:
-  Ensembles() { fs::copy(VOXGRAD_SOURCE_DIR "/tests/segment/version1", folder.path(), fs::copy_options::recursive); }
+  Ensembles() { fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version1", folder.path(), fs::copy_options::recursive); }
 
   /// A copy of the run, with one piece of its plan's text replaced.
   fs::path variant(const std::string& name, const std::string& from, const std::string& to) {

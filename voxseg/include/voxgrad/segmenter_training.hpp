@@ -1,5 +1,5 @@
 // From a folder of labelled scans to a run folder that `Segmenter` opens. This is all that `voxseg train` does, and
-// docs/voxseg.md describes the datasets, the plan and the folder.
+// voxseg/README.md describes the datasets, the plan and the folder.
 #pragma once
 #include <cstdint>
 #include <filesystem>

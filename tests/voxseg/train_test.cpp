@@ -166,7 +166,7 @@ TEST_F(Runs, ATimeLimitThatLoadingUsesUpIsRefused) {
 }
 
 TEST_F(Runs, AVersion1FolderStillPredictsAndResumes) {
-  fs::copy(VOXGRAD_SOURCE_DIR "/tests/segment/version1", folder.path(), fs::copy_options::recursive);
+  fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version1", folder.path(), fs::copy_options::recursive);
   const Tensor mask = vg::Segmenter(run).predict(data / "imagesTr/phantom_000.nii.gz").data;
   // Another processor may round a few close calls the other way.
   EXPECT_GT(vg::mean_dice(mask, vg::read_nifti(folder / "phantom_000.nii.gz", DType::UInt8).data, 3), 0.98);
@@ -180,8 +180,8 @@ TEST_F(Runs, AVersion1FolderStillPredictsAndResumes) {
 
 TEST_F(Runs, AVersion2FolderStillPredictsAndResumes) {
   // It is a cross-validation of two folds, which were fine-tuned from a small run on the dataset of version 1.
-  fs::copy(VOXGRAD_SOURCE_DIR "/tests/segment/version1/data", data, fs::copy_options::recursive);
-  fs::copy(VOXGRAD_SOURCE_DIR "/tests/segment/version2", folder.path(), fs::copy_options::recursive);
+  fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version1/data", data, fs::copy_options::recursive);
+  fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version2", folder.path(), fs::copy_options::recursive);
   const Tensor mask = vg::Segmenter(run).predict(data / "imagesTr/phantom_000.nii.gz").data;
   EXPECT_GT(vg::mean_dice(mask, vg::read_nifti(folder / "phantom_000.nii.gz", DType::UInt8).data, 3), 0.98);
   const std::string plan = folder.read("run/fold_1/plan.json");

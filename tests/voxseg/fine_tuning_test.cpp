@@ -12,7 +12,7 @@ namespace {
 /// `source` is the stored run of version 1, which has been trained on phantoms.
 class FineTuning : public DatasetTest {
  protected:
-  FineTuning() { fs::copy(VOXGRAD_SOURCE_DIR "/tests/segment/version1/run", source); }
+  FineTuning() { fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version1/run", source); }
 
   fs::path source = folder / "source";
 };

@@ -23,7 +23,7 @@ struct Range {
   double high = 0;
 };
 
-/// How a channel's values are brought to a range that a network trains well on. docs/voxseg.md has the formulas.
+/// How a channel's values are brought to a range that a network trains well on. voxseg/README.md has the formulas.
 enum class Normalization {
   PerCase,     ///< a z-score of each scan, which outliers do not spoil
   PerCaseLog,  ///< the same of the logarithm, for values that span orders of magnitude
