@@ -3,7 +3,7 @@ target_include_directories(voxgrad_voxseg PRIVATE ${PROJECT_SOURCE_DIR}/io/inter
 target_link_libraries(voxgrad_voxseg PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Only these files loop over voxels.
-set(voxel_loops dataset/label_map dataset/phantoms metrics/dice metrics/evaluation metrics/hausdorff metrics/surface
+set(voxel_loops dataset/label_map dataset/phantoms metrics/dice metrics/mask_pair metrics/hausdorff metrics/surface
   plan/normalization plan/survey predict/class_map train/step/augmentation)
 list(TRANSFORM voxel_loops REPLACE ".+" "src/\\0.cpp")
 voxgrad_optimise_loops(${voxel_loops})

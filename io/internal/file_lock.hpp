@@ -14,4 +14,17 @@ enum class LockResult {
 /// Locks the file at `path` without waiting. `descriptor` must be open for writing, since NFS locks nothing else.
 LockResult try_lock(int descriptor, const std::filesystem::path& path);
 
+/// Waits for the lock on a file, which it makes if there is none, and holds it for as long as it lives. On a file
+/// system that has no locks it waits for nothing.
+class FileLock {
+ public:
+  explicit FileLock(const std::filesystem::path& path);
+  ~FileLock();
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+
+ private:
+  int descriptor_;
+};
+
 }  // namespace voxgrad

@@ -55,9 +55,9 @@ TEST_F(Datasets, NoKeyOfASplitFileIsPassedOver) {
 
 TEST_F(Datasets, DatasetJsonIsUnderstoodOrItsKeyIsNamed) {
   const auto read = [&](const std::string& json) { return read_dataset_json(folder.write("dataset.json", json)); };
-  EXPECT_EQ(read(R"({"labels": {"Ignore": 2}})").ignore_label, 2);
-  EXPECT_EQ(read(R"({"labels": {"2": "ignore"}})").ignore_label, 2);
-  EXPECT_EQ(read(R"({"Labels": {"3": "Background "}})").background_label, 3);
+  EXPECT_EQ(read(R"({"labels": {"Ignore": 2}})").labels.ignored, 2);
+  EXPECT_EQ(read(R"({"labels": {"2": "ignore"}})").labels.ignored, 2);
+  EXPECT_EQ(read(R"({"Labels": {"3": "Background "}})").labels.background, 3);
   EXPECT_EQ(read(R"({"Channel Names": ["T1"]})").channel_names, std::vector<std::string>{"T1"});
   EXPECT_TRUE(contains(read(R"({"lables": {}})").warnings.at(0), "lables"));
   EXPECT_TRUE(contains(read(R"({"labels": {"liver": 1, "cyst": 1}})").warnings.at(0), R"("cyst" and "liver")"));

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# voxseg.sh VOXSEG [MPIEXEC...]: the program as a user calls it or, given a launcher, as two ranks.
+# cli.sh VOXSEG [MPIEXEC...]: the program as a user calls it or, given a launcher, as two ranks.
 set -eu
 voxseg=$1
 launcher=("${@:2}")
@@ -69,9 +69,16 @@ one_process() {
 
   exits 2 train data --out folds --folds 2 --fold 1
   exits 0 train data --out folds --folds 2 --steps 1 --init run
-  says 'fold 1: Dice 0.'
+  says 'fold 0: Dice 0.'
+  says 'are not scored'
   exits 2 predict folds --out together
-  exits 2 predict folds data/imagesTs/* --out together
+  exits 2 predict folds data/imagesTs run --out together
+  exits 0 predict folds data/imagesTs/* --out several
+  exits 0 predict folds data/imagesTs --out several
+  says '4 of 4 scans had this model'
+  cp data/labelsTs/* several
+  exits 1 predict run data/imagesTs --out several
+  exits 0 predict run data/imagesTs --out several --overwrite
   cp -r data/imagesTs '[new]'
   exits 0 predict folds '[new]' --out bracketed
   exits 0 predict folds padded data/imagesTs --out together --probabilities --mirror

@@ -79,9 +79,34 @@ TEST_F(Ensembles, AverageTheProbabilitiesOfRunsOfAnyPlans) {
   }
   const fs::path other = variant("other", R"("label": 2)", R"("label": 3)");
   EXPECT_TRUE(throws([&] { vg::Segmenter::ensemble({run, other}); }, {"other", "[0, 1, 3]", "cannot be averaged"}));
-  const fs::path swapped = variant("swapped", "label 1", "label 2");
-  EXPECT_TRUE(throws([&] { vg::Segmenter::ensemble({run, swapped}); }, {"swapped", "\"label 2\" in another place"}));
   EXPECT_TRUE(throws([&] { vg::Segmenter::ensemble({}); }, {"at least one run"}));
+}
+
+TEST_F(Ensembles, RunsOfOtherStructuresOrModalitiesAreNotAveraged) {
+  const auto refuses = [](const fs::path& a, const fs::path& b, const std::string& cause) {
+    return throws([&] { vg::Segmenter::ensemble({a, b}); }, {cause, "cannot be averaged"});
+  };
+  EXPECT_TRUE(refuses(variant("liver", "label 1", "liver"), variant("kidney", "label 1", "kidney"), "\"kidney\""));
+  EXPECT_TRUE(refuses(run, variant("pet", R"("name": "0")", R"("name": "PET")"), "channel \"PET\""));
+  fs::remove_all(data / "imagesTr");
+  fs::remove_all(data / "labelsTr");
+  for (const char* part : {"imagesTr", "labelsTr"}) fs::create_directory(data / part);
+  for (const int side : {1, 3}) {
+    add("a.nii", phantom(0), spaced(side, side, side));
+    vg::train_segmenter(data, folder / std::to_string(side), {.steps = 1, .validation = 0});
+  }
+  EXPECT_TRUE(refuses(folder / "1", folder / "3", "ml of label 1"));
+}
+
+TEST_F(Ensembles, DamagedWeightsAreRefused) {
+  vg::StateDict weights = vg::load_safetensors(run / "weights.safetensors");
+  weights.at("encoder.0.norm1.weight").fill_(NAN);
+  vg::save_safetensors(run / "weights.safetensors", weights);
+  EXPECT_TRUE(throws([&] { vg::Segmenter{run}; }, {"weights.safetensors", "encoder.0.norm1.weight holds nan"}));
+  weights.at("encoder.0.norm1.weight").fill_(1);
+  weights.at("head.weight").fill_(3e38);
+  vg::save_safetensors(run / "weights.safetensors", weights);
+  EXPECT_TRUE(throws([&] { vg::Segmenter{run}; }, {"head.weight holds 3e+38"}));
 }
 
 TEST(Doubt, IsOneMinusTheDiceThatTheProbabilitiesAndTheVolumeLeadToExpect) {

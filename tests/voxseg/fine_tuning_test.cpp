@@ -18,16 +18,35 @@ class FineTuning : public DatasetTest {
 };
 
 TEST_F(FineTuning, StartsWhereTheFirstRunEndedAndLeavesItAlone) {
-  add_phantoms(2);
-  add("phantom_001.nii", phantom(2));
+  add_phantoms(3);
   const std::string before = folder.read("source/weights.safetensors");
-  const LogCapture log;
   const double tuned = vg::train_segmenter(data, run, {.steps = 3, .fold = 2, .init = source}).mean_dice;
-  EXPECT_TRUE(contains(log.text(), "their scores will be too high: phantom_001"));
   const double fresh = vg::train_segmenter(data, folder / "fresh", {.steps = 3, .fold = 2}).mean_dice;
   EXPECT_GT(tuned, fresh + 0.2);
   EXPECT_TRUE(throws([&] { vg::train_segmenter(data, source, {.init = source}); }, {"holds a run already"}));
   EXPECT_TRUE(folder.read("source/weights.safetensors") == before);
+}
+
+TEST_F(FineTuning, ScoresNoCaseThatAnEarlierRunHasLearnedFrom) {
+  const auto scored = [&](const std::string& name, const fs::path& init, std::int64_t fold) {
+    return vg::train_segmenter(data, folder / name, {.steps = 1, .validation = 0.5, .fold = fold, .init = init})
+        .scored_cases;
+  };
+  // The stored run is too old to know its scans by more than their names.
+  add("c0.nii", phantom(0));
+  add("phantom_001.nii", phantom(1));
+  EXPECT_EQ(scored("second", source, 1), 0);
+  EXPECT_TRUE(contains(folder.read("second/report.html"), "learned from 1 of the held-out cases"));
+
+  // The second run knows c0 under any name, and passes on what the first had learned.
+  for (const char* part : {"imagesTr", "labelsTr"}) fs::rename(data / part / "c0.nii", data / part / "anna.nii");
+  EXPECT_EQ(scored("third", folder / "second", 0), 0);
+  EXPECT_EQ(scored("fourth", folder / "second", 1), 0);
+  for (const char* part : {"imagesTr", "labelsTr"}) fs::remove(data / part / "anna.nii");
+  add("c0.nii", phantom(2));
+  const LogCapture log;
+  EXPECT_EQ(scored("fifth", folder / "second", 0), 1);
+  EXPECT_TRUE(contains(log.text(), "their scores will be too high: c0"));
 }
 
 TEST_F(FineTuning, ResumesToTheSameBitsWithoutTheFirstRun) {

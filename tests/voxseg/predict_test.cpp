@@ -8,6 +8,7 @@
 
 #include "data/scratch_dataset.hpp"
 #include "support/log_capture.hpp"
+#include "support/machine.hpp"
 
 namespace fs = std::filesystem;
 
@@ -56,11 +57,26 @@ TEST_F(Predictions, NeverReplaceADatasetsOwnFiles) {
     EXPECT_TRUE(throws([&] { segmenter.predict_files(folder / "new", folder / out); }, {"dataset's own"})) << out;
   }
   fs::create_symlink(data / "labelsTr/c0.nii", folder / "links/c0.nii");
-  EXPECT_TRUE(contains(segmenter.predict_files(folder / "new", folder / "links").at(0).problem, "dataset's own"));
+  EXPECT_TRUE(contains(segmenter.predict_files(folder / "new", folder / "links").at(0).problem, "not replaced"));
   EXPECT_EQ(folder.read("data/labelsTr/c0.nii"), drawn);
   // Earlier predictions may be replaced, even inside the dataset's folder.
   for (int turn = 0; turn < 2; ++turn)
     EXPECT_EQ(segmenter.predict_files(folder / "new", data / "masks")[0].problem, "");
+}
+
+TEST_F(Predictions, NeedOnlyThreeFilesThatNameNoCase) {
+  add("Anna_1961.nii", phantom(0));
+  const vg::Prediction own = train().predict_with_probabilities(data / "imagesTr/Anna_1961.nii");
+  fs::create_directory(folder / "given");
+  for (const std::string name : {"plan.json", "model.json", "weights.safetensors"}) {
+    fs::copy(run / name, folder / "given");
+    EXPECT_FALSE(contains(folder.read("given/" + name), "Anna") ||
+                 contains(folder.read("given/" + name), folder.path()));
+  }
+  const vg::Prediction given =
+      vg::Segmenter(folder / "given").predict_with_probabilities(data / "imagesTr/Anna_1961.nii");
+  EXPECT_TRUE(is_identical(given.mask.data, own.mask.data));
+  EXPECT_EQ(given.doubt, own.doubt);
 }
 
 TEST_F(Predictions, WhatIsNotPredictedIsNamed) {
@@ -117,13 +133,17 @@ TEST_F(Predictions, AScanUnlikeTheTrainingDataGetsAWarning) {
   EXPECT_TRUE(contains(warnings(hounsfield(5), spaced(1, 1, 10)), "spacing"));
 }
 
-TEST_F(Predictions, ReportTheirProgressWindowByWindow) {
+TEST_F(Predictions, ReportTheirProgressThroughTheWindowsAndTheChoiceOfClasses) {
   add_phantoms(1);
   train();
   std::vector<double> fractions;
   const auto note = [&](const std::string& /*task*/, double fraction) { fractions.push_back(fraction); };
-  vg::Segmenter(run, {.on_task_progress = note}).predict(phantom(0, {12, 14, 40}).images, spaced(1, 1, 1));
-  EXPECT_EQ(fractions, (std::vector{0.0, 0.25, 0.5, 0.75, 1.0}));
+  // One window covers this scan, so nearly all the work is in bringing its answer to the fine voxels.
+  const vg::Segmenter segmenter(run, {.on_task_progress = note});
+  with_threads(1, [&] { segmenter.predict(vg::zeros({96, 112, 128}), spaced(0.125, 0.125, 0.125)); });
+  EXPECT_EQ(fractions.front(), 0);
+  EXPECT_EQ(fractions.back(), 1);
+  for (std::size_t i = 1; i < fractions.size(); ++i) EXPECT_NEAR(fractions[i] - fractions[i - 1], 0.15, 0.15);
 }
 
 }  // namespace

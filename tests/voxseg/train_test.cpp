@@ -1,4 +1,4 @@
-// Whole runs on tiny scans. voxseg.sh does the same through the program.
+// Whole runs on tiny scans. cli.sh does the same through the program.
 #include <atomic>
 #include <cmath>
 #include <thread>
@@ -174,7 +174,7 @@ TEST_F(Runs, AVersion1FolderStillPredictsAndResumes) {
   EXPECT_TRUE(contains(folder.read("run/plan.json"), R"("format_version": 1)"));
   EXPECT_FALSE(contains(folder.read("run/checkpoint.safetensors"), "muon"));
 
-  folder.write("run/run.json", R"({"format_version": 3})");
+  folder.write("run/run.json", R"({"format_version": 4})");
   EXPECT_TRUE(throws([&] { vg::Segmenter{run}; }, {"run.json", "newer"}));
 }
 
@@ -187,6 +187,19 @@ TEST_F(Runs, AVersion2FolderStillPredictsAndResumes) {
   const std::string plan = folder.read("run/fold_1/plan.json");
   EXPECT_EQ(vg::train_segmenter(data, run, {.steps = 52, .resume = true}).steps, 2 * 52);
   EXPECT_EQ(folder.read("run/fold_1/plan.json"), plan);
+}
+
+TEST_F(Runs, AVersion3FolderStillPredictsAndResumes) {
+  // It was fine-tuned from a fold of version 2, with a region and an ignored label.
+  fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version1/data", data, fs::copy_options::recursive);
+  fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version3", folder.path(), fs::copy_options::recursive);
+  const Tensor mask = vg::Segmenter(run).predict(data / "imagesTr/phantom_000.nii.gz").data;
+  EXPECT_GT(vg::mean_dice(mask, vg::read_nifti(run / "held_out/phantom_000.nii.gz", DType::UInt8).data, 3), 0.98);
+  const std::string notes = folder.read("run/model.json");
+  const vg::SegmenterTrainingResult result = vg::train_segmenter(data, run, {.steps = 52, .resume = true});
+  EXPECT_EQ(result.steps, 52);
+  EXPECT_EQ(result.regions.at(0).name, "either");
+  EXPECT_EQ(folder.read("run/model.json"), notes);
 }
 
 TEST(Supervision, AddsEachCoarserStageAtHalfTheWeightOfTheOneAbove) {

@@ -1,4 +1,4 @@
-// voxseg: from a folder of labelled scans to masks. This file is its command line; ../src does the work.
+// voxseg: from a folder of labelled scans to masks. This file is its command line; the library in ../src does the work.
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <iostream>
@@ -58,10 +58,12 @@ struct Arguments {
   std::string first;
   std::string second;
   std::string out;
-  std::vector<std::string> runs;
+  std::vector<std::string> more;
+  std::vector<std::filesystem::path> runs;
+  std::vector<std::filesystem::path> scans;
   bool plan_only = false;
   bool mirror = false;
-  bool probabilities = false;
+  vg::PredictFilesOptions files = {.doubt_table = true};
   std::vector<std::int64_t> size;
   vg::SegmenterTrainingOptions training = {.io = volume_io()};
   vg::EvaluateMasksOptions evaluation = {.io = volume_io()};
@@ -111,47 +113,65 @@ void declare_train(CLI::App& command, Arguments& arguments) {
   command.footer("Ctrl-C saves and stops. Under mpirun, the ranks train one model together.");
 }
 
+bool is_run(const std::filesystem::path& folder) {
+  std::error_code unknown;
+  return std::filesystem::exists(folder / "plan.json", unknown) ||
+         std::filesystem::exists(folder / "folds.json", unknown);
+}
+
 void declare_predict(CLI::App& command, Arguments& arguments) {
   command.add_option("RUN", arguments.first, "A folder that `voxseg train` made. Several are averaged, as are folds")
       ->required()
       ->type_name("");
-  command.add_option("IMAGE_OR_FOLDER", arguments.second, "A scan, or a folder of scans")->required()->type_name("");
-  // With several runs, the scans' name comes last in this list. The first two names are not a part of it, because in a
-  // list CLI11 would strip the brackets off a name such as "[new]".
-  command.add_option("more", arguments.runs)->group("");
+  command.add_option("IMAGE_OR_FOLDER", arguments.second, "Scans, or folders of scans")->required()->type_name("");
+  // The first two names are not a part of this list, because in a list CLI11 would strip the brackets off a name such
+  // as "[new]".
+  command.add_option("more", arguments.more)->group("");
   command.callback([&arguments] {
-    arguments.runs.insert(arguments.runs.begin(), {arguments.first, arguments.second});
-    arguments.second = arguments.runs.back();
-    arguments.runs.pop_back();
-    for (const std::string& run : arguments.runs) {
-      if (std::error_code unknown; arguments.runs.size() > 1 && std::filesystem::is_regular_file(run, unknown))
-        throw CLI::ValidationError(run, "is not a run folder; after the runs, give one scan or one folder of scans");
+    arguments.runs = {arguments.first};
+    arguments.more.insert(arguments.more.begin(), arguments.second);
+    for (const std::string& name : arguments.more) {
+      if (!is_run(name)) {
+        arguments.scans.emplace_back(name);
+      } else if (arguments.scans.empty()) {
+        arguments.runs.emplace_back(name);
+      } else {
+        throw CLI::ValidationError(name, "is a run, but comes after a scan; give the runs first");
+      }
     }
+    if (arguments.scans.empty()) throw CLI::RequiredError("IMAGE_OR_FOLDER");
   });
   command.add_option("--out", arguments.out, "Where the masks go, each under its scan's name")
       ->required()
       ->type_name("FOLDER");
-  command.add_flag("--probabilities", arguments.probabilities, "Also write each class's, into FOLDER/probabilities");
+  command.add_flag("--probabilities", arguments.files.probabilities,
+                   "Also write each class's, into FOLDER/probabilities");
   command.add_flag("--mirror", arguments.mirror,
                    "Average over mirror images; for a run that was trained with --mirror");
-  command.footer("FOLDER/doubt.csv ranks the masks by the model's doubt, and gives each structure's volume.");
+  command.add_flag("--overwrite", arguments.files.overwrite,
+                   "Replace any file that has a mask's name, even a corrected mask");
+  command.footer(
+      "Scans that this model has done are skipped, and only unchanged masks of the same scans are replaced.\n"
+      "FOLDER/doubt.csv ranks the masks by the model's doubt, and gives each structure's volume.");
 }
 
 int predict(const Arguments& arguments) {
   const vg::Segmenter segmenter = vg::Segmenter::ensemble(
-      {arguments.runs.begin(), arguments.runs.end()},
-      {.on_task_progress = show_task_progress(), .io = volume_io(), .mirror = arguments.mirror});
+      arguments.runs, {.on_task_progress = show_task_progress(), .io = volume_io(), .mirror = arguments.mirror});
   int failures = 0;
+  int skipped = 0;
   const auto tell = [&](const vg::PredictedFile& file) {
     if (file.problem.empty()) {
+      skipped += file.skipped ? 1 : 0;
       std::cout << file.mask.string() << std::endl;
     } else {
       complain(file.problem);
       ++failures;
     }
   };
-  const auto files = segmenter.predict_files(arguments.second, arguments.out, tell,
-                                             {.probabilities = arguments.probabilities, .doubt_table = true});
+  const auto files = segmenter.predict_files(arguments.scans, arguments.out, tell, arguments.files);
+  if (skipped > 0)
+    std::cerr << skipped << " of " << files.size() << " scans had this model's mask already, and were skipped\n";
   if (failures > 0) complain(std::to_string(failures) + " of " + std::to_string(files.size()) + " scans got no mask");
   return failures > 0 ? failed : 0;
 }
@@ -163,7 +183,9 @@ void declare_evaluate(CLI::App& command, Arguments& arguments) {
   command.add_option("--ignore-label", arguments.evaluation.ignore_label, "Leave out voxels with this true label")
       ->type_name("V")
       ->transform(decimal<std::int32_t>());
-  command.add_option("--background", arguments.evaluation.background, "The label that is not scored (default 0)")
+  command
+      .add_option("--background", arguments.evaluation.background,
+                  "The label that is not scored (default: as in training, or 0)")
       ->type_name("V")
       ->transform(decimal<std::int32_t>());
 }

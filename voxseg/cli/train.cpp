@@ -80,6 +80,9 @@ int train(const std::string& dataset, const std::string& run, vg::SegmenterTrain
   for (const vg::ClassDice& score : result.classes) {
     if (!std::isnan(score.dice)) std::printf("  Dice %.4f  %s\n", score.dice, score.name.c_str());
   }
+  for (const vg::RegionDice& score : result.regions) {
+    if (!std::isnan(score.dice)) std::printf("  Dice %.4f  %s (a region)\n", score.dice, score.name.c_str());
+  }
   std::printf("mean Dice %.4f\n", result.mean_dice);
   return 0;
 }

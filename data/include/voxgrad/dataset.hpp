@@ -52,6 +52,7 @@ class Dataset {
 
  protected:
   explicit Dataset(detail::SampleSource source);
+  void set_source(detail::SampleSource source);
 
  private:
   std::shared_ptr<const detail::SampleSource> source_;
@@ -59,6 +60,7 @@ class Dataset {
 
 /// Reads its samples from a list of files. A mask must lie on the grid of its scan, but may store its axes in another
 /// order. NaN and infinite voxels become the lowest value of their channel, with a warning.
+/// Masks that 3D Slicer saved may be cropped or in layers, and a segment's name gives it one label in all of them.
 struct ImageDataset : Dataset {
   explicit ImageDataset(std::vector<CaseFiles> cases, VolumeIO io = {});
 };
@@ -70,7 +72,7 @@ class DecathlonDataset : public Dataset {
   /// Throws one error that lists every file that is missing or has no partner.
   explicit DecathlonDataset(const std::filesystem::path& folder, VolumeIO io = {});
 
-  /// What dataset.json says. They are empty if it does not.
+  /// What dataset.json says. They are empty if it does not, but that the segments of Slicer's masks name their labels.
   const std::vector<std::string>& channel_names() const { return channel_names_; }
   const std::map<std::int32_t, std::string>& label_names() const { return label_names_; }
   std::optional<std::int32_t> ignore_label() const { return ignore_label_; }

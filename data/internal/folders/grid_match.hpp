@@ -17,6 +17,17 @@ bool has_placement(const VolumeGeometry& geometry);
 /// There is none if the two grids differ by more than a quarter of a voxel.
 std::optional<AxisOrder> match_grid(const VolumeHeader& mask, const VolumeHeader& scan);
 
+/// Where a mask lies whose voxels are those of a scan, but that covers another box of them.
+struct PartOfGrid {
+  AxisOrder reorder;
+  Box box;  ///< in the scan's voxels. It may reach beyond the scan
+};
+
+std::optional<PartOfGrid> match_part(const VolumeHeader& mask, const VolumeHeader& scan);
+
+/// The grid of one box of a scan's voxels.
+VolumeHeader part_of(const VolumeHeader& scan, const Box& box);
+
 /// Says how two grids that do not match differ, in words that can follow the mask's name in a message.
 std::string describe_mismatch(const VolumeHeader& mask, const VolumeHeader& scan, const std::string& scan_name);
 

@@ -7,6 +7,7 @@
 
 #include "folders/grid_match.hpp"
 #include "folders/scan_files.hpp"
+#include "folders/segment_labels.hpp"
 
 namespace voxgrad::data {
 
@@ -19,13 +20,18 @@ class ScanFile {
   /// Reads the voxels, with their axes in the order in which `reference` stores its own. Throws unless the two files
   /// are on one grid.
   Tensor read_over(const ScanFile& reference, DType dtype) const;
-  /// The same for a mask, as Int32 (D, H, W).
-  Tensor read_labels_over(const ScanFile& reference) const;
+  /// The same for a mask, as Int32 (D, H, W). A segmentation of 3D Slicer may be cropped, or in layers, and its
+  /// segments get their labels by name.
+  Tensor read_labels_over(const ScanFile& reference, const SegmentLabels& labels) const;
+  /// Nothing unless it is such a segmentation.
+  std::optional<std::vector<MaskSegment>> segments() const;
 
   Path path;
   VolumeHeader header;
 
  private:
+  Tensor read(DType dtype) const;
+
   const VolumeIO* io_;
 };
 
@@ -39,7 +45,7 @@ Tensor read_channels(const ScanFile& first, const std::vector<Path>& others, con
 /// warning for each channel that had any. `files` are what the image was read from.
 std::vector<std::string> replace_non_finite(Tensor& image, const std::vector<Path>& files);
 
-/// Writes a volume through `io`, or as NIfTI if that has no writer.
-void write_scan(const Path& path, const Volume& volume, const VolumeIO& io);
+/// Writes a mask through `io`, or as NIfTI if that has no writer.
+void write_labels(const Path& path, const Volume& mask, const LabelNames& names, const VolumeIO& io);
 
 }  // namespace voxgrad::data

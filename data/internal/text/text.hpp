@@ -1,5 +1,7 @@
 // Turns the names that users give to cases and labels into safe text for each kind of output.
 #pragma once
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +19,10 @@ std::string printable(std::string_view text);
 std::string lower_case(std::string text);
 /// The text in lower case, without spaces and punctuation, so that "Channel names" and "channel_names" are equal.
 std::string simplified(std::string text);
+/// Whether the word equals one of the names, once both are simplified.
+bool is_one_of(const std::string& word, const std::vector<std::string>& names);
 
+std::optional<std::int32_t> parse_whole_number(std::string_view text);
 /// `value` with this many decimals, or `missing` if it is NaN.
 std::string fixed(double value, int decimals, std::string_view missing = "");
 

@@ -19,6 +19,8 @@ Affine reverse_inputs(Affine affine);
 Affine without_rounding_noise(Affine affine);
 /// The map that adds `shift` to a point.
 Affine translation(const Point& shift);
+/// The unit vector along the cross product. It is not finite if the two are parallel.
+Point unit_normal(const Point& a, const Point& b);
 /// The volume of one voxel. If the axes are not at right angles, it is less than the product of the voxel's sides.
 double voxel_volume(const Affine& affine);
 

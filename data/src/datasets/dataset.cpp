@@ -30,24 +30,26 @@ SampleSource from_function(std::int64_t size, std::function<Sample(std::int64_t)
   return {size, get, [](std::int64_t index) { return CaseFiles{.name = std::to_string(index)}; }};
 }
 
-Sample read_case(const CaseFiles& files, const VolumeIO& io) {
+Sample read_case(const CaseFiles& files, const VolumeIO& io, const SegmentLabels& segments) {
   const ScanFile first(files.images[0], io);
   Sample sample = {.image = read_channels(first, {files.images.begin() + 1, files.images.end()}, io),
                    .geometry = first.header.geometry,
                    .name = files.name};
   for (const std::string& warning : replace_non_finite(sample.image, files.images)) log_warning(warning);
-  if (!files.labels.empty()) sample.labels = ScanFile(files.labels, io).read_labels_over(first);
+  if (!files.labels.empty()) sample.labels = ScanFile(files.labels, io).read_labels_over(first, segments);
   return sample;
 }
 
-SampleSource from_files(std::vector<CaseFiles> given, VolumeIO io) {
+SampleSource from_files(std::vector<CaseFiles> given, VolumeIO io, const Labelling& known) {
+  const SegmentLabels segments = label_segments(given, io, known);
   for (CaseFiles& files : given) {
     if (files.images.empty()) fail("ImageDataset: the case \"{}\" has no image file", files.name);
     if (files.name.empty()) files.name = case_name(files.images[0]);
   }
   const auto cases = std::make_shared<const std::vector<CaseFiles>>(std::move(given));
-  const auto get = [cases, io = std::move(io)](std::int64_t index, const Transform& transform, Generator& generator) {
-    return transform(read_case((*cases)[index], io), generator);
+  const auto get = [cases, io = std::move(io), segments](std::int64_t index, const Transform& transform,
+                                                         Generator& generator) {
+    return transform(read_case((*cases)[index], io, segments), generator);
   };
   return {std::ssize(*cases), get, [cases](std::int64_t index) { return (*cases)[index]; }};
 }
@@ -63,7 +65,9 @@ SampleSource from_indices(const Dataset& dataset, std::vector<std::int64_t> give
 
 }  // namespace
 
-Dataset::Dataset(SampleSource source) : source_(std::make_shared<const SampleSource>(std::move(source))) {}
+Dataset::Dataset(SampleSource source) { set_source(std::move(source)); }
+
+void Dataset::set_source(SampleSource source) { source_ = std::make_shared<const SampleSource>(std::move(source)); }
 
 Dataset::Dataset(std::int64_t size, std::function<Sample(std::int64_t)> make)
     : Dataset(from_function(size, std::move(make))) {}
@@ -99,16 +103,17 @@ Sample Dataset::get(std::int64_t index, const Transform& transform, Generator& g
 }
 
 ImageDataset::ImageDataset(std::vector<CaseFiles> cases, VolumeIO io)
-    : Dataset(from_files(std::move(cases), std::move(io))) {}
+    : Dataset(from_files(std::move(cases), std::move(io), {})) {}
 
 DecathlonDataset::DecathlonDataset(const std::filesystem::path& folder, VolumeIO io) : Dataset(SampleSource()) {
-  const DatasetFolder found = find_cases(folder);
+  DatasetFolder found = find_cases(folder);
   for (const std::string& warning : found.warnings) log_warning(printable(warning));
   throw_problems(folder, found.problems);
-  Dataset::operator=(ImageDataset(found.cases, std::move(io)));
+  const Labelling& labels = found.json.labels;
   channel_names_ = found.json.channel_names;
-  label_names_ = found.json.label_names;
-  ignore_label_ = found.json.ignore_label;
+  label_names_ = labels.names.empty() ? label_segments(found.cases, io, labels).names() : labels.names;
+  ignore_label_ = labels.ignored;
+  set_source(from_files(std::move(found.cases), std::move(io), labels));
 }
 
 Subset::Subset(const Dataset& dataset, std::vector<std::int64_t> indices)

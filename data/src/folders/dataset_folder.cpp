@@ -68,7 +68,10 @@ std::vector<CaseFiles> cases_named_by_masks(const Path& images, const Path& labe
 
 /// A NIfTI file without its partner stops the training. A file of another format is often just a preview or an export.
 void report_unpaired(DatasetFolder& dataset, const Path& file, const std::string& what) {
-  const bool is_problem = scan_format(file) == "NIfTI" || !dataset.json.cases.empty();
+  const std::string_view format = scan_format(file);
+  if (format == "RTSTRUCT")
+    return dataset.problems.push_back(fmt::format("{}: {}", file.string(), why_unreadable(format).value_or("")));
+  const bool is_problem = format == "NIfTI" || !dataset.json.cases.empty();
   (is_problem ? dataset.problems : dataset.warnings).push_back(fmt::format("{}: {}", file.string(), what));
 }
 
@@ -136,9 +139,15 @@ DatasetFolder find_cases(const Path& folder) {
   }
   if (dataset.cases.empty() && dataset.problems.empty()) {
     fail("{}: holds no scans that have a mask; expected files such as .nii or .nii.gz{}", images.string(),
-         dataset.warnings.empty() ? "" : "\n  " + dataset.warnings.back());
+         dataset.warnings.empty() ? "" : fmt::format("\n  {}", fmt::join(dataset.warnings, "\n  ")));
   }
   return dataset;
+}
+
+SegmentLabels label_segments(const std::vector<CaseFiles>& cases, const VolumeIO& io, const Labelling& known) {
+  std::vector<Path> masks(cases.size());
+  std::ranges::transform(cases, masks.begin(), &CaseFiles::labels);
+  return {masks, io, known.segment_names()};
 }
 
 void throw_problems(const Path& folder, std::vector<std::string> problems) {
@@ -170,6 +179,26 @@ std::vector<CaseFiles> cases_around(const Path& path) {
     }
   }
   return cases;
+}
+
+// A dataset.json speaks for the folders right beside it, such as labelsTr and labelsTs, and for the masks that it
+// lists.
+Labelling labelling_around(const Path& masks) {
+  std::error_code unreadable;
+  const Path own = fs::is_directory(masks) ? masks : fs::absolute(masks).parent_path();
+  const auto is_own = [&](const Path& folder) { return fs::equivalent(folder, own, unreadable); };
+  for (const Path& folder : enclosing_folders(own)) {
+    if (!fs::exists(folder / "dataset.json", unreadable)) continue;
+    const bool is_near = is_own(folder) || std::ranges::any_of(fs::directory_iterator(folder, unreadable), is_own);
+    try {
+      const DatasetJson json = read_dataset_json(folder / "dataset.json");
+      const auto is_listed = [&](const CaseFiles& item) { return is_own(item.labels.parent_path()); };
+      if (is_near || std::ranges::any_of(json.cases, is_listed)) return json.labels;
+    } catch (const Error&) {
+      if (is_near) throw;
+    }
+  }
+  return {};
 }
 
 }  // namespace voxgrad::data

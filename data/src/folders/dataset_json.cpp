@@ -1,8 +1,6 @@
 #include "folders/dataset_json.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <limits>
 
 #include "fail.hpp"
 #include "folders/limits.hpp"
@@ -37,64 +35,6 @@ const Names descriptive_keys = {"name",
                                 "test",
                                 "regions_class_order",
                                 "overwrite_image_reader_writer"};
-
-bool is_one_of(const std::string& word, const Names& names) {
-  return std::ranges::find(names, simplified(word), simplified) != names.end();
-}
-
-std::optional<std::int32_t> parse_whole_number(std::string_view text) {
-  std::int32_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
-std::int32_t read_label(const Json& value) {
-  if (const auto quoted = value.is_text() ? parse_whole_number(value.text()) : std::nullopt) return *quoted;
-  return value.whole_number(std::numeric_limits<std::int32_t>::min(), std::numeric_limits<std::int32_t>::max());
-}
-
-/// The names that each label has been given. The Decathlon writes {"1": "liver"}. nnU-Net writes {"liver": 1}, and
-/// {"whole": [1, 2]} for a region of several labels, which gives those labels no name of their own.
-std::map<std::int32_t, Names> read_names(const Json& labels) {
-  std::map<std::int32_t, Names> names;
-  for (const auto& [key, value] : labels.members()) {
-    if (const auto label = parse_whole_number(key); label && value.is_text()) {
-      names[*label].push_back(value.text());
-      continue;
-    }
-    const std::vector<Json> parts = value.is_array() ? value.items() : std::vector{value};
-    if (parts.size() > 1 && is_one_of(key, {"ignore", "background"})) value.refuse("one label");
-    for (const Json& part : parts) {
-      Names& of_label = names[read_label(part)];
-      if (parts.size() == 1) of_label.push_back(key);
-    }
-  }
-  return names;
-}
-
-void read_labels(const Json& labels, DatasetJson& result) {
-  const Names ignore_names = {"ignore", "ignored", "ignore_label", "ignore_index"};
-  const Names background_names = {"background", "bg"};
-  for (const auto& [label, names] : read_names(labels)) {
-    const auto has_name = [&own = names](const Names& wanted) {
-      return std::ranges::any_of(own, [&](const std::string& name) { return is_one_of(name, wanted); });
-    };
-    const bool is_ignored = has_name(ignore_names);
-    const bool is_special = is_ignored || has_name(background_names);
-    if (names.size() > 1) {
-      const std::string clash = fmt::format("{}: {} and {} are both label {}", labels.where(), json_text(names[0]),
-                                            json_text(names[1]), label);
-      if (is_special) fail("{}; give each its own value", clash);
-      result.warnings.push_back(clash + ", so they are one class, under the first name");
-    }
-    if (is_special) {
-      std::optional<std::int32_t>& role = is_ignored ? result.ignore_label : result.background_label;
-      if (role) fail("{}: labels {} and {} both mean {}; keep one", labels.where(), *role, label, json_text(names[0]));
-      role = label;
-    }
-    if (!is_ignored) result.label_names[label] = names.empty() ? fmt::format("label {}", label) : names[0];
-  }
-}
 
 /// From {"0": "T1", "1": "T2"}, from a list, or from one name.
 Names read_channel_names(const Json& channels) {
@@ -145,7 +85,7 @@ CaseFiles read_case(const Json& entry, const Path& folder) {
 DatasetJson read_dataset_json(const Path& file) {
   const Json json = Json::read(file);
   DatasetJson result;
-  if (const auto labels = json.find(label_keys)) read_labels(*labels, result);
+  if (const auto labels = json.find(label_keys)) result.labels = read_labels_entry(*labels, result.warnings);
 
   if (const auto modality = json.find(modality_keys)) result.channel_names = read_channel_names(*modality);
   if (const auto channels = json.find(channel_keys)) {

@@ -118,6 +118,27 @@ std::optional<AxisOrder> match_grid(const VolumeHeader& mask, const VolumeHeader
   return std::nullopt;
 }
 
+VolumeHeader part_of(const VolumeHeader& scan, const Box& box) {
+  const Affine shift = translation({1.0 * box.begin.w, 1.0 * box.begin.h, 1.0 * box.begin.d});
+  return {{1, box.size().d, box.size().h, box.size().w}, placed_by(multiply(scan.geometry.affine(), shift))};
+}
+
+std::optional<PartOfGrid> match_part(const VolumeHeader& mask, const VolumeHeader& scan) {
+  if (!has_placement(mask.geometry) || !has_placement(scan.geometry)) return std::nullopt;
+  for (const Affine& placement : placements_of(scan.geometry)) {
+    const AxisOrder reorder = Overlay(mask.shape, mask.geometry.affine(), scan.shape, placement).reorder();
+    const Point first = reorder.position(0, mask.shape);
+    if (!(distance(first, {}) < 1e6)) continue;
+    Box box;
+    for (int axis = 0; axis < 3; ++axis) {
+      box.begin[axis] = std::llround(first[2 - axis]);
+      box.end[axis] = box.begin[axis] + reorder.size(mask.shape)[axis];
+    }
+    if (match_placements(mask, part_of({scan.shape, placed_by(placement)}, box))) return PartOfGrid{reorder, box};
+  }
+  return std::nullopt;
+}
+
 std::string describe_mismatch(const VolumeHeader& mask, const VolumeHeader& scan, const std::string& scan_name) {
   const Overlay overlay(mask.shape, mask.geometry.affine(), scan.shape, scan.geometry.affine());
   if (!overlay.has_same_size() && spatial_size(mask.shape) != spatial_size(scan.shape)) {

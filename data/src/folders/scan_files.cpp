@@ -21,12 +21,12 @@ struct Extension {
 
 /// Formats that cannot be read are listed too, so that such a scan gets a message instead of being skipped.
 constexpr Extension extensions[] = {
-    {".nii.gz", "NIfTI"},  {".nii", "NIfTI"},     {".hdr.gz", "NIfTI"}, {".hdr", "NIfTI"}, {".img.gz", "NIfTI"},
-    {".img", "NIfTI"},     {".seg.nrrd", "NRRD"}, {".nrrd", "NRRD"},    {".nhdr", "NRRD"}, {".mha", "MetaImage"},
-    {".mhd", "MetaImage"}, {".tif", "TIFF"},      {".tiff", "TIFF"},    {".dcm", "DICOM"}, {".ima", "DICOM"},
-    {".mgz", "MGH"},       {".mgh", "MGH"},       {".mnc", "MINC"},     {".gipl", "GIPL"}};
+    {".nii.gz", "NIfTI"},  {".nii", "NIfTI"},     {".hdr.gz", "NIfTI"}, {".hdr", "NIfTI"},    {".img.gz", "NIfTI"},
+    {".img", "NIfTI"},     {".seg.nrrd", "NRRD"}, {".nrrd", "NRRD"},    {".nhdr", "NRRD"},    {".mha", "MetaImage"},
+    {".mhd", "MetaImage"}, {".tif", "TIFF"},      {".tiff", "TIFF"},    {".dcm", "DICOM"},    {".ima", "DICOM"},
+    {".mgz", "MGH"},       {".mgh", "MGH"},       {".mnc", "MINC"},     {".gipl", "GIPL"},    {".par", "PAR/REC"},
+    {".rec", "PAR/REC"},   {".head", "AFNI"},     {".brik", "AFNI"},    {".brik.gz", "AFNI"}, {".v", "ECAT"}};
 
-/// Files that commonly lie beside scans: notes, sidecars, and the voxels that a header file points to.
 constexpr std::string_view companions[] = {".json", ".txt", ".md",  ".csv", ".tsv",  ".bval",   ".bvec",
                                            ".db",   ".ini", ".log", ".raw", ".zraw", ".raw.gz", "readme"};
 
@@ -40,14 +40,47 @@ Extension find_extension(const Path& file) {
 
 bool is_hidden(const Path& file) { return file.filename().string().starts_with('.'); }
 
-/// Scanners often give DICOM files no extension, or .img, so the mark that follows the 128-byte preamble decides.
-bool is_dicom_file(const Path& file) {
-  if (std::error_code unreadable; is_hidden(file) || !fs::is_regular_file(file, unreadable)) return false;
+/// Scanners often give DICOM files no extension, or .img, so the mark that follows the 128-byte preamble decides. The
+/// identifier of the file's class comes soon after it, and tells contours and segmentations from images.
+std::string_view dicom_format(const Path& file) {
+  if (std::error_code unreadable; is_hidden(file) || !fs::is_regular_file(file, unreadable)) return {};
   const Extension extension = find_extension(file);
-  if (!extension.format.empty() && extension.text != ".img") return extension.format == "DICOM";
-  std::array<char, 132> start = {};
-  std::ifstream(file, std::ios::binary).read(start.data(), start.size());
-  return std::string_view(&start[128], 4) == "DICM";
+  if (!extension.format.empty() && extension.text != ".img" && extension.format != "DICOM") return {};
+  std::string start(256, '\0');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  if (extension.format != "DICOM" && start.substr(128, 4) != "DICM") return {};
+  if (start.find("1.2.840.10008.5.1.4.1.1.481.3") != std::string::npos) return "RTSTRUCT";
+  return start.find("1.2.840.10008.5.1.4.1.1.66.4") != std::string::npos ? "DICOM SEG" : "DICOM";
+}
+
+}  // namespace
+
+std::string_view scan_format(const Path& scan) {
+  std::error_code unreadable;
+  if (!fs::is_directory(scan, unreadable)) {
+    const std::string_view format = dicom_format(scan);
+    return format.empty() ? find_extension(scan).format : format;
+  }
+  std::string_view found;
+  for (const fs::directory_entry& entry : fs::directory_iterator(scan, unreadable)) {
+    const std::string_view format = entry.path().filename() == "DICOMDIR" ? "" : dicom_format(entry.path());
+    if (format == "DICOM") return format;
+    if (!format.empty()) found = format;
+  }
+  return found;
+}
+
+std::optional<std::string> why_unreadable(std::string_view format) {
+  if (format == "RTSTRUCT") {
+    return "holds the contours of an RTSTRUCT, and not voxels. This command makes a mask of them: plastimatch convert "
+           "--input RTSTRUCT.dcm --referenced-ct SERIES_FOLDER --output-labelmap CASE.nii.gz --output-ss-list "
+           "CASE.txt. "
+           "It numbers the structures in the order of CASE.txt, so see that this is the same in every case";
+  }
+  for (const std::string_view known : {"", "NIfTI", "NRRD", "MetaImage", "TIFF", "DICOM"}) {
+    if (format == known) return std::nullopt;
+  }
+  return fmt::format("is in the {} format, which voxgrad cannot read; convert it to NIfTI", format);
 }
 
 bool is_companion(const Path& file) {
@@ -55,15 +88,15 @@ bool is_companion(const Path& file) {
   return std::ranges::any_of(companions, [&](std::string_view end) { return name.ends_with(end); });
 }
 
-}  // namespace
-
-std::string_view scan_format(const Path& scan) {
-  std::error_code unreadable;
-  if (!fs::is_directory(scan, unreadable)) return is_dicom_file(scan) ? "DICOM" : find_extension(scan).format;
-  for (const fs::directory_entry& entry : fs::directory_iterator(scan, unreadable)) {
-    if (entry.path().filename() != "DICOMDIR" && is_dicom_file(entry.path())) return "DICOM";
+Path voxel_file(const Path& scan) {
+  const std::string_view known = find_extension(scan).text;
+  const std::string own = scan_extension(scan);
+  std::string other = known == ".nhdr" ? ".raw.gz" : known == ".mhd" ? ".zraw" : "";
+  if (known.starts_with(".hdr") || known.starts_with(".img")) {
+    other = known.starts_with(".hdr") ? ".IMG" : ".HDR";
+    other = (own[1] == known[1] ? lower_case(other) : other) + own.substr(other.size());
   }
-  return {};
+  return other.empty() ? Path() : scan.parent_path() / (scan_stem(scan) + other);
 }
 
 std::string scan_extension(const Path& scan) {
@@ -99,7 +132,7 @@ std::optional<std::string> FolderListing::warning() const {
                      short_list(names));
 }
 
-FolderListing list_folder(const Path& folder) {
+FolderListing list_folder(const Path& folder, const NotAScan& is_no_scan) {
   std::error_code error;
   const fs::directory_iterator entries(folder, error);
   if (error) fail("{}: expected a folder of scans, but: {}", folder.string(), error.message());
@@ -107,8 +140,14 @@ FolderListing list_folder(const Path& folder) {
 
   const auto is_voxel_half = [](const Path& file) { return find_extension(file).text.starts_with(".img"); };
   std::set<std::string> nifti_stems;
+  std::set<Path> passed_over;
   for (const Path& path : paths) {
-    if (find_extension(path).format == "NIfTI" && !is_voxel_half(path)) nifti_stems.insert(scan_stem(path));
+    const bool is_nifti = find_extension(path).format == "NIfTI" && !is_voxel_half(path);
+    if (is_no_scan && !is_hidden(path) && is_no_scan(path)) {
+      passed_over.insert({path, voxel_file(path)});
+    } else if (is_nifti) {
+      nifti_stems.insert(scan_stem(path));
+    }
   }
 
   FolderListing listing;
@@ -119,19 +158,21 @@ FolderListing list_folder(const Path& folder) {
     // One DICOM file is only a slice: a series needs a folder of its own.
     const bool is_slice = format == "DICOM" && !fs::is_directory(path, error);
     const bool is_scan = format == "NIfTI" || (!format.empty() && !is_slice && !is_there_as_nifti);
-    (is_scan ? listing.scans : listing.others).push_back(path);
+    (is_scan && !passed_over.contains(path) ? listing.scans : listing.others).push_back(path);
   }
   return listing;
 }
 
-FolderListing list_scans(const Path& scan_or_folder) {
+FolderListing list_scans(const Path& scan_or_folder, const NotAScan& is_no_scan) {
   if (!fs::exists(scan_or_folder)) fail("{}: there is no such file or folder", scan_or_folder.string());
   if (!fs::is_directory(scan_or_folder)) return {.scans = {scan_or_folder}};
-  FolderListing listing = list_folder(scan_or_folder);
-  if (!listing.scans.empty()) return listing;
-  if (scan_format(scan_or_folder) == "DICOM") {
+  FolderListing listing = list_folder(scan_or_folder, is_no_scan);
+  // A series may have its contours beside its slices.
+  const auto is_readable = [](const Path& scan) { return !why_unreadable(scan_format(scan)); };
+  if (std::ranges::none_of(listing.scans, is_readable) && scan_format(scan_or_folder) == "DICOM") {
     return {.scans = {(fs::absolute(scan_or_folder) / "").lexically_normal().parent_path()}};
   }
+  if (!listing.scans.empty()) return listing;
   fail("{}: holds no scans; expected files such as .nii or .nii.gz{}", scan_or_folder.string(),
        listing.others.empty() ? "" : ", but found " + printable(listing.others[0].filename().string()));
 }

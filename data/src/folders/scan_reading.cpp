@@ -14,9 +14,7 @@ namespace {
 void check_is_nifti(const Path& file) {
   const std::string_view format = scan_format(file);
   if (format.empty() || format == "NIfTI") return;
-  if (format != "DICOM" && format != "NRRD" && format != "MetaImage" && format != "TIFF") {
-    fail("{}: is in the {} format, which voxgrad cannot read; convert it to NIfTI", file.string(), format);
-  }
+  if (const auto reason = why_unreadable(format)) fail("{}: {}", file.string(), *reason);
   fail(
       "{}: is in the {} format, which needs the ITK bridge. Install libinsighttoolkit5-dev and build voxgrad again "
       "(`make bridges` does both); in C++, also pass vg::itk_io(). Or convert it to NIfTI",
@@ -34,6 +32,30 @@ VolumeHeader read_header(const Path& file, const VolumeIO& io) {
   return {header.shape, header.geometry};
 }
 
+/// Lays a mask (D, H, W) that covers `box` into a volume of `size`. What is cut off must be empty.
+Tensor uncrop(const Tensor& mask, const Box& box, Int3 size, const Path& file, const Path& scan) {
+  const Tensor whole = zeros({size.d, size.h, size.w}, DType::Int32);
+  Tensor from = mask;
+  Tensor to = whole;
+  for (int axis = 0; axis < 3; ++axis) {
+    const std::int64_t begin = std::clamp<std::int64_t>(box.begin[axis], 0, size[axis]);
+    const std::int64_t length = std::clamp<std::int64_t>(box.end[axis], 0, size[axis]) - begin;
+    const std::int64_t skipped = length == 0 ? 0 : begin - box.begin[axis];
+    from = from.slice(axis, skipped, skipped + length);
+    to = to.slice(axis, begin, begin + length);
+  }
+  to.copy_(from);
+  const auto count_labelled = [](const Tensor& labels) {
+    return labels.numel() - std::ranges::count(std::span(labels.data<std::int32_t>(), labels.numel()), 0);
+  };
+  if (const std::int64_t lost = from.numel() == mask.numel() ? 0 : count_labelled(mask) - count_labelled(whole);
+      lost > 0) {
+    fail("{}: {} voxels of its segments lie outside of {}; was it drawn on another scan?", file.string(), lost,
+         scan.string());
+  }
+  return whole;
+}
+
 }  // namespace
 
 ScanFile::ScanFile(Path file, const VolumeIO& io) : path(std::move(file)), header(read_header(path, io)), io_(&io) {
@@ -41,19 +63,46 @@ ScanFile::ScanFile(Path file, const VolumeIO& io) : path(std::move(file)), heade
   check_volume(path.string(), header);
 }
 
+Tensor ScanFile::read(DType dtype) const {
+  const Tensor voxels = (io_->read ? io_->read(path, dtype) : read_nifti(path, dtype)).data;
+  if (voxels.shape() != header.shape) fail("{}: has changed while it was being read", path.string());
+  return voxels.to(dtype).contiguous();
+}
+
+std::optional<std::vector<MaskSegment>> ScanFile::segments() const {
+  return io_->read_segments ? io_->read_segments(path) : std::nullopt;
+}
+
 Tensor ScanFile::read_over(const ScanFile& reference, DType dtype) const {
   const std::optional<AxisOrder> reorder = match_grid(header, reference.header);
   if (!reorder) fail("{}: {}", path.string(), describe_mismatch(header, reference.header, reference.path.string()));
-  const Tensor voxels = (io_->read ? io_->read(path, dtype) : read_nifti(path, dtype)).data;
-  if (voxels.shape() != header.shape) fail("{}: has changed while it was being read", path.string());
-  return reorder->apply(voxels.to(dtype));
+  return reorder->apply(read(dtype));
 }
 
-Tensor ScanFile::read_labels_over(const ScanFile& reference) const {
-  if (header.shape[0] != 1) {
-    fail("{}: expected one label for each voxel, but it has {} channels", path.string(), header.shape[0]);
+Tensor ScanFile::read_labels_over(const ScanFile& reference, const SegmentLabels& labels) const {
+  const std::optional<std::vector<MaskSegment>> named = segments();
+  if (!named) {
+    if (header.shape[0] != 1) {
+      fail("{}: expected one label for each voxel, but it has {} channels", path.string(), header.shape[0]);
+    }
+    labels.check_values_hold(path);
+    return read_over(reference, DType::Int32).squeeze(0);
   }
-  return read_over(reference, DType::Int32).squeeze(0);
+
+  const Tensor merged = labels.merge(read(DType::Int32), *named, path);
+  if (const std::optional<AxisOrder> reorder = match_grid(header, reference.header))
+    return reorder->apply(merged).squeeze(0);
+  const Int3 size = spatial_size(reference.header.shape);
+  // Slicer saves a segmentation that has no voxels as a single one, which may lie anywhere.
+  if (merged.numel() == 1 && merged.item() == 0) return zeros({size.d, size.h, size.w}, DType::Int32);
+  const std::optional<PartOfGrid> part = match_part(header, reference.header);
+  if (!part) {
+    fail(
+        "{}: its voxels are not those of {}, in their size, direction or place; in Slicer, export it to a label map "
+        "with that scan as the reference volume",
+        path.string(), reference.path.string());
+  }
+  return uncrop(part->reorder.apply(merged).squeeze(0), part->box, size, path, reference.path);
 }
 
 void check_volume(const std::string& name, const VolumeHeader& header) {
@@ -104,8 +153,9 @@ std::vector<std::string> replace_non_finite(Tensor& image, const std::vector<Pat
   return warnings;
 }
 
-void write_scan(const Path& path, const Volume& volume, const VolumeIO& io) {
-  io.write ? io.write(path, volume.data, volume.geometry) : write_nifti(path, volume.data, volume.geometry);
+void write_labels(const Path& path, const Volume& mask, const LabelNames& names, const VolumeIO& io) {
+  if (io.write_mask) return io.write_mask(path, mask.data, mask.geometry, names);
+  io.write ? io.write(path, mask.data, mask.geometry) : write_nifti(path, mask.data, mask.geometry);
 }
 
 }  // namespace voxgrad::data

@@ -19,7 +19,8 @@ const Names training_split_keys = {"train", "training"};
 const Names validation_keys = {"val", "valid", "validation"};
 const Names test_keys = {"test", "testing"};
 /// A run's run.json can serve as a split file. These are its other keys.
-const Names run_keys = {"format_version", "seed", "steps", "minutes", "ignore_label", "init", "training_scans"};
+const Names run_keys = {"format_version", "seed", "steps",          "minutes",
+                        "ignore_label",   "init", "training_scans", "learned_from"};
 
 /// A list under an unknown key probably names cases that must not be trained on, so it is refused.
 void check_keys(const Json& json) {

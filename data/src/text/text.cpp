@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 namespace voxgrad::data {
@@ -46,6 +47,16 @@ std::string lower_case(std::string text) {
 std::string simplified(std::string text) {
   std::erase_if(text, [](char c) { return std::string_view(" \t._-").find(c) != std::string_view::npos; });
   return lower_case(std::move(text));
+}
+
+bool is_one_of(const std::string& word, const std::vector<std::string>& names) {
+  return std::ranges::find(names, simplified(word), simplified) != names.end();
+}
+
+std::optional<std::int32_t> parse_whole_number(std::string_view text) {
+  std::int32_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 std::string fixed(double value, int decimals, std::string_view missing) {

@@ -69,6 +69,12 @@ Affine translation(const Point& shift) {
   return affine;
 }
 
+Point unit_normal(const Point& a, const Point& b) {
+  const Point cross = {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
+  const double length = std::hypot(cross[0], cross[1], cross[2]);
+  return {cross[0] / length, cross[1] / length, cross[2] / length};
+}
+
 double voxel_volume(const Affine& affine) { return std::abs(determinant(affine)); }
 
 }  // namespace voxgrad::data

@@ -1,9 +1,13 @@
 #include "file_lock.hpp"
 
+#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
+
+#include "fail.hpp"
 
 namespace voxgrad {
 
@@ -18,5 +22,13 @@ LockResult try_lock(int descriptor, const std::filesystem::path& path) {
       ::fstat(descriptor, &opened) == 0 && ::stat(path.c_str(), &named) == 0 && opened.st_ino == named.st_ino;
   return is_same_file ? LockResult::Locked : LockResult::Busy;
 }
+
+FileLock::FileLock(const std::filesystem::path& path)
+    : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail("cannot write {}: {}", path.string(), std::generic_category().message(errno));
+  while (::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) continue;
+}
+
+FileLock::~FileLock() { ::close(descriptor_); }
 
 }  // namespace voxgrad

@@ -1,89 +1,12 @@
-// DICOM series, put together byte by byte as part 5 of the standard says (explicit VR, little-endian).
-#include <map>
-#include <voxgrad/itk.hpp>
+// How DICOM slices become a volume.
 #include <voxgrad/segmenter.hpp>
 #include <voxgrad/segmenter_training.hpp>
 
-#include "data/scratch_dataset.hpp"
-#include "io/bytes.hpp"
+#include "bridges/itk/dicom_series.hpp"
 
 namespace fs = std::filesystem;
 
 namespace {
-
-/// Data elements by tag, each with its value representation and its value.
-using Elements = std::map<std::uint32_t, std::pair<std::string, std::string>>;
-
-std::string encode(const Elements& elements) {
-  std::string encoded;
-  for (auto [tag, element] : elements) {
-    auto& [type, value] = element;
-    if (value.size() % 2 == 1) value += type == "UI" ? '\0' : ' ';
-    encoded += bytes({tag >> 16 | tag << 16}) + type;
-    encoded += type == "OW" || type == "SQ" ? std::string(2, '\0') + bytes({static_cast<std::uint32_t>(value.size())})
-                                            : bytes({static_cast<std::uint16_t>(value.size())});
-    encoded += value;
-  }
-  return encoded;
-}
-
-std::pair<std::string, std::string> sequence(const std::vector<Elements>& items) {
-  std::string encoded;
-  for (const Elements& item : items) {
-    encoded += bytes<std::uint32_t>({0xe000fffe, static_cast<std::uint32_t>(encode(item).size())}) + encode(item);
-  }
-  return {"SQ", encoded};
-}
-
-class Dicom : public DatasetTest {
- protected:
-  Dicom() { fs::create_directory(series); }
-
-  /// An axial CT slice of 2 rows and 3 columns, whose stored values are `first`, first + 1, ...
-  void write(const std::string& name, const std::string& position, std::int16_t first, Elements changes = {}) {
-    const auto number = [](std::uint16_t value) { return std::pair<std::string, std::string>("US", bytes({value})); };
-    std::string pixels;
-    for (int i = 0; i < 6; ++i) pixels += bytes({static_cast<std::int16_t>(first + i)});
-    const std::string ct_image = "1.2.840.10008.5.1.4.1.1.2";
-    changes.insert({{0x00080016, {"UI", ct_image}},
-                    {0x00080018, {"UI", "2.25." + std::to_string(++written_)}},
-                    {0x0020000e, {"UI", "2.25.100"}},
-                    {0x00200013, {"IS", std::to_string(written_)}},
-                    {0x00200032, {"DS", position}},
-                    {0x00200037, {"DS", R"(1\0\0\0\1\0)"}},
-                    {0x00280002, number(1)},
-                    {0x00280004, {"CS", "MONOCHROME2"}},
-                    {0x00280010, number(2)},
-                    {0x00280011, number(3)},
-                    {0x00280030, {"DS", R"(0.5\0.25)"}},
-                    {0x00280100, number(16)},
-                    {0x00280101, number(16)},
-                    {0x00280102, number(15)},
-                    {0x00280103, number(1)},
-                    {0x7fe00010, {"OW", pixels}}});
-    const std::string meta = encode({{0x00020002, changes[0x00080016]},
-                                     {0x00020003, changes[0x00080018]},
-                                     {0x00020010, {"UI", "1.2.840.10008.1.2.1"}}});
-    const std::string length = encode({{0x00020000, {"UL", bytes({static_cast<std::uint32_t>(meta.size())})}}});
-    folder.write("series/" + name, std::string(128, '\0') + "DICM" + length + meta + encode(changes));
-  }
-
-  void write_at(const std::vector<double>& heights) {
-    for (const double z : heights) write("IM" + std::to_string(written_), R"(0\0\)" + std::to_string(z), 0);
-  }
-
-  /// The first pixel of each slice.
-  std::vector<int> corners() const { return vg::read_volume(series).data.select(3, 0).select(2, 0).to_vector<int>(); }
-
-  testing::AssertionResult is_refused(const std::vector<std::string>& parts) const {
-    return throws([&] { vg::read_volume(series); }, parts);
-  }
-
-  fs::path series = folder / "series";
-
- private:
-  int written_ = 0;
-};
 
 TEST_F(Dicom, SlicesAreOrderedByPositionAndEachIsRescaled) {
   // The gantry is tilted, so each slice lies 1 mm further back than the one below it.
@@ -98,24 +21,6 @@ TEST_F(Dicom, SlicesAreOrderedByPositionAndEachIsRescaled) {
   EXPECT_EQ(volume.data.at({0, 0, 1, 2}), -2.5);
   EXPECT_EQ(volume.geometry.affine(),
             (vg::Affine{{{-0.25, 0, 0, -10}, {0, -0.5, -1, -20}, {0, 0, 3, 30}, {0, 0, 0, 1}}}));
-}
-
-TEST_F(Dicom, OnlyTheStoredBitsOfANumberCount) {
-  const auto first_pixel = [&](std::uint16_t allocated, std::uint16_t stored, std::uint16_t is_signed) {
-    write("one", R"(0\0\0)", 0,
-          {{0x00280100, {"US", bytes({allocated})}},
-           {0x00280101, {"US", bytes({stored})}},
-           {0x00280102, {"US", bytes({static_cast<std::uint16_t>(stored - 1)})}},
-           {0x00280103, {"US", bytes({is_signed})}},
-           {0x7fe00010, {"OW", std::string(6 * allocated / 8, '\x7e')}}});
-    return corners().at(0);
-  };
-  EXPECT_EQ(first_pixel(8, 6, 0), 0x3e);
-  EXPECT_EQ(first_pixel(8, 6, 1), 0x3e - 0x40);
-  EXPECT_EQ(first_pixel(16, 12, 0), 0xe7e);
-  EXPECT_EQ(first_pixel(16, 12, 1), 0xe7e - 0x1000);
-  EXPECT_EQ(first_pixel(32, 20, 0), 0xe7e7e);
-  EXPECT_EQ(first_pixel(32, 20, 1), 0xe7e7e - 0x100000);
 }
 
 TEST_F(Dicom, TimePointsBecomeChannels) {
@@ -160,7 +65,7 @@ TEST_F(Dicom, SeveralSeriesOrNoneOrDamageAreRefused) {
   EXPECT_TRUE(is_refused({"2 series", "\"arterial\" of 1 slices"}));
   fs::remove(series / "other");
   const std::string whole = folder.read("series/IM1");
-  for (std::size_t size = 132; size < whole.size(); ++size) {
+  for (std::size_t size = 0; size < whole.size(); ++size) {
     folder.write("series/IM1", whole.substr(0, size));
     EXPECT_TRUE(is_refused({"IM1"})) << size;
   }
@@ -174,6 +79,98 @@ TEST_F(Dicom, ASeriesGetsItsMaskAsNifti) {
   ASSERT_EQ(files.at(0).mask, folder / "masks/series.nii.gz");
   EXPECT_EQ(vg::read_nifti_header(files[0].mask).geometry.affine(), vg::read_volume_header(series).geometry.affine());
   EXPECT_TRUE(contains(vg::Segmenter(run).predict_files(series, folder / "masks").at(0).problem, "DICOM"));
+}
+
+TEST_F(Dicom, ChannelsFollowTheAttributesThatSayWhatTheyAre) {
+  // The echo, the time point, the echo time, the trigger time and the acquisition time.
+  for (const auto& [tag, type] : std::map<std::uint32_t, std::string>{
+           {0x00180086, "IS"}, {0x00200100, "IS"}, {0x00180081, "DS"}, {0x00181060, "DS"}, {0x00080032, "TM"}}) {
+    for (const int i : {3, 0, 1, 2}) {
+      write(std::to_string(i), i < 2 ? R"(0\0\0)" : R"(0\0\1)", i, {{tag, {type, i % 2 == 0 ? "09" : "10"}}});
+    }
+    EXPECT_EQ(corners(), (std::vector{0, 2, 1, 3})) << std::hex << tag;
+  }
+  for (const int i : {3, 0, 1, 2}) write(std::to_string(i), i < 2 ? R"(0\0\0)" : R"(0\0\1)", i);
+  EXPECT_TRUE(is_refused({"same position", "tell which is which"}));
+}
+
+TEST_F(Dicom, OneChannelIsNeverMadeOfTwoEchoes) {
+  write_at({0, 1}, {{0x00180086, {"IS", "1"}}});
+  write_at({2}, {{0x00180086, {"IS", "2"}}});
+  EXPECT_TRUE(is_refused({"IM0 and IM2", "other echoes"}));
+}
+
+TEST_F(Dicom, SlicesWithoutPositionsNeedEvenNumbersOrLocations) {
+  const Element thickness = {"DS", "2"};
+  for (const int i : {0, 1, 2, 3}) write(std::to_string(i), "", i, {{0x00180050, thickness}});
+  EXPECT_EQ(corners(), (std::vector{0, 1, 2, 3}));
+  EXPECT_EQ(vg::read_volume_header(series).geometry.voxel_size()[2], 2);
+  fs::remove(series / "2");
+  EXPECT_TRUE(is_refused({"a slice may be missing", "1 is number 2, and 3 is 4"}));
+  for (const int i : {0, 1, 3}) write(std::to_string(i), "", i);
+  EXPECT_TRUE(is_refused({"distance between them is unknown"}));
+  for (const int i : {0, 1, 3}) write(std::to_string(i), "", i, {{0x00201041, {"DS", std::to_string(-5 * i)}}});
+  EXPECT_TRUE(is_refused({"missing between 1 and 3"}));
+}
+
+TEST_F(Dicom, AnUnknownSizeOrDirectionIsRefused) {
+  write_at({0, 1}, {{0x00280030, {}}});
+  EXPECT_TRUE(is_refused({"IM0 has no PixelSpacing"}));
+  fs::remove_all(series);
+  fs::create_directory(series);
+  write_at({0, 1}, {{0x00200037, {}}});
+  EXPECT_TRUE(is_refused({"no ImageOrientationPatient"}));
+}
+
+TEST_F(Dicom, OneFileOfASeriesIsRefused) {
+  write_at({0});
+  EXPECT_EQ(vg::read_volume(series / "IM0").data.size(1), 1);
+  write_at({1});
+  EXPECT_TRUE(throws([&] { vg::read_volume(series / "IM0"); }, {"IM0", "one slice of a series", "their folder"}));
+}
+
+TEST_F(Dicom, FramesLieWhereTheirAttributesSay) {
+  const auto shape_of = [&](Elements changes) {
+    changes.insert({{0x00280008, {"IS", "2"}}, {0x00180050, {"DS", "3"}}, {pixel_data, {"OW", std::string(24, 'a')}}});
+    write("all", R"(0\0\0)", 0, changes);
+    return vg::read_volume(series).data.shape();
+  };
+  EXPECT_EQ(shape_of({}), (vg::Shape{1, 2, 2, 3}));
+  EXPECT_EQ(shape_of({{0x00181063, {"DS", "40"}}}), (vg::Shape{2, 1, 2, 3})) << "a film";
+  const Element twice = {"US", bytes<std::uint16_t>({1, 1})};
+  EXPECT_EQ(shape_of({{0x00540010, twice}, {0x00540080, twice}}), (vg::Shape{2, 1, 2, 3})) << "gated SPECT";
+  EXPECT_TRUE(throws([&] { shape_of({{0x00540010, twice}}); }, {"gamma camera"}));
+  EXPECT_TRUE(throws([&] { shape_of({{0x00209161, {"UI", "2.25.7"}}, {0x00209163, us(2)}}); }, {"several files"}));
+}
+
+TEST_F(Dicom, ContoursAreNamedWithACommandThatConvertsThem) {
+  const std::string contours =
+      dicom_slice(9, "", 0, {{0x00080016, {"UI", "1.2.840.10008.5.1.4.1.1.481.3"}}, {pixel_data, {}}});
+  write_at({0, 1});
+  folder.write("series/RS.dcm", contours);
+  EXPECT_EQ(corners().size(), 2);
+  fs::copy(series, data / "imagesTr/anna");
+  for (const std::string name : {"anna.dcm", "RS.1.2.dcm"}) {
+    folder.write("data/labelsTr/" + name, contours);
+    EXPECT_TRUE(throws([&] { vg::plan_segmenter(data, run, {.io = vg::itk_io()}); },
+                       {name, "RTSTRUCT", "plastimatch convert"}));
+    fs::remove(data / "labelsTr" / name);
+  }
+}
+
+TEST_F(Dicom, AMaskBesideItsSeriesIsNotTakenForTheScan) {
+  add_phantoms(1);
+  vg::train_segmenter(data, run, {.steps = 1, .validation = 0});
+  const vg::Segmenter segmenter(run, {.io = vg::itk_io()});
+  write_at({0, 1, 2});
+  fs::create_directory(folder / "scans");
+  fs::copy(series, folder / "scans/anna");
+  for (const bool is_again : {false, true}) {
+    const auto files = segmenter.predict_files(folder / "scans", folder / "scans");
+    ASSERT_EQ(files.size(), 1);
+    EXPECT_EQ(files[0].image, folder / "scans/anna");
+    EXPECT_EQ(files[0].skipped, is_again);
+  }
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
-// NRRD, MetaImage and TIFF, and itk::Image.
+// What holds for every format, and itk::Image.
 #include <map>
+#include <optional>
 #include <voxgrad/itk.hpp>
 #include <voxgrad/itk_image.hpp>
 #include <voxgrad/voxgrad.hpp>
 
 #include "data/scratch_dataset.hpp"
-#include "io/bytes.hpp"
 
 using vg::DType;
 namespace fs = std::filesystem;
@@ -48,59 +48,55 @@ TEST_F(Volumes, WhatIsWrittenReadsBackInPlace) {
   EXPECT_TRUE(throws([&] { vg::write_volume(folder / "none/a.mha", vg::ones({1, 1, 1})); }, {"does not exist"}));
 }
 
-TEST_F(Volumes, ATruncatedFileIsRefusedByName) {
-  for (const std::string name : {"a.nrrd", "a.mha", "a.tif"}) {
-    vg::write_volume(folder / name, vg::rand({8, 16, 16}));
-    fs::resize_file(folder / name, fs::file_size(folder / name) - 1000);
-    EXPECT_TRUE(throws([&] { vg::read_volume(folder / name); }, {name}));
+/// Small files of each format.
+class Damage : public DatasetTest {
+ protected:
+  Damage() {
+    for (const char* name : {"a.nrrd", "b.nhdr", "c.mha", "d.mhd", "e.tif", "f.nii.gz"})
+      vg::write_volume(folder / name, values);
   }
-  EXPECT_TRUE(throws([&] { vg::read_volume(folder.write("junk.tif", "junk")); }, {"junk.tif"}));
-}
 
-/// A TIFF file of pages of one pixel each, whose values are 0, 1, 2, ..., at 4 pixels to the unit.
-std::string tiff(std::string description, std::uint32_t pages) {
-  description.resize(499, ' ');
-  description += '\0';
-  const std::uint32_t start = 8 + 500 + 8 + 100;
-  std::string file = "II" + bytes<std::uint16_t>({42}) + bytes({start}) + description + bytes<std::uint32_t>({4, 1});
-  for (char value = 0; value < 100; ++value) file += value;
-  for (std::uint32_t page = 0; page < pages; ++page) {
-    // Each entry is a tag, its type, its count, and its value or the offset of its values.
-    const std::vector<std::array<std::uint32_t, 4>> entries = {
-        {256, 4, 1, 1}, {257, 4, 1, 1}, {258, 3, 1, 8},   {262, 3, 1, 1},   {270, 2, 500, 8}, {273, 4, 1, 516 + page},
-        {278, 4, 1, 1}, {279, 4, 1, 1}, {282, 5, 1, 508}, {283, 5, 1, 508}, {296, 3, 1, 1}};
-    file += bytes({static_cast<std::uint16_t>(entries.size())});
-    for (const auto& [tag, type, count, value] : entries) file += bytes({tag | type << 16, count, value});
-    file += bytes({static_cast<std::uint32_t>(page + 1 < pages ? file.size() + 4 : 0)});
+  /// Whether the file gives its own voxels. It is nothing if the file is refused.
+  std::optional<bool> is_whole(const std::string& name) const try {
+    return static_cast<bool>(is_identical(vg::read_volume(folder / name, DType::Int16).data, values));
+  } catch (const vg::Error& error) {
+    EXPECT_TRUE(contains(error.what(), name));
+    return std::nullopt;
   }
-  return file;
+
+  vg::Generator generator{0};
+  vg::Tensor values = vg::randint(30, {1, 3, 8, 9}, generator).to(DType::Int16);
+  /// Each file, with the one that it is read by.
+  std::map<std::string, std::string> files = {{"a.nrrd", "a.nrrd"}, {"b.nhdr", "b.nhdr"},    {"b.raw.gz", "b.nhdr"},
+                                              {"c.mha", "c.mha"},   {"d.mhd", "d.mhd"},      {"d.zraw", "d.mhd"},
+                                              {"e.tif", "e.tif"},   {"f.nii.gz", "f.nii.gz"}};
+};
+
+TEST_F(Damage, AFileThatIsCutShortIsRefusedOrWhole) {
+  for (const auto& [file, name] : files) {
+    const std::string whole = folder.read(file);
+    for (std::size_t size = 0; size < whole.size(); ++size) {
+      folder.write(file, whole.substr(0, size));
+      EXPECT_NE(is_whole(name), false) << file << " of " << size << " bytes";
+    }
+    folder.write(file, whole);
+  }
 }
 
-TEST_F(Volumes, AMicroscopesChannelsAreNotTakenForSlices) {
-  const std::string imagej = "ImageJ=1.53\nimages=6\nchannels=2\nslices=3\nunit=micron\nspacing=2.0\n";
-  const vg::Volume stack = vg::read_volume(folder.write("a.tif", tiff(imagej, 6)));
-  EXPECT_TRUE(is_identical(stack.data, vg::tensor({0, 2, 4, 1, 3, 5}, {2, 3, 1, 1})));
-  EXPECT_EQ(stack.geometry.voxel_size(), (std::array{0.00025, 0.00025, 0.002}));
-  EXPECT_TRUE(throws([&] { vg::read_volume(folder.write("cut.tif", tiff(imagej, 4))); }, {"cut.tif", "6 images"}));
-
-  const std::string ome =
-      R"(<OME><Pixels DimensionOrder="XYZCT" SizeC="2" SizeZ="3" SizeT="1" PhysicalSizeZ="5"></OME>)";
-  const vg::Volume other = vg::read_volume(folder.write("b.ome.tif", tiff(ome, 6)));
-  EXPECT_TRUE(is_identical(other.data, vg::tensor({0, 1, 2, 3, 4, 5}, {2, 3, 1, 1})));
-  EXPECT_EQ(other.geometry.voxel_size()[2], 0.005);
-}
-
-TEST_F(Volumes, ATiledTiffOf32BitIntegersKeepsItsValues) {
-  // Two rows of three pixels, in the corner of one tile of 16 x 16.
-  std::string tile;
-  for (std::int32_t i = 0; i < 256; ++i) tile += bytes({-1000 * i});
-  std::string file =
-      "II" + bytes<std::uint16_t>({42}) + bytes<std::uint32_t>({8 + 1024}) + tile + bytes<std::uint16_t>({9});
-  const std::map<std::uint32_t, std::uint32_t> tags = {{256, 3},  {257, 2}, {258, 32},   {262, 1}, {322, 16},
-                                                       {323, 16}, {324, 8}, {325, 1024}, {339, 2}};
-  for (const auto& [tag, value] : tags) file += bytes<std::uint32_t>({tag | 3 << 16, 1, value});
-  EXPECT_EQ(vg::read_volume(folder.write("a.tif", file + bytes({0})), DType::Int32).data.to_vector<int>(),
-            (std::vector{0, -1000, -2000, -16000, -17000, -18000}));
+TEST_F(Damage, NoFlippedBitGetsPastAChecksum) {
+  for (const auto& [file, name] : files) {
+    const std::string whole = folder.read(file);
+    // The first page of the TIFF follows its 8 bytes of header. Everything else ends with its stream.
+    const std::size_t first = name == "e.tif" ? 8 : whole.size() - 70;
+    for (std::size_t at = 0; at < whole.size(); ++at) {
+      std::string damaged = whole;
+      damaged[at] ^= 1 << at % 8;
+      folder.write(file, damaged);
+      const bool has_checksum = at >= first && at < first + 70 && !file.ends_with("hdr") && !file.ends_with("mhd");
+      EXPECT_TRUE(is_whole(name) != false || !has_checksum) << file << " at " << at;
+    }
+    folder.write(file, whole);
+  }
 }
 
 TEST_F(Volumes, AnItkImageKeepsItsValuesAndItsPlace) {

@@ -26,7 +26,7 @@ struct PredictedStructure {
   std::int32_t label = 0;
   std::string name = {};
   double ml = 0;     ///< its volume, in millilitres
-  double doubt = 0;  ///< from 0, if the model is sure of it, to 1. voxseg/README.md has the formula
+  double doubt = 0;  ///< from 0, if the model is sure of it, to 1. voxseg/docs/prediction.md has the formula
 };
 
 /// All that the model has to say of one scan.
@@ -45,17 +45,19 @@ struct PredictedFile {
   std::string problem = {};                  ///< why it failed
   std::filesystem::path probabilities = {};  ///< empty unless they were asked for
   std::vector<PredictedStructure> structures = {};
-  double doubt = 0;  ///< the mean over the structures
+  double doubt = 0;      ///< the mean over the structures
+  bool skipped = false;  ///< the folder had this scan's mask from this model already, perhaps corrected by hand
 };
 
-/// What `predict_files` writes beside the masks.
+/// What `predict_files` writes beside the masks, and what it may replace.
 struct PredictFilesOptions {
   bool probabilities = false;  ///< probabilities/NAME.nii.gz for each scan, with a channel for each class
   bool doubt_table = false;    ///< doubt.csv, which ranks the folder's masks by doubt and gives their volumes
+  bool overwrite = false;      ///< predict every scan, and replace whatever file has the name of its mask
 };
 
 struct SegmenterOptions {
-  TaskProgress on_task_progress = {};  ///< called for each window of a scan, by the thread that predicts it
+  TaskProgress on_task_progress = {};  ///< called as a scan proceeds, by the thread that predicts it
   VolumeIO io = {};                    ///< NIfTI by default; `itk_io()` adds other formats
   bool mirror = false;  ///< average over the scan's eight mirror images; for a model that was trained with `mirror`
 };
@@ -82,8 +84,14 @@ class Segmenter {
 
   /// Writes a mask into `folder` for one file, or for each scan of a folder, under the scan's own file name less a
   /// final _0000. A scan that fails does not stop the others. `on_file` hears of each as soon as it is done. A
-  /// folder that holds the scans, or a dataset's own masks, is refused.
+  /// folder that holds the scans, or a dataset's own masks, is refused. A file is replaced only if it is an unchanged
+  /// mask of the same scan, and a scan that this model has done is skipped.
   std::vector<PredictedFile> predict_files(const std::filesystem::path& images, const std::filesystem::path& folder,
+                                           const std::function<void(const PredictedFile&)>& on_file = {},
+                                           const PredictFilesOptions& options = {}) const;
+  /// The same for several files or folders.
+  std::vector<PredictedFile> predict_files(const std::vector<std::filesystem::path>& images,
+                                           const std::filesystem::path& folder,
                                            const std::function<void(const PredictedFile&)>& on_file = {},
                                            const PredictFilesOptions& options = {}) const;
 

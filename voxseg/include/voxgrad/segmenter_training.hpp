@@ -1,5 +1,5 @@
 // From a folder of labelled scans to a run folder that `Segmenter` opens. This is all that `voxseg train` does, and
-// voxseg/README.md describes the datasets, the plan and the folder.
+// voxseg/README.md is its manual.
 #pragma once
 #include <cstdint>
 #include <filesystem>
@@ -65,14 +65,21 @@ struct ClassDice {
   double dice = 0;  ///< the mean over the held-out cases; NaN if it is in no mask and no prediction
 };
 
+/// The score of several labels taken as one structure, as nnU-Net's regions are.
+struct RegionDice {
+  std::string name = {};
+  double dice = 0;
+};
+
 /// On other ranks than 0 it has no scores. For a cross-validation it covers the steps and the cases of all the folds.
 struct SegmenterTrainingResult {
   bool finished = false;  ///< false if `should_stop` ended it
   std::int64_t steps = 0;
-  std::int64_t scored_cases = 0;  ///< the held-out cases, or as many as there was time for
+  std::int64_t scored_cases = 0;  ///< the held-out cases that there was time for, and that `init` had not seen
   std::vector<ClassDice> classes = {};
   double mean_dice = 0;                ///< over those classes; NaN if nothing was scored
   std::vector<double> fold_dice = {};  ///< in a cross-validation, each fold's own `mean_dice`
+  std::vector<RegionDice> regions = {};
 };
 
 /// Checks the whole dataset, plans, trains, scores the held-out cases and writes a report.

@@ -17,6 +17,8 @@ struct Scan {
   Lengths spacing = {};
   VolumeGeometry geometry;                 ///< as stored
   std::vector<std::string> warnings = {};  ///< about values that were not finite, and have been replaced
+  /// Of the voxels of a scan that was read from files. It is the same in any format, and in any order of the axes.
+  std::string fingerprint = {};
 };
 
 /// Reads the files as the channels of one image. `axes` is as `AxisOrder` takes it.
@@ -25,6 +27,7 @@ Scan read_scan(const std::vector<Path>& files, const std::string& axes, const Vo
 Scan copy_scan(const Volume& volume, const std::string& axes, const std::string& name);
 
 /// Reads a mask as Int32 (D, H, W), with its voxels where `read_scan` puts those of `image`.
-Tensor read_labels(const Path& mask, const Path& image, const std::string& axes, const VolumeIO& io);
+Tensor read_labels(const Path& mask, const Path& image, const std::string& axes, const VolumeIO& io,
+                   const SegmentLabels& segments);
 
 }  // namespace voxgrad::segment

@@ -1,84 +1,22 @@
-// Pairs each predicted mask with its true one, and scores every label that either holds.
+// Pairs each predicted mask with its true one, and finds out what their labels mean.
 #include <array>
 #include <map>
 #include <set>
 #include <utility>
 #include <voxgrad/evaluation.hpp>
 
-#include "dataset/label_map.hpp"
 #include "dataset/scan.hpp"
 #include "fail.hpp"
 #include "folders/dataset_folder.hpp"
-#include "folders/scan_reading.hpp"
 #include "log.hpp"
-#include "metrics/surface.hpp"
+#include "metrics/mask_pair.hpp"
+#include "predict/mask_folder.hpp"
 #include "text/text.hpp"
-#include "voxels/affine.hpp"
 
 namespace voxgrad {
 namespace {
 
 using namespace segment;
-
-/// What is known of one label in the predicted mask (entry 0) and in the true one (entry 1).
-struct LabelPair {
-  std::array<std::int64_t, 2> voxels = {};
-  std::array<Surface, 2> surfaces = {};
-  std::int64_t shared = 0;  ///< voxels that have the label in both
-};
-
-/// The file whose grid the two are compared on. It is the true mask, unless that has lost a part of its header, or was
-/// saved with just one of the two transforms that the prediction has from their scan.
-const ScanFile& choose_reference(const ScanFile& prediction, const ScanFile& truth) {
-  const VolumeGeometry& found = prediction.header.geometry;
-  const VolumeGeometry& wanted = truth.header.geometry;
-  const bool truth_says_less = (!has_placement(wanted) && has_placement(found)) ||
-                               (wanted.unit == LengthUnit::Unknown && found.unit != LengthUnit::Unknown);
-  const bool prefers_prediction = truth_says_less || !match_grid(prediction.header, truth.header);
-  return prefers_prediction && match_grid(truth.header, prediction.header) ? prediction : truth;
-}
-
-std::vector<MaskScore> score_case(const Path& prediction, const Path& labels, const EvaluateMasksOptions& options) {
-  const std::array<ScanFile, 2> files = {ScanFile(prediction, options.io), ScanFile(labels, options.io)};
-  const ScanFile& reference = choose_reference(files[0], files[1]);
-  std::array<Tensor, 2> masks = {files[0].read_labels_over(reference), files[1].read_labels_over(reference)};
-  const Int3 size = spatial_size(reference.header.shape);
-
-  std::int32_t* found = masks[0].data<std::int32_t>();
-  const std::int32_t* wanted = masks[1].data<std::int32_t>();
-  for (std::int64_t i = 0; options.ignore_label && i < size.product(); ++i) {
-    if (wanted[i] == *options.ignore_label) found[i] = wanted[i];
-  }
-
-  std::map<std::int32_t, LabelPair> pairs;
-  for (const int side : {0, 1}) {
-    for (const LabelCount& count : map_labels(masks[side], files[side].path.string()).counts) {
-      pairs[count.label].voxels[side] = count.voxels;
-    }
-    for_each_surface_voxel(masks[side].data<const std::int32_t>(), size, options.background,
-                           [&](std::int32_t label, std::int64_t i) { pairs[label].surfaces[side].push_back(i); });
-  }
-  // Labels come in long runs, so the map is looked up once for each run.
-  for (std::int64_t begin = 0, end = 0; begin < size.product(); begin = end) {
-    std::int64_t shared = 0;
-    for (; end < size.product() && wanted[end] == wanted[begin]; ++end) shared += found[end] == wanted[end] ? 1 : 0;
-    pairs[wanted[begin]].shared += shared;
-  }
-
-  const Affine affine = reference.header.geometry.affine();
-  const double ml = voxel_volume(affine) / 1000;
-  std::vector<MaskScore> scores;
-  for (const auto& [label, pair] : pairs) {
-    if (label == options.background || label == options.ignore_label) continue;
-    scores.push_back({.case_name = case_name(prediction),
-                      .label = label,
-                      .dice = 2.0 * pair.shared / (pair.voxels[0] + pair.voxels[1]),
-                      .predicted_ml = pair.voxels[0] * ml,
-                      .true_ml = pair.voxels[1] * ml,
-                      .hausdorff95_mm = surface_distance(pair.surfaces[0], pair.surfaces[1], size, affine, 95)});
-  }
-  return scores;
-}
 
 /// The true masks, to be handed out once each.
 class TrueMasks {
@@ -130,6 +68,32 @@ class TrueMasks {
   std::array<std::multimap<std::string, Path>, 3> by_name_;  // for each of the three rules of `take`
 };
 
+/// What the labels mean is said by the options, by dataset.json, by the run that predicted the masks, and by the masks'
+/// own segments, in that order.
+MaskScoring prepare_scoring(const std::vector<Path>& predictions, const Path& labels, const std::set<Path>& truths,
+                            const EvaluateMasksOptions& options) {
+  Labelling labelling = labelling_around(labels);
+  if (options.background) labelling.background = options.background;
+  if (options.ignore_label) labelling.ignored = options.ignore_label;
+  for (const Path& file : predictions) {
+    const std::optional<MaskRecord> record = read_mask_record(file);
+    if (!record) continue;
+    labelling.fill_from(record->labels);
+    break;
+  }
+  const LabelNames known = labelling.segment_names();
+  std::vector<Path> masks(truths.begin(), truths.end());
+  if (!known.empty()) {
+    return {labelling,
+            {SegmentLabels(predictions, options.io, known), SegmentLabels(masks, options.io, known)},
+            options.io};
+  }
+  masks.insert(masks.end(), predictions.begin(), predictions.end());
+  const SegmentLabels shared(masks, options.io, {});
+  for (const auto& [label, name] : shared.names()) labelling.names[label] = name;
+  return {labelling, {shared, shared}, options.io};
+}
+
 }  // namespace
 
 MaskEvaluation evaluate_masks(const std::filesystem::path& predictions, const std::filesystem::path& labels,
@@ -139,13 +103,13 @@ MaskEvaluation evaluate_masks(const std::filesystem::path& predictions, const st
   const bool is_folder = std::filesystem::is_directory(predictions);
   const bool two_files = !is_folder && !std::filesystem::is_directory(labels);
   TrueMasks truths(labels);
+  const MaskScoring scoring = prepare_scoring(predicted.scans, labels, truths.left(), options);
 
   MaskEvaluation evaluation;
   double done = 0;
   for (const Path& file : predicted.scans) {
     try {
-      const std::vector<MaskScore> scores = score_case(file, two_files ? labels : truths.take(file), options);
-      evaluation.scores.insert(evaluation.scores.end(), scores.begin(), scores.end());
+      scoring.add_scores(file, two_files ? labels : truths.take(file), evaluation);
     } catch (const Error& error) {
       evaluation.problems.emplace_back(error.what());
     }

@@ -1,4 +1,6 @@
 // The scores of `evaluate_masks` as a table and as CSV, and their means.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <fstream>
@@ -24,11 +26,12 @@ struct LabelMean {
 };
 
 std::vector<LabelMean> label_means(const std::vector<MaskScore>& scores) {
-  std::map<std::int32_t, std::vector<MaskScore>> by_label;
-  for (const MaskScore& score : scores) by_label[score.label].push_back(score);
+  std::map<std::pair<std::int32_t, std::string>, std::vector<MaskScore>> by_label;
+  for (const MaskScore& score : scores) by_label[{score.label, score.name}].push_back(score);
   std::vector<LabelMean> means;
   for (const auto& [label, rows] : by_label) {
-    LabelMean mean = {.score = {.case_name = "mean", .label = label}, .cases = std::ssize(rows)};
+    LabelMean mean = {.score = rows[0], .cases = std::ssize(rows)};
+    mean.score.case_name = "mean";
     for (const auto column :
          {&MaskScore::dice, &MaskScore::predicted_ml, &MaskScore::true_ml, &MaskScore::hausdorff95_mm}) {
       std::vector<double> values;
@@ -39,6 +42,27 @@ std::vector<LabelMean> label_means(const std::vector<MaskScore>& scores) {
     means.push_back(mean);
   }
   return means;
+}
+
+/// The scores of the labels, and then those of the regions.
+std::vector<MaskScore> all_rows(const MaskEvaluation& evaluation) {
+  std::vector<MaskScore> rows = evaluation.scores;
+  rows.insert(rows.end(), evaluation.regions.begin(), evaluation.regions.end());
+  return rows;
+}
+
+bool has_names(const std::vector<MaskScore>& rows) {
+  return std::ranges::any_of(rows, [](const MaskScore& row) { return !row.name.empty(); });
+}
+
+/// "2", or "1+2+3" for a region.
+std::string label_text(const MaskScore& row) {
+  return row.region.empty() ? std::to_string(row.label) : fmt::format("{}", fmt::join(row.region, "+"));
+}
+
+/// With so many decimals, unless they would show less than two digits, as for the volume of a cell.
+std::string measure_text(double value, int decimals) {
+  return value > 0 && value < std::pow(10, 1 - decimals) ? fmt::format("{:.3g}", value) : fixed(value, decimals, "-");
 }
 
 /// A slip on the command line, such as a wildcard after --csv, must not put a table in the place of a mask or a model.
@@ -62,11 +86,14 @@ double MaskEvaluation::mean_dice() const {
 }
 
 std::string MaskEvaluation::to_csv() const {
-  std::string csv = fmt::format("{}\n", csv_header);
+  const std::vector<MaskScore> rows = all_rows(*this);
+  const bool with_names = has_names(rows);
+  std::string csv = fmt::format("{}{}\n", csv_header, with_names ? ",name" : "");
   const auto number = [](double value) { return std::isnan(value) ? "" : fmt::format("{:.7g}", value); };
-  for (const MaskScore& score : scores) {
-    csv += fmt::format("{},{},{},{},{},{}\n", csv_text(score.case_name), score.label, number(score.dice),
-                       number(score.predicted_ml), number(score.true_ml), number(score.hausdorff95_mm));
+  for (const MaskScore& score : rows) {
+    csv += fmt::format("{},{},{},{},{},{}{}\n", csv_text(score.case_name), label_text(score), number(score.dice),
+                       number(score.predicted_ml), number(score.true_ml), number(score.hausdorff95_mm),
+                       with_names ? "," + csv_text(score.name) : "");
   }
   return csv;
 }
@@ -77,16 +104,27 @@ void MaskEvaluation::save_csv(const std::filesystem::path& path) const {
 }
 
 std::ostream& operator<<(std::ostream& out, const MaskEvaluation& evaluation) {
+  std::vector<MaskScore> rows = all_rows(evaluation);
+  std::ranges::stable_sort(rows, {}, &MaskScore::case_name);
   std::size_t width = 4;
-  for (const MaskScore& score : evaluation.scores) width = std::max(width, score.case_name.size());
+  std::size_t label_width = 6;
+  for (const MaskScore& row : rows) {
+    width = std::max(width, row.case_name.size());
+    label_width = std::max(label_width, label_text(row).size());
+  }
   const auto format_row = [&](const MaskScore& row) {
-    return fmt::format("{:<{}}  {:>6}  {:>6.4f}  {:>12.3f}  {:>10.3f}  {:>8}", printable(row.case_name), width,
-                       row.label, row.dice, row.predicted_ml, row.true_ml, fixed(row.hausdorff95_mm, 2, "-"));
+    return fmt::format("{:<{}}  {:>{}}  {:>6.4f}  {:>12}  {:>10}  {:>8}{}", printable(row.case_name), width,
+                       label_text(row), label_width, row.dice, measure_text(row.predicted_ml, 3),
+                       measure_text(row.true_ml, 3), measure_text(row.hausdorff95_mm, 2),
+                       row.name.empty() ? "" : "  " + printable(row.name));
   };
-  out << fmt::format("{:<{}}   label    Dice  predicted ml     true ml   HD95 mm\n", "case", width);
-  for (const MaskScore& score : evaluation.scores) out << format_row(score) << '\n';
+  out << fmt::format("{:<{}}  {:>{}}    Dice  predicted ml     true ml   HD95 mm{}\n", "case", width, "label",
+                     label_width, has_names(rows) ? "  name" : "");
+  for (const MaskScore& row : rows) out << format_row(row) << '\n';
   out << '\n';
-  for (const LabelMean& mean : label_means(evaluation.scores)) {
+  std::vector<LabelMean> means = label_means(evaluation.scores);
+  std::ranges::copy(label_means(evaluation.regions), std::back_inserter(means));
+  for (const LabelMean& mean : means) {
     out << format_row(mean.score);
     if (mean.without_distance > 0) {
       out << fmt::format("  (HD95 leaves out {} of {} cases, where one mask lacks the label)", mean.without_distance,

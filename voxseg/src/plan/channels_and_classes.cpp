@@ -95,14 +95,14 @@ PlanChannel plan_channel(std::size_t c, const DatasetFolder& dataset, const Surv
 }
 
 std::int32_t find_background(const DatasetFolder& dataset, const Survey& survey) {
-  const DatasetJson& json = dataset.json;
-  if (json.background_label && json.background_label == survey.ignore_label) {
+  const Labelling& given = dataset.json.labels;
+  if (given.background && given.background == survey.ignore_label) {
     fail("{}: names label {} the background, so it cannot be ignored too; give the unlabelled voxels another value",
-         (dataset.folder / "dataset.json").string(), *json.background_label);
+         (dataset.folder / "dataset.json").string(), *given.background);
   }
   const bool zero_is_meant =
-      survey.ignore_label != 0 && (survey.voxels.contains(0) || json.label_names.contains(0) || survey.partly_labeled);
-  if (!json.background_label && !zero_is_meant) {
+      survey.ignore_label != 0 && (survey.voxels.contains(0) || given.names.contains(0) || survey.partly_labeled);
+  if (!given.background && !zero_is_meant) {
     const auto commonest = std::ranges::max_element(survey.voxels, {}, [](const auto& entry) { return entry.second; });
     log_warning(
         fmt::format("label {} is the commonest, and is taken for the background; to choose another, name it "
@@ -110,7 +110,7 @@ std::int32_t find_background(const DatasetFolder& dataset, const Survey& survey)
                     commonest->first));
     return commonest->first;
   }
-  const std::int32_t background = json.background_label.value_or(0);
+  const std::int32_t background = given.background.value_or(0);
   if (!survey.voxels.contains(background)) {
     log_warning(
         fmt::format("no mask holds label {}, the background, so the model cannot learn what it looks like; "
@@ -120,18 +120,18 @@ std::int32_t find_background(const DatasetFolder& dataset, const Survey& survey)
   return background;
 }
 
-std::string default_class_name(std::int32_t label) { return fmt::format("label {}", label); }
-
 std::vector<PlanClass> plan_classes(std::int32_t background, const DatasetFolder& dataset, const Survey& survey,
                                     const Structures& structures) {
   std::vector<PlanClass> classes = {{.label = background, .name = "background"}};
   for (const auto& [label, found] : structures) {
     classes.push_back({.label = label,
-                       .name = default_class_name(label),
+                       .name = default_label_name(label),
                        .keep_largest = !survey.partly_labeled && is_one_piece(found)});
   }
   for (PlanClass& item : classes) {
-    if (dataset.json.label_names.contains(item.label)) item.name = dataset.json.label_names.at(item.label);
+    for (const LabelNames* names : {&dataset.segments.names(), &dataset.json.labels.names}) {
+      if (names->contains(item.label)) item.name = names->at(item.label);
+    }
   }
   return classes;
 }

@@ -28,9 +28,6 @@ std::int32_t find_background(const DatasetFolder& dataset, const Survey& survey)
 PlanChannel plan_channel(std::size_t c, const DatasetFolder& dataset, const Survey& survey,
                          const Structures& structures);
 
-/// For a label that dataset.json does not name.
-std::string default_class_name(std::int32_t label);
-
 std::vector<PlanClass> plan_classes(std::int32_t background, const DatasetFolder& dataset, const Survey& survey,
                                     const Structures& structures);
 

@@ -144,6 +144,12 @@ std::vector<std::int32_t> Plan::labels() const {
   return values;
 }
 
+Labelling Plan::labelling() const {
+  Labelling own = {.background = classes[0].label};
+  for (const PlanClass& item : classes) own.names[item.label] = item.name;
+  return own;
+}
+
 UNet3dOptions Plan::network() const {
   return {.in_channels = std::ssize(channels),
           .classes = std::ssize(classes),

@@ -8,13 +8,14 @@
 #include <vector>
 #include <voxgrad/unet.hpp>
 
+#include "folders/labelling.hpp"
 #include "from_data.hpp"
 #include "text/json.hpp"
 
 namespace voxgrad::segment {
 
-/// The newest version of a run folder's format, and of the plan in it.
-constexpr int format_version = 2;
+/// The newest version of a run folder's format.
+constexpr int format_version = 3;
 /// Throws unless the file's "format_version" is one that this release reads.
 void check_format_version(const Json& file);
 
@@ -23,7 +24,7 @@ struct Range {
   double high = 0;
 };
 
-/// How a channel's values are brought to a range that a network trains well on. voxseg/README.md has the formulas.
+/// How a channel's values are brought to a range that a network trains well on. voxseg/docs/plan.md has the formulas.
 enum class Normalization {
   PerCase,     ///< a z-score of each scan, which outliers do not spoil
   PerCaseLog,  ///< the same of the logarithm, for values that span orders of magnitude
@@ -89,10 +90,12 @@ struct Plan {
   double muon_learning_rate = 0;      ///< for the hidden convolutions. With 0, AdamW trains those too
   std::int64_t deep_supervision = 0;  ///< how many of the decoder's coarser stages have a loss too, if it has so many
 
-  /// The oldest version of the format that can hold it. A run of version 1 thus stays one when it is resumed.
+  /// The oldest version of the format that can hold it. A plan thus stays as it is when its run is resumed.
   int oldest_format() const;
   /// Of the classes, in their order.
   std::vector<std::int32_t> labels() const;
+  /// The names of the classes, and the background.
+  Labelling labelling() const;
   UNet3dOptions network() const;
   /// The size of a scan at the plan's spacing. Throws, starting with `name`, if that is past the limit.
   Int3 grid_size(Int3 size, const Lengths& scan_spacing, const std::string& name) const;

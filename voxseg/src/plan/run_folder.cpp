@@ -32,11 +32,18 @@ std::vector<Path> RunFolder::runs() const {
 }
 
 void RunFolder::check_is_run() const {
+  if (!is_run()) fail("{}: expected a run folder, with a run.json in it", root.string());
+  check_format_version(Json::read(settings));
+}
+
+void RunFolder::check_has_model() const {
   if (is_cross_validation()) {
     fail("{}: holds a cross-validation; name one of its runs, such as {}", root.string(), fold(0).string());
   }
-  if (!is_run()) fail("{}: expected a run folder, with a run.json in it", root.string());
-  check_format_version(Json::read(settings));
+  if (is_run()) check_is_run();
+  if (std::filesystem::exists(weights)) return;
+  if (is_run()) fail("{}: has no weights yet; resume its training", root.string());
+  fail("{}: expected a run folder, with plan.json, model.json and weights.safetensors in it", root.string());
 }
 
 void RunFolder::check_is_free() const {
@@ -44,9 +51,12 @@ void RunFolder::check_is_free() const {
     fail("{}: holds a {} already; resume it, or choose another folder", root.string(),
          is_run() ? "run" : "cross-validation");
   }
+  const auto refuse = [](const Path& file) { fail("{}: would be replaced; choose another folder", file.string()); };
   for (const Path& file : {weights, checkpoint, log, validation, report}) {
-    if (std::filesystem::exists(file)) fail("{}: would be replaced; choose another folder", file.string());
+    if (std::filesystem::exists(file)) refuse(file);
   }
+  // An interrupted start may have left its own notes.
+  if (std::filesystem::exists(notes) && !Json::read(notes).has("training_scans")) refuse(notes);
 }
 
 void RunFolder::check_can_resume() const {
@@ -69,32 +79,50 @@ RunSettings RunFolder::read_settings() const {
   }
   if (json.has("ignore_label")) chosen.ignore_label = json.at("ignore_label").whole_number(Label::min(), Label::max());
   if (json.has("init")) chosen.init = json.at("init").text();
+  const auto read_marks = [](const Json& parent, const char* key) {
+    std::set<std::string> marks;
+    for (const Json& mark : parent.has(key) ? parent.at(key).items() : std::vector<Json>()) marks.insert(mark.text());
+    return marks;
+  };
+  chosen.learned = json.has("learned_from") ? read_marks(json.at("learned_from"), "now") : read_marks(json, "train");
+  if (json.has("learned_from")) chosen.learned_before = read_marks(json.at("learned_from"), "before");
   return chosen;
 }
 
-TrainingScans RunFolder::read_training_scans(const Plan& its_plan) const {
-  const Json json = Json::read(settings);
-  return json.has("training_scans") ? read_scans(json.at("training_scans")) : guess_scans(its_plan);
+ModelNotes RunFolder::read_notes(const Plan& its_plan) const {
+  const bool has_notes = std::filesystem::exists(notes);
+  if (!has_notes && !is_run()) return {guess_scans(its_plan)};
+  const Json json = Json::read(has_notes ? notes : settings);
+  check_format_version(json);
+  return {json.has("training_scans") ? read_scans(json.at("training_scans")) : guess_scans(its_plan),
+          has_notes ? read_labelling(json.at("labels")) : Labelling{.ignored = read_settings().ignore_label}};
 }
 
-void RunFolder::write_settings(const RunSettings& chosen, const Plan& its_plan, const DatasetFolder& dataset,
-                               const Split& split, const TrainingScans& scans) const {
+void RunFolder::write_settings(const RunSettings& chosen, const ModelNotes& own, const DatasetFolder& dataset,
+                               const Split& split) const {
   using nlohmann::ordered_json;
+  const ordered_json shared = {
+      {"format_version", format_version},
+      {"labels", write_labelling({.ignored = own.labels.ignored, .regions = own.labels.regions})},
+      {"training_scans", write_scans(own.training_scans)}};
+  write_atomically("saving", notes, format_json(shared));
+
   const auto names = [&](const std::vector<std::size_t>& indices) {
     ordered_json list = ordered_json::array();
     for (const std::size_t index : indices) list.push_back(dataset.cases[index].name);
     return list;
   };
-  const ordered_json json = {{"format_version", chosen.init ? format_version : its_plan.oldest_format()},
+  const ordered_json json = {{"format_version", format_version},
                              {"seed", chosen.seed},
                              {"steps", or_null(chosen.steps)},
                              {"minutes", or_null(chosen.minutes)},
                              {"ignore_label", or_null(chosen.ignore_label)},
                              {"init", or_null(chosen.init)},
-                             {"training_scans", write_scans(scans)},
+                             {"training_scans", write_scans(own.training_scans)},
                              {"train", names(split.training)},
                              {"val", names(split.validation)},
-                             {"test", names(split.test)}};
+                             {"test", names(split.test)},
+                             {"learned_from", {{"now", chosen.learned}, {"before", chosen.learned_before}}}};
   write_atomically("saving", settings, format_json(json));
 }
 
@@ -108,7 +136,7 @@ FoldSettings RunFolder::read_folds() const {
 
 void RunFolder::write_folds(const FoldSettings& chosen) const {
   const nlohmann::ordered_json json = {
-      {"format_version", format_version}, {"folds", chosen.folds}, {"minutes", or_null(chosen.minutes)}};
+      {"format_version", 2}, {"folds", chosen.folds}, {"minutes", or_null(chosen.minutes)}};
   write_atomically("saving", folds, format_json(json));
 }
 

@@ -83,7 +83,7 @@ std::vector<Structure> measure_structures(const Scan& scan, const LabelMap& map)
 }
 
 /// A summary without ranges stands for a case that could not be read.
-CaseSummary summarize(const CaseFiles& item, const VolumeIO& io, Problems& problems) {
+CaseSummary summarize(const CaseFiles& item, const VolumeIO& io, const SegmentLabels& segments, Problems& problems) {
   const Stopwatch stopwatch;
   Scan scan;
   LabelMap map;
@@ -91,12 +91,13 @@ CaseSummary summarize(const CaseFiles& item, const VolumeIO& io, Problems& probl
   // Masks are checked even where the image is broken, so that one run lists everything.
   const bool has_labels = attempt(problems, [&] {
     const Path& reference = has_scan ? item.images.front() : item.labels;
-    map = map_labels(read_labels(item.labels, reference, standard_axes, io), item.labels.string());
+    map = map_labels(read_labels(item.labels, reference, standard_axes, io, segments), item.labels.string());
   });
   if (!has_scan || !has_labels) return {};
   for (const std::string& warning : scan.warnings) log_warning(warning);
 
-  CaseSummary summary = {.size = spatial_size(scan.data.shape()), .spacing = scan.spacing};
+  CaseSummary summary = {
+      .size = spatial_size(scan.data.shape()), .spacing = scan.spacing, .fingerprint = scan.fingerprint};
   for (std::int64_t c = 0, voxels = summary.size.product(); c < scan.data.size(0); ++c) {
     std::vector<float> sample = sample_of(std::span(scan.data.data<const float>() + c * voxels, voxels));
     summary.ranges.push_back(usual_range(sample));
@@ -144,9 +145,9 @@ struct LabelUse {
 
 /// An unnamed label in a few masks is a slip of the brush. In most of them, it is dataset.json that is out of date.
 void check_named(const DatasetFolder& dataset, const std::map<std::int32_t, LabelUse>& uses, Problems& problems) {
-  const std::map<std::int32_t, std::string>& names = dataset.json.label_names;
+  const LabelNames& names = dataset.json.labels.names;
   for (const auto& [label, use] : uses) {
-    if (names.empty() || label == 0 || names.contains(label) || label == dataset.json.ignore_label) continue;
+    if (names.empty() || label == 0 || names.contains(label) || label == dataset.json.labels.ignored) continue;
     if (2 * use.cases.size() > dataset.cases.size()) {
       log_warning(fmt::format("dataset.json does not name label {}, which most masks hold; it is trained too", label));
       continue;
@@ -168,7 +169,7 @@ Survey survey_dataset(const DatasetFolder& dataset, const VolumeIO& io, std::opt
   std::vector<Problems> case_problems(dataset.cases.size());
   parallel_for(std::ssize(dataset.cases), survey.workers, [&](std::int64_t i, int /*worker*/) {
     before_case();
-    survey.cases[i] = summarize(dataset.cases[i], io, case_problems[i]);
+    survey.cases[i] = summarize(dataset.cases[i], io, dataset.segments, case_problems[i]);
   });
 
   Problems problems = dataset.problems;

@@ -32,7 +32,8 @@ struct CaseSummary {
   std::vector<Range> ranges = {};   ///< of each channel
   std::vector<Range> tissues = {};  ///< likewise, as `tissue_range` gives them
   std::vector<Structure> structures = {};
-  double seconds = 0;  ///< how long it took to read and measure
+  std::string fingerprint = {};  ///< of the scan
+  double seconds = 0;            ///< how long it took to read and measure
 };
 
 struct Survey {

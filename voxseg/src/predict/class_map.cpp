@@ -74,14 +74,15 @@ class Probabilities {
     });
   }
 
-  /// Fills one block of `result`, and adds to its tallies.
-  void decide(const Box& block, const Places& places, ClassMap& result) const {
+  /// Fills one block of `result`, and adds to its tallies. `after_slices` gets the voxels of each few slices.
+  void decide(const Box& block, const Places& places, ClassMap& result,
+              const std::function<void(std::int64_t)>& after_slices) const {
     const Int3 size = spatial_size(result.classes.shape());
     std::int16_t* classes = result.classes.data<std::int16_t>();
     float* kept = result.probabilities.defined() ? result.probabilities.data<float>() : nullptr;
     // Each slice has tallies of its own, so that the threads change no bit of their sums.
     std::vector<std::vector<ClassTally>> tallies(block.size().d, std::vector<ClassTally>(classes_));
-    parallel_for(block.size().d, [&](std::int64_t d) {
+    const auto decide_slice = [&](std::int64_t d) {
       std::vector<float> voxel(classes_);
       for (std::int64_t h = 0; h < block.size().h; ++h) {
         const std::array<std::int64_t, 4> rows = rows_around(places[0][d], places[1][h]);
@@ -95,7 +96,13 @@ class Probabilities {
           for (std::int64_t c = 0; kept != nullptr && c < classes_; ++c) kept[c * size.product() + i] = voxel[c];
         }
       }
-    });
+    };
+    const std::int64_t at_once = 4 * get_num_threads();
+    for (std::int64_t first = 0; first < block.size().d; first += at_once) {
+      const std::int64_t count = std::min(at_once, block.size().d - first);
+      parallel_for(count, [&](std::int64_t i) { decide_slice(first + i); });
+      after_slices(count * block.size().h * block.size().w);
+    }
     for (const std::vector<ClassTally>& slice : tallies) {
       for (std::int64_t c = 0; c < classes_; ++c) {
         ClassTally& sum = result.tallies[c];
@@ -146,37 +153,31 @@ ClassMap empty_map(Int3 size, std::int64_t classes, bool with_probabilities) {
           .tallies = std::vector<ClassTally>(classes)};
 }
 
-/// Fills one block of `result`, which is on the image's grid.
-void predict_block(const Tensor& image, const SlidingWindow& windows, const PatchNetwork& network, const Box& block,
-                   ClassMap& result) {
-  const Places places = locate_block(block, spatial_size(image.shape()), windows.grid);
-  Box needed;
+/// A box of the image, and the box of the network's grid that it is interpolated from.
+struct ImageBlock {
+  Box box;
+  Places places;
+  Box needed = {};
+};
+
+/// Halves `box` until the probabilities of each part fit in `windows.bytes`.
+void cut_into_blocks(const Box& box, Int3 image_size, const SlidingWindow& windows, std::vector<ImageBlock>& blocks) {
+  ImageBlock block = {box, locate_block(box, image_size, windows.grid)};
+  Box& needed = block.needed;
   int longest = 0;  // the axis where a cut makes the fewest windows run twice
   for (int axis = 0; axis < 3; ++axis) {
-    needed.begin[axis] = places[axis].front().positions[0];
-    needed.end[axis] = places[axis].back().positions[1] + 1;
+    needed.begin[axis] = block.places[axis].front().positions[0];
+    needed.end[axis] = block.places[axis].back().positions[1] + 1;
     if (needed.size()[axis] * windows.patch[longest] > needed.size()[longest] * windows.patch[axis]) longest = axis;
   }
-  if (needed.size().product() * windows.classes * 4 > windows.bytes && block.size()[longest] > 1) {
-    Box first = block;
-    Box second = block;
-    first.end[longest] = second.begin[longest] = std::midpoint(block.begin[longest], block.end[longest]);
-    predict_block(image, windows, network, first, result);
-    predict_block(image, windows, network, second, result);
-    return;
+  if (needed.size().product() * windows.classes * 4 <= windows.bytes || box.size()[longest] == 1) {
+    return blocks.push_back(std::move(block));
   }
-
-  WindowLayout layout = {.size = windows.patch};
-  for (int axis = 0; axis < 3; ++axis) {
-    layout.starts[axis] = window_starts(windows.grid[axis], windows.patch[axis], windows.overlap);
-    layout.weights[axis] = gaussian_weights(windows.patch[axis], 0.125);
-  }
-  Tensor sums = zeros({needed.size().d, needed.size().h, needed.size().w, windows.classes});
-  for (const Box& window : layout.windows_in(needed)) {
-    const Tensor votes = network(resize(image, windows.grid, window).unsqueeze(0));
-    add_window(sums, needed, layout, window, votes.squeeze(0));
-  }
-  Probabilities(needed, sums).decide(block, places, result);
+  Box first = box;
+  Box second = box;
+  first.end[longest] = second.begin[longest] = std::midpoint(box.begin[longest], box.end[longest]);
+  cut_into_blocks(first, image_size, windows, blocks);
+  cut_into_blocks(second, image_size, windows, blocks);
 }
 
 }  // namespace
@@ -201,14 +202,40 @@ ClassMap predict_classes(const Tensor& image, const SlidingWindow& windows, cons
                          bool with_probabilities) {
   const Int3 size = spatial_size(image.shape());
   ClassMap result = empty_map(size, windows.classes, with_probabilities);
-  predict_block(image, windows, network, {.end = size}, result);
+  WindowLayout layout = {.size = windows.patch};
+  for (int axis = 0; axis < 3; ++axis) {
+    layout.starts[axis] = window_starts(windows.grid[axis], windows.patch[axis], windows.overlap);
+    layout.weights[axis] = gaussian_weights(windows.patch[axis], 0.125);
+  }
+  std::vector<ImageBlock> blocks;
+  cut_into_blocks({.end = size}, size, windows, blocks);
+
+  double total = 1.0 * size.product() * windows.classes;
+  for (const ImageBlock& block : blocks) total += windows.window_cost * std::ssize(layout.windows_in(block.needed));
+  double done = 0;
+  const auto advance = [&](double work) {
+    done += work;
+    if (windows.on_progress) windows.on_progress(done / total);
+  };
+  advance(0);
+  for (const auto& [box, places, needed] : blocks) {
+    Tensor sums = zeros({needed.size().d, needed.size().h, needed.size().w, windows.classes});
+    for (const Box& window : layout.windows_in(needed)) {
+      add_window(sums, needed, layout, window, network(resize(image, windows.grid, window).unsqueeze(0)).squeeze(0));
+      advance(windows.window_cost);
+    }
+    Probabilities(needed, sums).decide(box, places, result, [&](std::int64_t voxels) {
+      advance(1.0 * voxels * windows.classes);
+    });
+  }
   return result;
 }
 
 ClassMap decide_classes(const Tensor& votes, bool with_probabilities) {
   const Box all = {.end = spatial_size(votes.shape())};
   ClassMap result = empty_map(all.end, votes.size(0), with_probabilities);
-  Probabilities(all, votes.permute({1, 2, 3, 0}).contiguous()).decide(all, locate_block(all, all.end, all.end), result);
+  Probabilities(all, votes.permute({1, 2, 3, 0}).contiguous())
+      .decide(all, locate_block(all, all.end, all.end), result, [](std::int64_t) {});
   return result;
 }
 

@@ -21,6 +21,11 @@ struct SlidingWindow {
   /// The most that the blended probabilities may take. It changes the time, and no voxel of the result.
   std::int64_t bytes = std::int64_t{1} << 30;
 
+  /// Gets the share of the work that is done, on the calling thread. It may throw.
+  std::function<void(double)> on_progress = {};
+  /// How long the network takes for a window, where weighing one class at one voxel of the image takes 1.
+  double window_cost = 1;
+
   std::int64_t count() const;
 };
 

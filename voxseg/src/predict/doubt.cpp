@@ -8,6 +8,7 @@
 
 #include "atomic_file.hpp"
 #include "fail.hpp"
+#include "file_lock.hpp"
 #include "folders/scan_files.hpp"
 #include "text/text.hpp"
 
@@ -69,8 +70,8 @@ std::vector<PredictedStructure> assess_structures(const ClassMap& map, const std
   return structures;
 }
 
-DoubtTable::DoubtTable(const Path& folder, const std::vector<PlanClass>& classes)
-    : file_(folder / "doubt.csv"), header_("mask,doubt") {
+DoubtTable::DoubtTable(const MaskFolder& folder, const std::vector<PlanClass>& classes)
+    : folder_(folder), file_(folder.path() / "doubt.csv"), header_("mask,doubt") {
   for (std::size_t c = 1; c < classes.size(); ++c)
     header_ += fmt::format(",{}", csv_text(printable(classes[c].name) + " ml"));
   read_rows();  // so that a file in the way is refused before any scan is predicted
@@ -112,7 +113,8 @@ void DoubtTable::save_if_due() {
 
 void DoubtTable::save() {
   const double start = clock_.seconds();
-  Rows rows = added_;
+  const FileLock held = folder_.lock();
+  Rows rows = std::exchange(added_, {});
   rows.merge(read_rows());  // only now, since another process may have been predicting into the folder too
   std::vector<std::pair<std::string, std::string>> ranked(rows.begin(), rows.end());
   // Every doubt is written as ",d.dddd", so its text sorts as its value does.

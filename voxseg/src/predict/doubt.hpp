@@ -8,6 +8,7 @@
 #include "plan/stopwatch.hpp"
 #include "plan/training_scans.hpp"
 #include "predict/class_map.hpp"
+#include "predict/mask_folder.hpp"
 
 namespace voxgrad::segment {
 
@@ -17,11 +18,11 @@ std::vector<PredictedStructure> assess_structures(const ClassMap& map, const std
                                                   double voxel_ml, const TrainingScans& training);
 
 /// doubt.csv, which has a row for each mask of a folder. Rows of earlier calls stay for as long as their masks do, so
-/// scans may be predicted one at a time.
+/// scans may be predicted one at a time, or by several processes at once.
 class DoubtTable {
  public:
   /// Throws if the folder has another file of that name, such as the table with a user's own columns.
-  DoubtTable(const Path& folder, const std::vector<PlanClass>& classes);
+  DoubtTable(const MaskFolder& folder, const std::vector<PlanClass>& classes);
 
   void add(const PredictedFile& file);
   /// Writes the rows, the most doubtful first.
@@ -35,6 +36,7 @@ class DoubtTable {
 
   Rows read_rows() const;
 
+  const MaskFolder& folder_;
   Path file_;
   std::string header_;
   Rows added_;

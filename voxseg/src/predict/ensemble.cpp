@@ -1,7 +1,5 @@
 #include "predict/ensemble.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <voxgrad/arithmetic.hpp>
 
@@ -10,8 +8,8 @@
 #include "log.hpp"
 #include "plan/normalization.hpp"
 #include "plan/run_folder.hpp"
+#include "predict/averaging.hpp"
 #include "predict/doubt.hpp"
-#include "text/text.hpp"
 #include "voxels/affine.hpp"
 #include "voxels/axis_order.hpp"
 
@@ -35,39 +33,17 @@ bool prepare_alike(const Plan& a, const Plan& b) {
          std::ranges::equal(a.channels, b.channels, same_values);
 }
 
-/// Other names are only a warning, since "tumor" and "tumour" mean the same. A name in another place is an error.
-void check_can_average(const Plan& plan, const std::string& name, const Plan& first, const std::string& first_name) {
-  if (plan.channels.size() != first.channels.size()) {
-    fail("{}: takes {} channels, but {} takes {}, so they cannot be averaged", name, plan.channels.size(), first_name,
-         first.channels.size());
-  }
-  if (plan.labels() != first.labels()) {
-    fail("{}: has the labels {}, but {} has {}, so they cannot be averaged", name, plan.labels(), first_name,
-         first.labels());
-  }
-  const auto compare_names = [&](const auto& own, const auto& others) {
-    for (std::size_t i = 0; i < own.size(); ++i) {
-      if (simplified(own[i].name) == simplified(others[i].name)) continue;
-      const auto is_namesake = [&](const auto& other) { return simplified(other.name) == simplified(own[i].name); };
-      if (std::ranges::any_of(others, is_namesake)) {
-        fail(R"({}: has "{}" in another place than {} has, so they cannot be averaged)", name, printable(own[i].name),
-             first_name);
-      }
-      log_warning(fmt::format(R"({}: has "{}" where {} has "{}"; they are taken to be the same)", name,
-                              printable(own[i].name), first_name, printable(others[i].name)));
-    }
-  };
-  compare_names(plan.channels, first.channels);
-  compare_names(plan.classes, first.classes);
-}
-
 }  // namespace
 
-Ensemble::Ensemble(const std::vector<Path>& folders, bool mirror) : mirror_(mirror) {
+Ensemble::Ensemble(const std::vector<Path>& folders, bool mirror)
+    : mirror_(mirror), fingerprint_(mirror ? "mirrored " : "") {
   if (folders.empty()) fail("Segmenter::ensemble: expected at least one run, but got none");
   for (const Path& folder : folders) {
     for (const Path& run : RunFolder(folder).runs()) add(run, folders[0]);
-    if (const RunFolder folds(folder); folds.is_cross_validation() && !std::filesystem::exists(folds.validation)) {
+    // A model that was given away has no run.json, and no scores either.
+    const RunFolder folds(folder);
+    if (folds.is_cross_validation() && RunFolder(folds.fold(0)).is_run() &&
+        !std::filesystem::exists(folds.validation)) {
       log_warning(folder.string() + ": has not finished, and a fold that is hardly trained counts as much as the rest");
     }
     if (mirror && !models_.back().plan.augmentation.mirror) {
@@ -82,7 +58,8 @@ void Ensemble::add(const Path& run, const Path& first_run) {
     classes_ = model.plan.classes;
     training_scans_ = model.training_scans;
   }
-  check_can_average(model.plan, run.string(), plan(), first_run.string());
+  check_can_average(model, run.string(), models_.front(), first_run.string());
+  fingerprint_ += model.fingerprint();
   for (std::size_t c = 0; c < classes_.size(); ++c) classes_[c].keep_largest &= model.plan.classes[c].keep_largest;
   training_scans_.include(model.training_scans);
 
@@ -98,10 +75,10 @@ ClassMap Ensemble::average_groups(const Scan& scan, const std::string& name, con
   Tensor sum;
   for (std::size_t i = 0; i < groups_.size(); ++i) {
     const std::string& axes = groups_[i][0]->plan.axes;
-    const auto before_window = [&](double done) { options.before_window((i + done) / groups_.size()); };
+    const auto on_progress = [&](double done) { options.on_progress((i + done) / groups_.size()); };
     Scan own = copy_scan(stored, axes, name);
     const ClassMap map =
-        classify(groups_[i], own, name, {.mirror = mirror_, .probabilities = true, .before_window = before_window});
+        classify(groups_[i], own, name, {.mirror = mirror_, .probabilities = true, .on_progress = on_progress});
     const Tensor votes = AxisOrder(scan.geometry, axes).undo(map.probabilities) * std::ssize(groups_[i]);
     sum = sum.defined() ? sum + votes : votes;
   }
@@ -122,7 +99,9 @@ Prediction Ensemble::predict(Scan scan, const Path& source, bool with_probabilit
   const auto report = [&](double fraction) {
     if (on_progress) on_progress(source.filename().string(), fraction);
   };
-  const ClassifyOptions options = {.mirror = mirror_, .probabilities = with_probabilities, .before_window = report};
+  // What is left after that is a few quick passes over the mask.
+  const auto classified = [&](double fraction) { report(0.99 * fraction); };
+  const ClassifyOptions options = {.mirror = mirror_, .probabilities = with_probabilities, .on_progress = classified};
   ClassMap map = groups_.size() == 1 ? classify(groups_[0], scan, name, options) : average_groups(scan, name, options);
   scan.data = {};
   map.classes = keep_largest_pieces(map.classes, classes_);

@@ -11,13 +11,15 @@ namespace voxgrad::segment {
 
 class Ensemble {
  public:
-  /// Each folder is a run, or a cross-validation that stands for its folds. Throws unless they have the same number of
-  /// channels and the same labels.
+  /// Each folder is a run, or a cross-validation that stands for its folds. Throws unless they can be averaged.
   Ensemble(const std::vector<Path>& folders, bool mirror);
 
   /// The first run's. Its channels and its axes stand for all.
   const Plan& plan() const { return models_.front().plan; }
   const std::vector<PlanClass>& classes() const { return classes_; }
+  const Labelling& labelling() const { return models_.front().labelling; }
+  /// It is the same for two ensembles that give the same masks.
+  const std::string& fingerprint() const { return fingerprint_; }
 
   /// `scan` has the axes of `plan()`. Messages start with `source`. Several threads may call this at once.
   Prediction predict(Scan scan, const Path& source, bool with_probabilities, const TaskProgress& on_progress) const;
@@ -32,6 +34,7 @@ class Ensemble {
   std::vector<PlanClass> classes_;
   TrainingScans training_scans_;  // of all the runs together
   bool mirror_;
+  std::string fingerprint_;
 };
 
 }  // namespace voxgrad::segment

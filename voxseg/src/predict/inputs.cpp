@@ -1,8 +1,5 @@
 #include "predict/inputs.hpp"
 
-#include <algorithm>
-
-#include "atomic_file.hpp"
 #include "fail.hpp"
 #include "folders/scan_reading.hpp"
 
@@ -65,59 +62,6 @@ Input InputFinder::find(const Path& file) const {
   return input;
 }
 
-std::string mask_extension(const Input& input) {
-  return scan_format(input.files[0]) == "DICOM" ? ".nii.gz" : scan_extension(input.files[0]);
-}
-
-MaskFolder::MaskFolder(Path folder, const Path& images, const std::vector<Path>& scans) : folder_(std::move(folder)) {
-  for (const Path& scan : scans) {
-    // A folder of DICOM slices gets a NIfTI mask, which replaces nothing beside it.
-    if (!fs::is_directory(scan)) protect(scan, "the scans, which their masks would replace");
-  }
-  protect_datasets_around(images);
-  protect_datasets_around(folder_);
-  check(resolved(folder_), folder_);
-  make_folder(folder_);
-}
-
-void MaskFolder::protect_datasets_around(const Path& path) {
-  const std::string reason = "a dataset's own scans or masks, which must not be replaced";
-  for (const CaseFiles& item : cases_around(path)) {
-    protect(item.labels, reason);
-    for (const Path& file : item.images) protect(file, reason);
-  }
-  for (const Path& root : enclosing_folders(path)) {
-    for (const char* part : {"imagesTr", "labelsTr", "imagesTs", "labelsTs"}) {
-      if (std::error_code unreadable; !fs::is_directory(root / part, unreadable)) continue;
-      for (const Path& file : list_folder(root / part).scans) protect(file, reason);
-    }
-  }
-}
-
-// The file may be a link, and a mask must land neither on the link nor on the file that it leads to.
-void MaskFolder::protect(const Path& file, const std::string& reason) {
-  protected_.emplace(resolved(fs::absolute(file).parent_path()), reason);
-  protected_.emplace(resolved(file).parent_path(), reason);
-}
-
-void MaskFolder::check(const Path& folder, const Path& name) const {
-  // Comparing the folders themselves also catches another letter case, and a second mount of the same disk.
-  for (const auto& [other, reason] : protected_) {
-    if (std::error_code missing; fs::equivalent(folder, other, missing)) {
-      fail("{}: {} {}; choose another folder", name.string(), name == folder_ ? "holds" : "links to one of", reason);
-    }
-  }
-}
-
-Path MaskFolder::claim(const Input& input, const std::string& extension) {
-  const Path& scan = input.files[0];
-  Path mask = folder_ / (input.stem + extension);
-  if (!claimed_.insert(mask).second) fail("{}: another scan's mask is already {}", scan.string(), mask.string());
-  if (fs::is_symlink(mask)) {
-    protect_datasets_around(mask);
-    check(resolved(mask).parent_path(), mask);
-  }
-  return mask;
-}
+std::string mask_extension(const Path& scan) { return scan_format(scan) == "DICOM" ? ".nii.gz" : scan_extension(scan); }
 
 }  // namespace voxgrad::segment

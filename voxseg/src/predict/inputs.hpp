@@ -1,8 +1,7 @@
-// Which files make up each scan that is to be predicted, and where its mask may go.
+// Which files make up each scan that is to be predicted.
 #pragma once
 #include <cstdint>
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 #include <voxgrad/volume_io.hpp>
@@ -34,25 +33,6 @@ class InputFinder {
 };
 
 /// That of the scan's own file, or NIfTI's for DICOM.
-std::string mask_extension(const Input& input);
-
-/// Keeps predicted masks from replacing scans, or masks that someone has drawn.
-class MaskFolder {
- public:
-  /// Makes the folder. Throws instead if it holds the scans themselves, or any dataset's scans or masks.
-  MaskFolder(Path folder, const Path& images, const std::vector<Path>& scans);
-
-  /// The path for this scan's mask. Throws if it is taken by another scan, or is a link into such a folder.
-  Path claim(const Input& input, const std::string& extension);
-
- private:
-  void protect_datasets_around(const Path& path);
-  void protect(const Path& file, const std::string& reason);
-  void check(const Path& folder, const Path& name) const;
-
-  Path folder_;
-  std::map<Path, std::string> protected_;  // folders, without links, and why no mask may be written there
-  std::set<Path> claimed_;
-};
+std::string mask_extension(const Path& scan);
 
 }  // namespace voxgrad::segment

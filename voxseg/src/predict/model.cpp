@@ -1,6 +1,9 @@
 #include "predict/model.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <cmath>
 #include <utility>
 #include <voxgrad/activation.hpp>
 #include <voxgrad/arithmetic.hpp>
@@ -11,6 +14,7 @@
 
 #include "dataset/label_map.hpp"
 #include "fail.hpp"
+#include "fingerprint.hpp"
 #include "plan/normalization.hpp"
 #include "plan/run_folder.hpp"
 
@@ -34,6 +38,19 @@ std::vector<Shape> mirrorings(Int3 patch) {
   return {sets.begin() + 1, sets.end()};
 }
 
+/// Roughly how long a window takes, in the unit of `SlidingWindow::window_cost`. It only paces the progress bar.
+double cost_of_window(const Plan& plan) {
+  constexpr double multiplications_per_unit = 200;
+  double voxels = plan.patch_size.product();
+  double cost = 2 * voxels * std::ssize(plan.classes);  // the head, the softmax and the blending
+  for (std::size_t stage = 0; stage < plan.widths.size(); ++stage) {
+    voxels /= plan.strides[stage].product();
+    // A stage has about five convolutions' worth of its own width, counting the way down and the way up.
+    cost += 5 * voxels * plan.kernels[stage].product() * std::pow(plan.widths[stage], 2) / multiplications_per_unit;
+  }
+  return cost;
+}
+
 template <class T>
 Tensor labels_as(const Tensor& classes, const std::vector<PlanClass>& plan_classes) {
   std::vector<T> table;
@@ -46,7 +63,15 @@ Tensor labels_as(const Tensor& classes, const std::vector<PlanClass>& plan_class
 
 }  // namespace
 
-Model::Model(Plan its_plan, std::uint64_t seed) : plan(std::move(its_plan)), net(make_network(plan, seed)) {}
+Model::Model(Plan its_plan, std::uint64_t seed)
+    : plan(std::move(its_plan)), net(make_network(plan, seed)), labelling(plan.labelling()) {}
+
+std::string Model::fingerprint() const {
+  Fingerprint all;
+  all.add_text(to_json(plan));
+  for (const auto& [key, values] : net.state_dict()) all.add_tensor(values);
+  return all.text();
+}
 
 SlidingWindow Model::windows(Int3 size, const Lengths& spacing, const std::string& name) const {
   return {.grid = plan.grid_size(size, spacing, name),
@@ -57,11 +82,20 @@ SlidingWindow Model::windows(Int3 size, const Lengths& spacing, const std::strin
 
 Model load_model(const Path& run) {
   const RunFolder folder(run);
-  folder.check_is_run();
-  if (!std::filesystem::exists(folder.weights)) fail("{}: has no weights yet; resume its training", run.string());
+  folder.check_has_model();
   Model model(read_plan(folder.plan), 0);
-  model.training_scans = folder.read_training_scans(model.plan);
+  const ModelNotes notes = folder.read_notes(model.plan);
+  model.training_scans = notes.training_scans;
+  model.labelling.fill_from(notes.labels);
   const StateDict weights = load_safetensors(folder.weights);
+  // A flipped bit makes a weight NaN, or so large that the layers after it overflow. Either would blank every mask.
+  constexpr float largest_weight = 1e9;
+  for (const auto& [key, values] : weights) {
+    for (const float value : values.to_vector<float>()) {
+      if (std::abs(value) < largest_weight) continue;
+      fail("{}: {} holds {}; the file is damaged, or the training diverged", folder.weights.string(), key, value);
+    }
+  }
   try {
     model.net.load_state_dict(weights);
   } catch (const Error& error) {
@@ -75,14 +109,14 @@ ClassMap classify(std::span<Model* const> models, Scan& scan, const std::string&
   if (scan.data.size(0) != std::ssize(plan.channels)) {
     fail("{}: has {} channels, but the model takes {}", name, scan.data.size(0), plan.channels.size());
   }
-  const SlidingWindow cover = models[0]->windows(spatial_size(scan.data.shape()), scan.spacing, name);
+  SlidingWindow cover = models[0]->windows(spatial_size(scan.data.shape()), scan.spacing, name);
   const std::vector<Shape> mirrors = options.mirror ? mirrorings(plan.patch_size) : std::vector<Shape>();
   normalize(scan.data, plan.channels);
   const NoGrad no_grad;
-  double done = 0;
+  cover.window_cost = 0;
+  for (const Model* model : models) cover.window_cost += (1 + std::ssize(mirrors)) * cost_of_window(model->plan);
+  cover.on_progress = options.on_progress;
   const PatchNetwork votes = [&](const Tensor& patch) {
-    // A very large scan is done in blocks, and a window that lies in two of them runs twice.
-    options.before_window(std::min(done++ / cover.count(), 0.99));
     Tensor sum;
     for (Model* model : models) {
       const Tensor own = softmax(model->net(patch), 1);
@@ -106,6 +140,19 @@ Tensor labels_of(const Tensor& classes, const std::vector<PlanClass>& plan_class
   if (Tensor labels = labels_as<std::uint8_t>(classes, plan_classes); labels.defined()) return labels;
   if (Tensor labels = labels_as<std::int16_t>(classes, plan_classes); labels.defined()) return labels;
   return labels_as<std::int32_t>(classes, plan_classes);
+}
+
+MaskOrigin origin_of(const Scan& scan, const std::string& models) {
+  return {scan.fingerprint, Fingerprint().add_text(fmt::format("{} {}", models, scan.geometry.affine())).text()};
+}
+
+void write_predicted(const Path& path, Volume mask, const Labelling& labelling, const VolumeIO& io) {
+  LabelNames structures = labelling.names;
+  structures.erase(labelling.background.value_or(0));
+  mask.geometry.time_step = 0;
+  // Segments can only be the labels above 0, on a background of 0.
+  const bool are_segments = labelling.background == 0 && !structures.empty() && structures.begin()->first > 0;
+  write_labels(path, mask, are_segments ? structures : LabelNames(), io);
 }
 
 }  // namespace voxgrad::segment

@@ -8,6 +8,7 @@
 #include "dataset/scan.hpp"
 #include "plan/training_scans.hpp"
 #include "predict/class_map.hpp"
+#include "predict/mask_folder.hpp"
 
 namespace voxgrad::segment {
 
@@ -19,9 +20,13 @@ struct Model {
   /// The windows that cover a scan of this size and spacing. Errors start with `name`.
   SlidingWindow windows(Int3 size, const Lengths& spacing, const std::string& name) const;
 
+  /// Of its plan and its weights.
+  std::string fingerprint() const;
+
   Plan plan;
   UNet3d net;
   TrainingScans training_scans;
+  Labelling labelling;
 };
 
 /// The trained model of one run folder.
@@ -30,8 +35,8 @@ Model load_model(const Path& run);
 struct ClassifyOptions {
   bool mirror = false;         ///< average over each window's mirror images
   bool probabilities = false;  ///< return those too
-  /// Gets the share of the windows that are done, and may throw.
-  std::function<void(double)> before_window = {};
+  /// Gets the share of the work that is done, and may throw.
+  std::function<void(double)> on_progress = {};
 };
 
 /// Runs the mean of models whose plans prepare a scan alike. The result is oriented as the scan is, and the scan is
@@ -43,5 +48,11 @@ Tensor keep_largest_pieces(const Tensor& classes, const std::vector<PlanClass>& 
 
 /// The dataset's own label values for those classes, in the smallest dtype that holds all of them.
 Tensor labels_of(const Tensor& classes, const std::vector<PlanClass>& plan_classes);
+
+/// What a mask of this scan is made from. `models` is their fingerprint.
+MaskOrigin origin_of(const Scan& scan, const std::string& models);
+
+/// Writes a predicted mask, with the names of its structures if the format has room for them.
+void write_predicted(const Path& path, Volume mask, const Labelling& labelling, const VolumeIO& io);
 
 }  // namespace voxgrad::segment

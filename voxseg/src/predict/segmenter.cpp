@@ -1,31 +1,21 @@
-#include <optional>
-#include <set>
-#include <voxgrad/nifti.hpp>
 #include <voxgrad/segmenter.hpp>
 
 #include "checks.hpp"
-#include "log.hpp"
-#include "predict/doubt.hpp"
-#include "predict/ensemble.hpp"
-#include "predict/inputs.hpp"
+#include "predict/predict_files.hpp"
 
 namespace voxgrad {
 namespace {
 
 using namespace segment;
 
-Prediction predict_input(const Ensemble& ensemble, const Input& input, const SegmenterOptions& options,
-                         bool with_probabilities) {
+Prediction predict_file(const Ensemble& ensemble, const Path& image, const SegmenterOptions& options,
+                        bool with_probabilities) {
+  if (is_mask(image, options.io)) fail("{}: is a mask, and not a scan", image.string());
+  const Input input = InputFinder(image, std::ssize(ensemble.plan().channels), options.io).find(image);
   Prediction prediction = ensemble.predict(read_scan(input.files, ensemble.plan().axes, options.io), input.files[0],
                                            with_probabilities, options.on_task_progress);
   prediction.mask.geometry.time_step = 0;
   return prediction;
-}
-
-Prediction predict_file(const Ensemble& ensemble, const Path& image, const SegmenterOptions& options,
-                        bool with_probabilities) {
-  const InputFinder inputs(image, std::ssize(ensemble.plan().channels), options.io);
-  return predict_input(ensemble, inputs.find(image), options, with_probabilities);
 }
 
 Prediction predict_image(const Ensemble& ensemble, const Volume& image, const SegmenterOptions& options,
@@ -74,45 +64,14 @@ std::vector<PredictedFile> Segmenter::predict_files(const std::filesystem::path&
                                                     const std::filesystem::path& folder,
                                                     const std::function<void(const PredictedFile&)>& on_file,
                                                     const PredictFilesOptions& options) const {
-  const FolderListing listing = list_scans(images);
-  MaskFolder masks(folder, images, listing.scans);
-  std::optional<DoubtTable> table;
-  if (options.doubt_table) table.emplace(folder, ensemble_->classes());
-  std::optional<MaskFolder> maps;
-  if (options.probabilities) maps.emplace(folder / probabilities_folder, images, listing.scans);
-  if (!maps && std::filesystem::is_directory(folder / probabilities_folder)) {
-    log_warning((folder / probabilities_folder).string() +
-                ": is from an earlier call, and may not match the new masks");
-  }
-  if (const auto warning = listing.without(folder).warning()) log_warning(*warning);
+  return predict_files(std::vector{images}, folder, on_file, options);
+}
 
-  const InputFinder inputs(images, std::ssize(ensemble_->plan().channels), options_.io);
-  std::vector<PredictedFile> results;
-  std::set<Path> done;
-  for (const Path& file : listing.scans) {
-    if (done.contains(file.filename())) continue;
-    PredictedFile result = {.image = file};
-    try {
-      const Input input = inputs.find(file);
-      for (const Path& channel : input.files) done.insert(channel.filename());
-      const Path mask = masks.claim(input, mask_extension(input));
-      const Path map = maps ? maps->claim(input, ".nii.gz") : Path();
-      const Prediction found = predict_input(*ensemble_, input, options_, options.probabilities);
-      if (maps) write_nifti(map, found.probabilities.data, found.probabilities.geometry);
-      write_scan(mask, found.mask, options_.io);
-      result = {
-          .image = file, .mask = mask, .probabilities = map, .structures = found.structures, .doubt = found.doubt};
-      if (table) table->add(result);
-    } catch (const std::exception& error) {
-      const std::string cause = error.what();
-      result.problem = cause.find(file.filename().string()) == std::string::npos ? file.string() + ": " + cause : cause;
-    }
-    if (table) table->save_if_due();
-    results.push_back(result);
-    if (on_file) on_file(result);
-  }
-  if (table) table->save();
-  return results;
+std::vector<PredictedFile> Segmenter::predict_files(const std::vector<std::filesystem::path>& images,
+                                                    const std::filesystem::path& folder,
+                                                    const std::function<void(const PredictedFile&)>& on_file,
+                                                    const PredictFilesOptions& options) const {
+  return segment::predict_files(*ensemble_, options_, images, folder, on_file, options);
 }
 
 std::vector<std::string> Segmenter::channel_names() const {
@@ -121,11 +80,7 @@ std::vector<std::string> Segmenter::channel_names() const {
   return names;
 }
 
-std::map<std::int32_t, std::string> Segmenter::label_names() const {
-  std::map<std::int32_t, std::string> names;
-  for (const PlanClass& item : ensemble_->classes()) names[item.label] = item.name;
-  return names;
-}
+std::map<std::int32_t, std::string> Segmenter::label_names() const { return ensemble_->labelling().names; }
 
 std::vector<std::int32_t> Segmenter::class_labels() const { return ensemble_->plan().labels(); }
 

@@ -35,6 +35,7 @@ class CrossValidation {
     const Validation all = write_report(folder_, folds);
     total.scored_cases = std::ssize(all.cases);
     total.classes = all.class_means(latest_.plan);
+    total.regions = all.region_means(latest_.labelling());
     total.mean_dice = all.mean_dice(latest_.plan);
     for (const RunOutcome& fold : folds) total.fold_dice.push_back(fold.result.mean_dice);
     return total;
@@ -125,8 +126,7 @@ class CrossValidation {
       const RunFolder fold(folder_.fold(number));
       RunSetup& setup = folds[number];
       if (minutes_) setup.settings.minutes = *minutes_ / *options_.folds;
-      const Plan plan = read_plan(fold.plan);
-      fold.write_settings(setup.settings, plan, setup.dataset, setup.split, fold.read_training_scans(plan));
+      fold.write_settings(setup.settings, fold.read_notes(read_plan(fold.plan)), setup.dataset, setup.split);
     }
     folder_.write_folds({.folds = *options_.folds, .minutes = minutes_});
   }

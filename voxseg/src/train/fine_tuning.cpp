@@ -41,7 +41,7 @@ std::optional<std::int64_t> old_class(const Plan& plan, std::int64_t c, const Pl
   if (c == 0) return 0;
   const PlanClass& own = plan.classes[c];
   const auto same_label = find_place(source.classes, [&](const PlanClass& item) { return item.label == own.label; });
-  const std::string no_name = default_class_name(own.label);
+  const std::string no_name = default_label_name(own.label);
   if (same_label && source.classes[*same_label].name == own.name) return same_label;
   if (const auto named = find_by_name(source.classes, own.name)) return named;
   const bool is_unnamed = same_label > 0 && (own.name == no_name || source.classes[*same_label].name == no_name);
@@ -54,9 +54,20 @@ Plan plan_fine_tuning(Plan own, const Survey& survey, const Model& model) {
   const Plan& source = model.plan;
   bool same_classes = true;
   for (std::int64_t c = 0; c < std::ssize(own.classes); ++c) same_classes &= old_class(own, c, source).has_value();
+  // A dataset that names nothing, and brings no new class, is more of the same.
+  const auto is_unnamed = [](const PlanClass& item) { return item.name == default_label_name(item.label); };
+  if (same_classes && std::all_of(own.classes.begin() + 1, own.classes.end(), is_unnamed)) {
+    for (std::size_t c = 0; c < own.classes.size(); ++c)
+      own.classes[c].name = source.classes[old_class(own, c, source).value_or(0)].name;
+  }
+  own.augmentation.mirror = source.augmentation.mirror && same_classes;  // a new class might tell left from right
   for (std::size_t c = 0; c < own.channels.size(); ++c) {
     PlanChannel& channel = own.channels[c];
-    const auto place = find_by_name(source.channels, channel.name);
+    auto place = find_by_name(source.channels, channel.name);
+    // An unnamed channel whose values are not those of CT is the one that was in its place, unless that was CT.
+    const bool has_place =
+        own.channels.size() == source.channels.size() && source.channels[c].normalization != Normalization::Window;
+    if (!place && has_place && channel.name == std::to_string(c)) place = c;
     // A window lies around the old structures' values, and might hide new ones.
     if (!place || (!same_classes && channel.normalization == Normalization::Window)) continue;
     if (channel.name == std::to_string(c) && channel.normalization != source.channels[*place].normalization) {

@@ -43,39 +43,71 @@ std::optional<std::string> name_init(const SegmenterTrainingOptions& options) {
   return as_utf8((full.has_filename() ? full : full.parent_path()).string());
 }
 
-/// A model scores too well on cases that it has learned from, even after it has been fine-tuned on others.
-void warn_if_already_seen(const RunSetup& setup, const SegmenterTrainingOptions& options) {
-  const Json source = Json::read(RunFolder(options.init).settings);
-  if (!source.has("train")) return;
+/// Scans that were resampled or cropped since get other fingerprints, and then only their names can give them away.
+void warn_of_namesakes(const RunSetup& setup, const SegmenterTrainingOptions& options) {
+  const RunFolder source(options.init);
+  if (!source.is_run()) {
+    return log_warning(options.init.string() +
+                       ": has no run.json, so the cases that it learned from are unknown; "
+                       "if any is held out here, its score will be too high");
+  }
+  const Json json = Json::read(source.settings);
   std::set<std::string> names;
-  for (const Json& name : source.at("train").items()) names.insert(name.text());
+  for (const Json& name : json.has("train") ? json.at("train").items() : std::vector<Json>()) names.insert(name.text());
   std::vector<std::size_t> seen = setup.split.validation;
   if (options.folds) seen.insert(seen.end(), setup.split.training.begin(), setup.split.training.end());
-  std::erase_if(seen, [&](std::size_t i) { return !names.contains(setup.dataset.cases[i].name); });
+  std::erase_if(
+      seen, [&](std::size_t i) { return !names.contains(setup.dataset.cases[i].name) || setup.was_learned_before(i); });
   if (seen.empty()) return;
-  log_warning(fmt::format(
-      "{}: was trained on cases named as {} held-out ones; if they are the same, their scores will be too high: {}",
-      options.init.string(), seen.size(), list_names(setup.dataset.cases, seen)));
+  log_warning(
+      fmt::format("{}: was trained on other scans under the names of {} held-out cases; if they are of the same "
+                  "patients, their scores will be too high: {}",
+                  options.init.string(), seen.size(), list_names(setup.dataset.cases, seen)));
 }
 
-void warn_if_no_longer_ignored(const RunSetup& setup, const SegmenterTrainingOptions& options) {
-  const std::optional<std::int32_t> label = RunFolder(options.init).read_settings().ignore_label;
-  if (!label || !setup.survey.voxels.contains(*label)) return;
-  log_warning(fmt::format("{}: ignored label {}, but this run will learn it, unless you ask to ignore it again",
-                          options.init.string(), *label));
+/// Gives the segments of Slicer's masks their labels. Where dataset.json is silent, a plan that there is says which.
+void label_dataset(DatasetFolder& dataset, const Path& plan, const VolumeIO& io) {
+  const bool follows_plan = dataset.json.labels.names.empty() && !plan.empty();
+  dataset.segments =
+      label_segments(dataset.cases, io, follows_plan ? read_plan(plan).labelling() : dataset.json.labels);
+}
+
+/// What an earlier run was told about the labels holds until this dataset, or this command, says otherwise.
+void inherit_labels(DatasetFolder& dataset, const RunFolder& earlier, const SegmenterTrainingOptions& options) {
+  const Plan plan = read_plan(earlier.plan);
+  Labelling inherited = plan.labelling();
+  inherited.fill_from(earlier.read_notes(plan).labels);
+  if (options.ignore_label) inherited.ignored.reset();
+  if (inherited.background == 0 || inherited.background == options.ignore_label) inherited.background.reset();
+
+  Labelling& own = dataset.json.labels;
+  Labelling merged = own;
+  merged.names.insert(dataset.segments.names().begin(), dataset.segments.names().end());
+  merged.fill_from(inherited);
+  if (merged.ignored && merged.ignored != own.ignored && !options.resume) {
+    log_info(fmt::format("label {} is ignored, as in {}", *merged.ignored, earlier.root.string()));
+  }
+  own = {own.names, merged.background, merged.ignored, merged.regions};
 }
 
 RunSettings new_settings(const DatasetFolder& dataset, const SegmenterTrainingOptions& options) {
-  const std::optional<std::int32_t> named = dataset.json.ignore_label;
+  const std::optional<std::int32_t> named = dataset.json.labels.ignored;
   if (options.ignore_label && named && options.ignore_label != named) {
     fail("{}: \"ignore\" is label {}, but label {} was asked to be ignored; there can be only one",
          (dataset.folder / "dataset.json").string(), *named, *options.ignore_label);
   }
-  return {.seed = options.seed.value_or(0),
-          .steps = options.steps,
-          .minutes = options.steps ? std::nullopt : std::optional(options.minutes.value_or(default_minutes)),
-          .ignore_label = options.ignore_label ? options.ignore_label : named,
-          .init = name_init(options)};
+  RunSettings settings = {
+      .seed = options.seed.value_or(0),
+      .steps = options.steps,
+      .minutes = options.steps ? std::nullopt : std::optional(options.minutes.value_or(default_minutes)),
+      .ignore_label = options.ignore_label ? options.ignore_label : named,
+      .init = name_init(options)};
+  if (const RunFolder source(options.init); settings.init && source.is_run()) {
+    RunSettings earlier = source.read_settings();
+    settings.learned_before = earlier.learned_before;
+    settings.learned_before.merge(earlier.learned);
+  }
+  return settings;
 }
 
 /// A run keeps the cases that it started with. Any others are taken out of the dataset, with a warning.
@@ -114,6 +146,27 @@ std::function<void()> count_cases(const std::string& task, std::size_t count, co
 }
 
 }  // namespace
+
+Labelling RunSetup::labelling() const {
+  Labelling own = plan.labelling();
+  own.ignored = settings.ignore_label;
+  own.regions = dataset.json.labels.regions;
+  std::erase_if(own.regions, [&](const auto& region) {
+    return std::ranges::none_of(region.second, [&](std::int32_t label) { return own.names.contains(label); });
+  });
+  return own;
+}
+
+bool RunSetup::was_learned_before(std::size_t place) const {
+  return settings.learned_before.contains(survey.cases[place].fingerprint) ||
+         settings.learned_before.contains(dataset.cases[place].name);
+}
+
+std::vector<std::size_t> RunSetup::cases_to_score() const {
+  std::vector<std::size_t> places = split.validation;
+  std::erase_if(places, [&](std::size_t place) { return was_learned_before(place); });
+  return places;
+}
 
 void check_options(const SegmenterTrainingOptions& options) {
   // Each condition is written so that NaN fails it.
@@ -170,6 +223,11 @@ RunSetup open_run(const Path& dataset, const RunFolder& folder, const SegmenterT
   const bool can_split = setup.dataset.problems.empty();
 
   if (!resuming) {
+    label_dataset(setup.dataset, options.plan, options.io);
+    if (!options.init.empty()) {
+      RunFolder(options.init).check_has_model();
+      inherit_labels(setup.dataset, RunFolder(options.init), options);
+    }
     setup.settings = new_settings(setup.dataset, options);
     if (can_split) setup.split = choose_split(setup.dataset.cases, options, options.fold.value_or(0));
     return setup;
@@ -185,6 +243,8 @@ RunSetup open_run(const Path& dataset, const RunFolder& folder, const SegmenterT
     settings.minutes = options.minutes;
   }
   if (can_split) restore_split(setup, folder, options);
+  label_dataset(setup.dataset, folder.plan, options.io);
+  inherit_labels(setup.dataset, folder, options);
   return setup;
 }
 
@@ -219,8 +279,7 @@ void plan_run(RunSetup& setup, const RunFolder& folder, const SegmenterTrainingO
   check_plan_fits(setup.plan, source.string(), setup.survey);
   if (init) {
     setup.initial_weights = transfer_weights(*init, setup.plan, options.init.string());
-    warn_if_already_seen(setup, options);
-    warn_if_no_longer_ignored(setup, options);
+    warn_of_namesakes(setup, options);
   }
   // A training case can have a wrong spacing or offset too. It then stands out from the middle half of the cases.
   const TrainingScans typical = describe_scans(setup.survey.cases, cases.size() / 4);
@@ -243,7 +302,7 @@ void fill_cache(const RunSetup& setup, const RunFolder& folder, const SegmenterT
   const std::vector<std::size_t>& training = setup.split.training;
   log_info(
       fmt::format("preparing {} cases to train on; {} are held out", training.size(), setup.split.validation.size()));
-  const CaseReader reader = {setup.plan, setup.settings.ignore_label, options.io};
+  const CaseReader reader = {setup.plan, setup.settings.ignore_label, options.io, setup.dataset.segments};
   const auto before_case = count_cases("preparing", training.size(), options.on_task_progress, may_stop);
   parallel_for(std::ssize(training), setup.survey.workers, [&](std::int64_t i, int /*worker*/) {
     before_case();
@@ -256,7 +315,10 @@ void write_run(const RunSetup& setup, const RunFolder& folder) {
   write_atomically("saving", folder.plan, to_json(setup.plan));
   TrainingScans scans = describe_scans(setup.survey.cases);
   scans.volumes = describe_volumes(setup.survey, setup.split.training, setup.plan);
-  folder.write_settings(setup.settings, setup.plan, setup.dataset, setup.split, scans);
+  RunSettings settings = setup.settings;
+  settings.learned.clear();
+  for (const std::size_t i : setup.split.training) settings.learned.insert(setup.survey.cases[i].fingerprint);
+  folder.write_settings(settings, {scans, setup.labelling()}, setup.dataset, setup.split);
 }
 
 }  // namespace voxgrad::segment

@@ -20,6 +20,12 @@ struct RunSetup {
   Plan plan = {};
   StateDict initial_weights = {};  ///< of a new run that is fine-tuned from another
   bool has_new_budget = false;     ///< whether it is resumed with other steps or minutes than it had
+
+  Labelling labelling() const;
+  /// Whether a run that this one was fine-tuned from has trained on the case. It needs the survey.
+  bool was_learned_before(std::size_t place) const;
+  /// The held-out cases, but for those.
+  std::vector<std::size_t> cases_to_score() const;
 };
 
 /// It is thrown from a `may_stop` callback, to cut loading or scoring short.
@@ -30,7 +36,8 @@ Split choose_split(const std::vector<CaseFiles>& cases, const SegmenterTrainingO
 [[noreturn]] void refuse_change(const RunFolder& folder, std::string_view what);
 [[noreturn]] void fail_to_load(const Path& dataset, const RunSettings& settings);
 
-/// The quick part, which fills in the dataset's files, the settings and the split. It opens no scan and writes nothing.
+/// The quick part, which fills in the dataset's files, the settings and the split. It reads no voxel and writes
+/// nothing.
 RunSetup open_run(const Path& dataset, const RunFolder& folder, const SegmenterTrainingOptions& options);
 
 /// Takes over an earlier survey, if that was of the same cases.

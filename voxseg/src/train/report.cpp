@@ -1,5 +1,7 @@
 #include "train/report.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -66,7 +68,13 @@ std::string summary(const Plan& plan, std::span<const RunOutcome> runs, const Va
   if (const auto& init = runs[0].setup.settings.init)
     html += fmt::format(" Fine-tuned from {}.", html_text(Path(*init).filename().string()));
   std::size_t held_out = 0;
-  for (const RunOutcome& run : runs) held_out += run.setup.split.validation.size();
+  std::size_t seen = 0;
+  for (const RunOutcome& run : runs) {
+    held_out += run.setup.cases_to_score().size();
+    seen += run.setup.split.validation.size() - run.setup.cases_to_score().size();
+  }
+  if (seen > 0)
+    html += fmt::format(" That run had learned from {} of the held-out cases, which are therefore not scored.", seen);
   if (scored < held_out)
     html += fmt::format(" The time ran out before {} held-out cases were scored.", held_out - scored);
   return html + "</p>\n";
@@ -100,48 +108,57 @@ std::string curves(std::span<const RunOutcome> runs) {
                      figure(curve(&LogRow::dice, "Dice", {{0, 1}}), "Dice on the augmented training patches"));
 }
 
-std::string class_table(const Plan& plan, const Validation& validation) {
+std::string class_table(const Plan& plan, const Labelling& labelling, const Validation& validation) {
   std::string html = "<h2>Dice by class</h2>\n<table><tr><th>class</th><th>label</th><th>Dice</th></tr>\n";
   for (const ClassDice& mean : validation.class_means(plan)) {
     html += fmt::format("<tr><td>{}</td><td>{}</td>{}</tr>\n", html_text(mean.name), mean.label, score_cell(mean.dice));
   }
+  for (const RegionDice& mean : validation.region_means(labelling)) {
+    html += fmt::format("<tr><td>{}</td><td>{}</td>{}</tr>\n", html_text(mean.name),
+                        fmt::join(labelling.regions.at(mean.name), " + "), score_cell(mean.dice));
+  }
   return html + "</table>\n";
 }
 
-std::string overlays(const Plan& plan, const Example& best, const Example& worst) {
+std::string overlays(const Plan& plan, const Example& best, const Example& worst, const Path& root) {
   PanelOptions options;
   for (const PlanClass& item : plan.classes) options.class_names.push_back(printable(item.name));
   const auto show = [&](const char* which, const Example& example) {
     return figure(plot_panels(example.panels, options),
                   fmt::format("{}: {}, Dice {:.3f}", which, example.score.name, example.score.mean));
   };
-  return fmt::format("<h2>Best and worst</h2>\n<div class=\"pair\">{}{}</div>\n", show("Best", best),
-                     show("Worst", worst));
+  return fmt::format(
+      "<h2>Best and worst</h2>\n<div class=\"pair\">{}{}</div>\n<p>The worst mask is <code>{}</code> in this folder, "
+      "with the others beside it. Open it over its scan.</p>\n",
+      show("Best", best), show("Worst", worst), html_text(as_utf8(worst.score.mask.lexically_relative(root).string())));
 }
 
-std::string case_table(const Plan& plan, std::vector<CaseScore> cases) {
+std::string case_table(const Plan& plan, const Labelling& labelling, std::vector<CaseScore> cases) {
   std::ranges::stable_sort(cases, {}, [](const CaseScore& score) { return std::isnan(score.mean) ? 2 : score.mean; });
   std::string html = "<h2>Dice by case</h2>\n<div class=\"wide\"><table><tr><th>case, worst first</th><th>mean</th>";
   for (std::size_t c = 1; c < plan.classes.size(); ++c)
     html += fmt::format("<th>{}</th>", html_text(plan.classes[c].name));
+  for (const auto& [name, labels] : labelling.regions) html += fmt::format("<th>{}</th>", html_text(name));
   html += "</tr>\n";
   for (const CaseScore& score : cases) {
     html += fmt::format("<tr><td>{}</td>{}", html_text(score.name), score_cell(score.mean));
     for (const double dice : score.dice) html += score_cell(dice);
+    for (const double dice : score.region_dice) html += score_cell(dice);
     html += "</tr>\n";
   }
   return html + "</table></div>\n";
 }
 
-std::string make_page(std::span<const RunOutcome> runs, const Validation& validation) {
+std::string make_page(std::span<const RunOutcome> runs, const Validation& validation, const Path& root) {
+  const Labelling labelling = runs[0].setup.labelling();
   const Plan& plan = runs[0].setup.plan;
   const Path dataset = (std::filesystem::absolute(runs[0].setup.dataset.folder) / "").lexically_normal().parent_path();
   std::string body = summary(plan, runs, validation);
-  if (!validation.cases.empty()) body += class_table(plan, validation);
+  if (!validation.cases.empty()) body += class_table(plan, labelling, validation);
   if (runs.size() > 1) body += fold_table(runs);
-  if (validation.best && validation.worst) body += overlays(plan, *validation.best, *validation.worst);
+  if (validation.best && validation.worst) body += overlays(plan, *validation.best, *validation.worst, root);
   if (!runs[0].log.empty()) body += curves(runs);
-  if (!validation.cases.empty()) body += case_table(plan, validation.cases);
+  if (!validation.cases.empty()) body += case_table(plan, labelling, validation.cases);
   return fmt::format(R"html(<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -166,8 +183,9 @@ std::string make_page(std::span<const RunOutcome> runs, const Validation& valida
 Validation write_report(const RunFolder& folder, std::span<const RunOutcome> runs) {
   Validation all;
   for (std::size_t fold = 0; fold < runs.size(); ++fold) all.include(runs[fold].validation, fold);
-  write_atomically("saving", folder.validation, all.to_csv(runs[0].setup.plan, /*with_folds=*/runs.size() > 1));
-  write_atomically("saving", folder.report, make_page(runs, all));
+  write_atomically("saving", folder.validation,
+                   all.to_csv(runs[0].setup.plan, runs[0].setup.labelling(), /*with_folds=*/runs.size() > 1));
+  write_atomically("saving", folder.report, make_page(runs, all, folder.root));
   return all;
 }
 

@@ -125,7 +125,7 @@ class Training {
 
   ScoringCost scoring_cost(const Model& model) const {
     ScoringCost cost;
-    for (const std::size_t place : setup_.split.validation) {
+    for (const std::size_t place : setup_.cases_to_score()) {
       const CaseSummary& summary = setup_.survey.cases[place];
       Int3 size;
       Lengths spacing = {};
@@ -170,14 +170,19 @@ class Training {
 
   RunOutcome score(Trainer& trainer) const {
     const Plan& plan = trainer.model().plan;
-    const std::vector<std::size_t>& held_out = setup_.split.validation;
+    const std::vector<std::size_t> held_out = setup_.cases_to_score();
+    if (const std::size_t seen = setup_.split.validation.size() - held_out.size(); seen > 0) {
+      log_warning(fmt::format(
+          "{} held-out cases are not scored, since the run that this one started from has learned from them", seen));
+    }
     if (!held_out.empty()) log_info(fmt::format("scoring {} held-out cases", held_out.size()));
-    const CaseReader reader = {plan, setup_.settings.ignore_label, options_.io};
+    const CaseReader reader = {plan, setup_.settings.ignore_label, options_.io, setup_.dataset.segments};
+    trainer.model().labelling = setup_.labelling();
     Validation validation;
     try {
       for (const std::size_t place : held_out) {
         // Neither reading a case nor comparing it can be cut short, so the clock is read that far ahead.
-        validation.add(trainer.model(), setup_.dataset.cases[place], reader, [&] {
+        validation.add(trainer.model(), setup_.dataset.cases[place], reader, folder_.held_out, [&] {
           check_clock();
           if (clock_.seconds() + setup_.survey.cases[place].seconds > deadline(setup_.settings)) throw OutOfTime();
         });
@@ -194,7 +199,8 @@ class Training {
                                      .steps = trainer.steps(),
                                      .scored_cases = std::ssize(validation.cases),
                                      .classes = validation.class_means(plan),
-                                     .mean_dice = validation.mean_dice(plan)},
+                                     .mean_dice = validation.mean_dice(plan),
+                                     .regions = validation.region_means(setup_.labelling())},
                           .setup = setup_,
                           .log = trainer.log(),
                           .validation = validation};

@@ -1,11 +1,15 @@
 #include "train/validation.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <voxgrad/metrics.hpp>
 #include <voxgrad/rearrange.hpp>
 
 #include "fail.hpp"
+#include "log.hpp"
+#include "predict/inputs.hpp"
 #include "text/text.hpp"
 #include "voxels/statistics.hpp"
 
@@ -56,21 +60,61 @@ std::vector<std::vector<Panel>> draw_panels(const Scan& scan, const Tensor& trut
   return rows;
 }
 
+double region_dice(const Tensor& prediction, const Tensor& truth, const Plan& plan,
+                   const std::set<std::int32_t>& region) {
+  std::vector<std::uint8_t> is_inside(plan.classes.size());
+  std::ranges::transform(plan.classes, is_inside.begin(),
+                         [&](const PlanClass& item) { return region.contains(item.label); });
+  const std::int16_t* found = prediction.data<std::int16_t>();
+  double shared = 0;
+  double sizes = 0;
+  for (const std::int16_t wanted : std::span(truth.data<std::int16_t>(), truth.numel())) {
+    const bool is_found = is_inside[*found++] != 0;
+    if (wanted == ignored_class) continue;
+    shared += is_found ? is_inside[wanted] : 0;
+    sizes += is_inside[wanted] + (is_found ? 1 : 0);
+  }
+  return sizes > 0 ? 2 * shared / sizes : NAN;
+}
+
+/// A mask that someone has corrected since an earlier scoring is kept.
+Path save_held_out(const Model& model, const CaseFiles& item, const Scan& scan, const Tensor& classes,
+                   const Path& folder, const VolumeIO& io) {
+  std::string name = item.name + mask_extension(item.images[0]);
+  std::ranges::replace(name, '/', '_');
+  Path file = folder / name;
+  const Tensor labels =
+      AxisOrder(scan.geometry, model.plan.axes).undo(labels_of(classes, model.plan.classes).unsqueeze(0));
+  try {
+    MaskFolder(folder, /*overwrite=*/false)
+        .save(file, {.origin = origin_of(scan, model.fingerprint()), .labels = model.labelling}, [&] {
+          write_predicted(file, {labels, scan.geometry}, model.labelling, io);
+        });
+  } catch (const Error& error) {
+    log_warning(error.what());
+  }
+  return file;
+}
+
 }  // namespace
 
-void Validation::add(Model& model, const CaseFiles& item, const CaseReader& reader,
+void Validation::add(Model& model, const CaseFiles& item, const CaseReader& reader, const Path& masks,
                      const std::function<void()>& may_stop) {
   may_stop();
   Scan scan = read_scan(item.images, model.plan.axes, reader.io);
   const ClassMap map = classify(std::array{&model}, scan, item.images[0].string(),
-                                {.before_window = [&](double /*done*/) { may_stop(); }});
+                                {.on_progress = [&](double /*done*/) { may_stop(); }});
   const Tensor prediction = keep_largest_pieces(map.classes, model.plan.classes);
   const Tensor truth = reader.read_classes(item);
   CaseScore score = {
       .name = item.name,
       .dice = dice_scores(prediction, truth, std::ssize(model.plan.classes), {.ignore_index = ignored_class})};
   score.dice.erase(score.dice.begin());
+  for (const auto& [name, labels] : model.labelling.regions) {
+    score.region_dice.push_back(region_dice(prediction, truth, model.plan, labels));
+  }
   score.mean = nan_mean(score.dice);
+  score.mask = save_held_out(model, item, scan, prediction, masks, reader.io);
   cases.push_back(score);
 
   if (std::isnan(score.mean)) return;
@@ -105,13 +149,29 @@ double Validation::mean_dice(const Plan& plan) const {
   return nan_mean(means);
 }
 
-std::string Validation::to_csv(const Plan& plan, bool with_folds) const {
+std::vector<RegionDice> Validation::region_means(const Labelling& labelling) const {
+  std::vector<RegionDice> means;
+  for (const auto& [name, labels] : labelling.regions) {
+    std::vector<double> scores(cases.size());
+    std::ranges::transform(cases, scores.begin(),
+                           [&](const CaseScore& score) { return score.region_dice.at(means.size()); });
+    means.push_back({name, nan_mean(scores)});
+  }
+  return means;
+}
+
+std::string Validation::to_csv(const Plan& plan, const Labelling& labelling, bool with_folds) const {
   std::string csv = with_folds ? "case,label,name,dice,fold\n" : "case,label,name,dice\n";
   for (const CaseScore& score : cases) {
-    for (std::size_t c = 1; c < plan.classes.size(); ++c) {
-      csv += fmt::format("{},{},{},{}{}\n", csv_text(score.name), plan.classes[c].label, csv_text(plan.classes[c].name),
-                         fixed(score.dice[c - 1], 6), with_folds ? fmt::format(",{}", score.fold) : "");
-    }
+    const auto add_row = [&](const auto& label, const std::string& name, double dice) {
+      csv += fmt::format("{},{},{},{}{}\n", csv_text(score.name), label, csv_text(name), fixed(dice, 6),
+                         with_folds ? fmt::format(",{}", score.fold) : "");
+    };
+    for (std::size_t c = 1; c < plan.classes.size(); ++c)
+      add_row(plan.classes[c].label, plan.classes[c].name, score.dice[c - 1]);
+    auto dice = score.region_dice.begin();
+    for (const auto& [name, labels] : labelling.regions)
+      add_row(fmt::format("{}", fmt::join(labels, "+")), name, *dice++);
   }
   return csv;
 }

@@ -17,7 +17,9 @@ namespace voxgrad::segment {
 struct CaseScore {
   std::string name = {};
   std::vector<double> dice = {};  ///< for each class but the background; NaN for one that is in neither mask
+  std::vector<double> region_dice = {};
   double mean = 0;
+  Path mask = {};        ///< the predicted one
   std::size_t fold = 0;  ///< that held it out, in the scores of a whole cross-validation
 };
 
@@ -28,8 +30,10 @@ struct Example {
 };
 
 struct Validation {
-  /// Predicts one more case. `may_stop` is called now and then; if it throws, nothing is added.
-  void add(Model& model, const CaseFiles& item, const CaseReader& reader, const std::function<void()>& may_stop);
+  /// Predicts one more case, and writes its mask into `masks`. `may_stop` is called now and then; if it throws, nothing
+  /// is added.
+  void add(Model& model, const CaseFiles& item, const CaseReader& reader, const Path& masks,
+           const std::function<void()>& may_stop);
 
   /// Adds the cases of one fold.
   void include(const Validation& other, std::size_t fold);
@@ -37,7 +41,8 @@ struct Validation {
   std::vector<ClassDice> class_means(const Plan& plan) const;
   /// The mean of those.
   double mean_dice(const Plan& plan) const;
-  std::string to_csv(const Plan& plan, bool with_folds) const;
+  std::vector<RegionDice> region_means(const Labelling& labelling) const;
+  std::string to_csv(const Plan& plan, const Labelling& labelling, bool with_folds) const;
 
   std::vector<CaseScore> cases;
   std::optional<Example> best;

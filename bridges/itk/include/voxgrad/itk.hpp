@@ -21,10 +21,18 @@ Volume read_volume(const std::filesystem::path& path, DType dtype = DType::Float
 VolumeHeader read_volume_header(const std::filesystem::path& path);
 
 /// Writes (C, D, H, W) or (D, H, W) in the tensor's own dtype, atomically. The extension picks the format, which cannot
-/// be DICOM. A TIFF stack keeps no place in space.
+/// be DICOM. A TIFF stack keeps its voxel size, but no place in space.
 void write_volume(const std::filesystem::path& path, const Tensor& data, const VolumeGeometry& geometry = {});
 
-/// These three functions, for a dataset or a `Segmenter`:  vg::DecathlonDataset scans("liver", vg::itk_io());
+/// The segments that a NRRD file names, if it is a segmentation as 3D Slicer saves it. `read_volume` gives such a file
+/// as it is stored, with a channel for each layer.
+std::optional<std::vector<MaskSegment>> read_segments(const std::filesystem::path& path);
+
+/// As `write_volume`. A NRRD file also gets a segment for each named label above 0, which 3D Slicer shows by its name.
+void write_mask(const std::filesystem::path& path, const Tensor& labels, const VolumeGeometry& geometry,
+                const LabelNames& names);
+
+/// All of these functions, for a dataset or a `Segmenter`:  vg::DecathlonDataset scans("liver", vg::itk_io());
 VolumeIO itk_io();
 
 }  // namespace voxgrad

@@ -1,115 +1,122 @@
+#include "dicom/series.hpp"
+
 #include <algorithm>
 #include <cmath>
-#include <fstream>
-#include <map>
-#include <set>
 #include <tuple>
 
-#include "dicom/series.hpp"
 #include "fail.hpp"
-#include "folders/scan_files.hpp"
-#include "log.hpp"
-#include "text/text.hpp"
+#include "stored/volume_builder.hpp"
 
 namespace voxgrad::itk_bridge {
 namespace {
 
-namespace fs = std::filesystem;
 using data::Point;
 using Slices = std::vector<DicomSlice>;
 
 double dot(const Point& a, const Point& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
 double distance(const Point& a, const Point& b) { return std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]); }
 Point position_of(const DicomSlice& slice) { return slice.position.value_or(Point()); }
-std::string name_of(const DicomSlice& slice) { return slice.file.filename().string(); }
-
-/// Runs `work`, and puts the file's name before the message of any error.
-template <class Work>
-auto in_file(const fs::path& file, const Work& work) {
-  try {
-    return work();
-  } catch (const std::exception& error) {
-    fail("{}: {}", file.filename().string(), error.what());
-  }
-}
-
-/// Old files have no preamble, and start with an element of group 8.
-bool is_dicom(const fs::path& file) {
-  if (!fs::is_regular_file(file) || file.filename().string().starts_with('.') || file.filename() == "DICOMDIR")
-    return false;
-  std::array<char, 2> start = {};
-  std::ifstream(file, std::ios::binary).read(start.data(), start.size());
-  return data::scan_format(file) == "DICOM" || (start[0] == 8 && start[1] == 0 && data::scan_format(file).empty());
-}
-
-Slices find_slices(const fs::path& path) {
-  if (!fs::is_directory(path)) return read_slices(path);
-  Slices slices;
-  // A file that has been copied twice counts once.
-  std::set<std::tuple<std::string, double, Point>> seen;
-  for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(path), {})) {
-    if (!is_dicom(file)) continue;
-    const Slices own = in_file(file, [&] { return read_slices(file); });
-    if (own.empty()) continue;
-    const bool is_new = seen.emplace(own[0].instance, own[0].instance_number, position_of(own[0])).second;
-    if (is_new || own[0].instance.empty()) slices.insert(slices.end(), own.begin(), own.end());
-  }
-  return slices;
-}
-
-void check_one_series(const Slices& slices) {
-  std::map<std::string, std::pair<std::string, std::int64_t>> series;
-  for (const DicomSlice& slice : slices) series[slice.series] = {slice.description, series[slice.series].second + 1};
-  if (series.size() == 1) return;
-  std::vector<std::string> names;
-  names.reserve(series.size());
-  for (const auto& [uid, found] : series) names.push_back(fmt::format("{} of {} slices", found.first, found.second));
-  fail("holds {} series: {}; put each in a folder of its own", series.size(), data::short_list(names));
-}
 
 void check_alike(const Slices& slices) {
   const DicomSlice& first = slices[0];
   for (const DicomSlice& slice : slices) {
+    if (!slice.has_pixel_spacing) fail("{} has no PixelSpacing, so the size of its voxels is unknown", slice.name());
+    if (slice.position && !slice.has_orientation && slices.size() > 1) {
+      fail("{} has no ImageOrientationPatient, so it is unknown which way it lies", slice.name());
+    }
     if (slice.rows != first.rows || slice.columns != first.columns || slice.samples != first.samples) {
-      fail("its slices differ in size: {} has {} x {} pixels, and {} has {} x {}", name_of(first), first.columns,
-           first.rows, name_of(slice), slice.columns, slice.rows);
+      fail("its slices differ in size: {} has {} x {} pixels, and {} has {} x {}", first.name(), first.columns,
+           first.rows, slice.name(), slice.columns, slice.rows);
     }
     const auto differ = [](const Point& a, const Point& b) { return distance(a, b) > 1e-3 * distance(a, {}); };
     if (differ(first.along_row, slice.along_row) || differ(first.along_column, slice.along_column)) {
-      fail("its slices differ in orientation or in pixel spacing, as {} and {} do", name_of(first), name_of(slice));
+      fail("its slices differ in orientation or in pixel spacing, as {} and {} do", first.name(), slice.name());
     }
     if (slice.position.has_value() != first.position.has_value()) {
-      fail("only one of {} and {} says where it lies", name_of(first), name_of(slice));
+      fail("only one of {} and {} says where it lies", first.name(), slice.name());
     }
   }
 }
 
-std::vector<Slices> group_by_position(Slices slices) {
-  const auto when = [](const DicomSlice& s) { return std::tuple(s.instance_number, s.frame); };
-  const Point normal = slices[0].normal();
-  if (!slices[0].position) {
-    if (slices.size() > 1)
-      log_warning(slices[0].file.string() +
-                  ": its series has no positions, so the slices are stacked by their numbers");
-    std::ranges::stable_sort(slices, {}, when);
-    for (std::size_t i = 0; i < slices.size(); ++i) {
-      const double height = i * slices[0].thickness;
-      slices[i].position = {height * normal[0], height * normal[1], height * normal[2]};
-    }
+auto numbering(const DicomSlice& slice) { return std::pair(slice.instance_number, slice.frame); }
+
+/// Gives each slice a height from its number, which must then rise in equal steps.
+void stack_by_number(Slices& slices) {
+  if (slices.size() > 1 && slices[0].thickness == 0) {
+    fail("its slices have neither positions nor a thickness, so the distance between them is unknown");
   }
+  std::optional<double> step;
+  for (std::size_t i = 0; i < slices.size(); ++i) {
+    slices[i].height = i * std::abs(slices[0].thickness);
+    if (i == 0 || slices[i].file == slices[i - 1].file) continue;
+    const double rise = slices[i].instance_number - slices[i - 1].instance_number;
+    if (rise > 0 && rise == step.value_or(rise)) {
+      step = rise;
+      continue;
+    }
+    fail(
+        "its slices have no positions, and their numbers do not rise evenly, so a slice may be missing: {} is number "
+        "{}, and {} is {}",
+        slices[i - 1].name(), slices[i - 1].instance_number, slices[i].name(), slices[i].instance_number);
+  }
+}
+
+/// Slices without positions start at the origin with the lowest number, and rise along the normal.
+void make_up_positions(Slices& slices) {
+  std::ranges::stable_sort(slices, {}, numbering);
+  const auto has_height = [](const DicomSlice& slice) { return slice.height.has_value(); };
+  const bool is_one_file = slices.front().file == slices.back().file;
+  if (!std::ranges::all_of(slices, has_height) || (!is_one_file && slices.front().height == slices.back().height)) {
+    stack_by_number(slices);
+  }
+  const double first = slices.front().height.value_or(0);
+  const double direction = slices.back().height < first ? -1 : 1;
+  for (DicomSlice& slice : slices) {
+    const double height = direction * (slice.height.value_or(0) - first);
+    const Point normal = slice.normal();
+    slice.position = {height * normal[0], height * normal[1], height * normal[2]};
+  }
+}
+
+std::vector<Slices> group_by_position(Slices slices) {
+  const Point normal = slices[0].normal();
   std::ranges::stable_sort(slices, {}, [&](const DicomSlice& slice) { return dot(position_of(slice), normal); });
   std::vector<Slices> groups;
-  for (const DicomSlice& slice : slices) {
+  for (DicomSlice& slice : slices) {
     if (groups.empty() || distance(position_of(groups.back()[0]), position_of(slice)) > 1e-3) groups.emplace_back();
-    groups.back().push_back(slice);
+    groups.back().push_back(std::move(slice));
   }
   for (Slices& group : groups) {
-    std::ranges::stable_sort(group, {}, when);
+    std::ranges::stable_sort(group, [](const DicomSlice& a, const DicomSlice& b) {
+      return a.kind == b.kind ? numbering(a) < numbering(b) : a.kind < b.kind;
+    });
     if (group.size() == groups[0].size()) continue;
     fail("a slice is missing or duplicated: there are {} at the position of {}, but {} at that of {}", groups[0].size(),
-         name_of(groups[0][0]), group.size(), name_of(group[0]));
+         groups[0][0].name(), group.size(), group[0].name());
   }
   return groups;
+}
+
+/// Each channel must be of one echo and one time point. Where nothing but their numbers tells two channels apart, those
+/// must differ by the same amount at every position.
+void check_channels(const std::vector<Slices>& groups) {
+  const Slices& first = groups[0];
+  for (const Slices& group : groups) {
+    for (std::size_t c = 0; c < group.size(); ++c) {
+      const SliceKind& kind = group[c].kind;
+      if (kind.echo != first[c].kind.echo || (group.size() > 1 && kind.time_point != first[c].kind.time_point)) {
+        fail(
+            "a slice is missing or duplicated: {} and {} would share a channel, but are of other echoes or time points",
+            first[c].name(), group[c].name());
+      }
+      if (c == 0 || kind != group[c - 1].kind || group[c].file == group[c - 1].file) continue;
+      const double rise = group[c].instance_number - group[c - 1].instance_number;
+      if (rise == 0 || rise != first[c].instance_number - first[c - 1].instance_number) {
+        fail("{} and {} lie at the same position, and neither their attributes nor their numbers tell which is which",
+             group[c - 1].name(), group[c].name());
+      }
+    }
+  }
 }
 
 [[noreturn]] void explain_uneven(const std::vector<Slices>& groups) {
@@ -124,12 +131,12 @@ std::vector<Slices> group_by_position(Slices slices) {
     fail(
         "a slice is missing between {} and {}, or the spacing is uneven: they lie {:.4g} mm apart, and others {:.4g} "
         "mm",
-        name_of(groups[widest][0]), name_of(groups[widest + 1][0]), gaps[widest], least);
+        groups[widest][0].name(), groups[widest + 1][0].name(), gaps[widest], least);
   }
   fail(
       "its slices have uneven spacing, or do not lie in one line: they are from {:.4g} to {:.4g} mm apart, the most "
       "between {} and {}",
-      least, gaps[widest], name_of(groups[widest][0]), name_of(groups[widest + 1][0]));
+      least, gaps[widest], groups[widest][0].name(), groups[widest + 1][0].name());
 }
 
 /// The step from one slice to the next. With a tilted gantry it is not at right angles to the slices.
@@ -139,7 +146,7 @@ Point find_step(const std::vector<Slices>& groups) {
   const std::size_t steps = groups.size() - 1;
   Point step = first.normal();
   for (int axis = 0; axis < 3; ++axis) {
-    step[axis] = steps == 0 ? step[axis] * std::abs(first.thickness)
+    step[axis] = steps == 0 ? step[axis] * (first.thickness == 0 ? 1 : std::abs(first.thickness))
                             : (position_of(groups[steps][0])[axis] - origin[axis]) / steps;
   }
   // Positions are stored as text, and some scanners round them to a tenth of a millimetre.
@@ -154,45 +161,20 @@ Point find_step(const std::vector<Slices>& groups) {
 
 }  // namespace
 
-DicomSeries::DicomSeries(const fs::path& path) {
-  Slices slices = find_slices(path);
-  if (slices.empty())
-    fail("holds no DICOM image{}", fs::is_directory(path) ? "; name the folder that the slices lie directly in" : "");
-  check_one_series(slices);
-  const auto is_localizer = [](const DicomSlice& slice) { return slice.is_localizer; };
-  if (!std::ranges::all_of(slices, is_localizer)) std::erase_if(slices, is_localizer);
+DicomSeries arrange_slices(Slices slices) {
   check_alike(slices);
-  positions_ = group_by_position(std::move(slices));
+  const bool has_positions = slices[0].position.has_value();
+  if (!has_positions) make_up_positions(slices);
+  std::vector<Slices> positions = group_by_position(std::move(slices));
+  check_channels(positions);
 
-  const DicomSlice& first = positions_[0][0];
-  const Point step = find_step(positions_);
+  const DicomSlice& first = positions[0][0];
+  const Point step = find_step(positions);
   Affine affine = identity_affine;
-  for (int row = 0; row < 3; ++row)
+  for (int row = 0; row < 3; ++row) {
     affine[row] = {first.along_row[row], first.along_column[row], step[row], position_of(first)[row]};
-  header_ = {{std::ssize(positions_[0]) * first.samples, std::ssize(positions_), first.rows, first.columns},
-             VolumeGeometry::from_affine(switch_world(affine))};
-}
-
-Tensor DicomSeries::read(DType dtype) const {
-  // Each file is decoded once, however many slices it holds.
-  std::map<fs::path, std::vector<std::pair<std::size_t, std::size_t>>> places;
-  for (std::size_t z = 0; z < positions_.size(); ++z) {
-    for (std::size_t time = 0; time < positions_[z].size(); ++time)
-      places[positions_[z][time].file].emplace_back(z, time);
   }
-  Tensor volume = allocate_volume(header_.shape, dtype);
-  for (const auto& of_file : places) {
-    in_file(of_file.first, [&] {
-      const DicomPixels pixels(of_file.first);
-      for (const auto& [z, time] : of_file.second) {
-        const DicomSlice& slice = positions_[z][time];
-        for (std::int64_t sample = 0; sample < slice.samples; ++sample) {
-          pixels.convert(slice, sample, volume.select(0, time * slice.samples + sample).select(0, z));
-        }
-      }
-    });
-  }
-  return volume;
+  return {std::move(positions), switch_world(affine), has_positions};
 }
 
 }  // namespace voxgrad::itk_bridge

@@ -1,25 +1,20 @@
 #pragma once
-#include <filesystem>
 #include <vector>
-#include <voxgrad/volume_io.hpp>
+#include <voxgrad/volume.hpp>
 
 #include "dicom/slices.hpp"
 
 namespace voxgrad::itk_bridge {
 
-/// The slices of a folder, or of one file, put in order as a volume.
-class DicomSeries {
- public:
-  /// Reads every header. Throws unless the slices make one evenly spaced volume, or several at the same place.
-  explicit DicomSeries(const std::filesystem::path& path);
-
-  const VolumeHeader& header() const { return header_; }
-  Tensor read(DType dtype) const;
-
- private:
-  /// For each position, from the lowest along the normal, its slices in the order in which they were taken.
-  std::vector<std::vector<DicomSlice>> positions_;
-  VolumeHeader header_;
+/// Slices that have been put in order as a volume.
+struct DicomSeries {
+  /// For each position, from the lowest along the normal, a slice for each time point or echo.
+  std::vector<std::vector<DicomSlice>> positions;
+  Affine affine;       ///< in voxgrad's world
+  bool has_positions;  ///< without them, the slices were stacked by their locations or their numbers
 };
+
+/// Throws unless the slices make one evenly spaced volume, or several at the same place.
+DicomSeries arrange_slices(std::vector<DicomSlice> slices);
 
 }  // namespace voxgrad::itk_bridge

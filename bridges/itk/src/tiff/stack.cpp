@@ -1,129 +1,107 @@
+#include "tiff/stack.hpp"
+
 #include <algorithm>
+#include <map>
 
 #include "fail.hpp"
-#include "stored_values.hpp"
-#include "tiff/stack.hpp"
+#include "folders/scan_files.hpp"
+#include "log.hpp"
+#include "packed/header_lines.hpp"
+#include "text/json.hpp"
+#include "tiff/page.hpp"
 
 namespace voxgrad::itk_bridge {
 namespace {
 
-/// A tag of the current page, or its default. `T` must be the type that libtiff gives for it.
-template <class T>
-T field(TIFF* tiff, std::uint32_t tag) {
-  T value = {};
-  TIFFGetFieldDefaulted(tiff, tag, &value);
-  return value;
-}
+using std::uint16_t;
+using std::uint32_t;
 
-Shape page_shape(TIFF* tiff) {
-  return {field<std::uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL), field<std::uint32_t>(tiff, TIFFTAG_IMAGELENGTH),
-          field<std::uint32_t>(tiff, TIFFTAG_IMAGEWIDTH)};
-}
-
-StoredNumber page_number(TIFF* tiff) {
-  const int bits = field<std::uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE);
-  const int format = field<std::uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT);
-  const bool is_wide = bits == 32 || bits == 64;
-  if (format == SAMPLEFORMAT_IEEEFP && is_wide) return {StoredNumber::Kind::Float, bits / 8};
-  if ((format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_INT) &&
-      (is_wide || bits == 1 || bits == 8 || bits == 16)) {
-    return {format == SAMPLEFORMAT_INT ? StoredNumber::Kind::Signed : StoredNumber::Kind::Unsigned,
-            std::max(bits / 8, 1)};
+/// nnU-Net keeps the spacing of CASE.tif, or of CASE_0000.tif, in CASE.json beside it, as {"spacing": [z, y, x]}.
+std::optional<std::array<double, 3>> spacing_beside(const std::filesystem::path& path) {
+  const std::string stem = data::scan_stem(path);
+  const std::optional<data::ChannelName> channel = data::split_channel(stem);
+  for (const std::string& name : {stem, channel ? channel->name : stem}) {
+    const std::filesystem::path file = path.parent_path() / (name + ".json");
+    if (!std::filesystem::exists(file)) continue;
+    const data::Json json = data::Json::read(file);
+    const std::optional<data::Json> spacing = json.is_object() ? json.find({"spacing"}) : std::nullopt;
+    if (!spacing) continue;
+    const std::vector<data::Json> sides = spacing->items(3, 3);
+    return std::array{sides[2].number(1e-12, 1e12), sides[1].number(1e-12, 1e12), sides[0].number(1e-12, 1e12)};
   }
-  fail(
-      "expected integers of 1, 8, 16, 32 or 64 bits, or float32 or float64, but its pixels have {} bits in sample "
-      "format {}",
-      bits, format);
-}
-
-/// A byte for each bit. The first pixel is in a byte's highest bit.
-std::vector<char> unpack_bits(const std::vector<char>& packed) {
-  std::vector<char> bits(8 * packed.size());
-  for (std::size_t i = 0; i < bits.size(); ++i) bits[i] = packed[i / 8] >> (7 - i % 8) & 1;
-  return bits;
-}
-
-/// Fills `target`, (samples, H, W), from the current page. A page is stored in blocks, which are tiles or strips of
-/// whole rows. Its samples are interleaved, or else each has blocks of its own.
-void read_page(TIFF* tiff, const Tensor& target) {
-  if (field<std::uint16_t>(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR &&
-      TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB) != 1) {
-    fail("its colours are YCbCr, which is read only under JPEG compression");
-  }
-  const StoredNumber number = page_number(tiff);
-  const bool is_packed = field<std::uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE) == 1;
-  const bool is_tiled = TIFFIsTiled(tiff) != 0;
-  const bool is_planar = field<std::uint16_t>(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
-  const std::int64_t height = field<std::uint32_t>(tiff, is_tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
-  const std::int64_t width = is_tiled ? field<std::uint32_t>(tiff, TIFFTAG_TILEWIDTH) : target.size(2);
-  const std::int64_t row_bytes = is_tiled ? TIFFTileRowSize(tiff) : TIFFScanlineSize(tiff);
-  std::vector<char> block(is_tiled ? TIFFTileSize(tiff) : TIFFStripSize(tiff));
-  if (height < 1 || width < 1 || block.empty()) fail("is damaged: its tiles or strips have no size");
-
-  for (std::int64_t sample = 0; sample < target.size(0); ++sample) {
-    const std::uint16_t plane = is_planar ? sample : 0;
-    for (std::int64_t top = 0; top < target.size(1); top += height) {
-      for (std::int64_t left = 0; left < target.size(2); left += width) {
-        const Tensor part = target.select(0, sample).slice(0, top, top + height).slice(1, left, left + width);
-        const std::int64_t got = is_tiled
-                                     ? TIFFReadTile(tiff, block.data(), left, top, 0, plane)
-                                     : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), block.data(), -1);
-        if (got < part.size(0) * row_bytes) fail("is truncated or damaged: its pixels cannot be decoded");
-        const std::vector<char> unpacked = is_packed ? unpack_bits(block) : std::vector<char>();
-        convert_slice({.bytes = is_packed ? unpacked.data() : block.data(),
-                       .number = number,
-                       .first = is_planar ? 0 : sample,
-                       .row_step = is_packed ? 8 * row_bytes : row_bytes / number.bytes,
-                       .column_step = is_planar ? 1 : target.size(0)},
-                      part);
-      }
-    }
-  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-TiffStack::TiffStack(const std::filesystem::path& path) : tiff_(TIFFOpen(path.c_str(), "r"), TIFFClose) {
-  TIFF* const tiff = tiff_.get();
-  if (tiff == nullptr) fail("cannot be opened as TIFF");
-  const Shape shape = page_shape(tiff);
-  const char* text = field<const char*>(tiff, TIFFTAG_IMAGEDESCRIPTION);
-  const std::string description = text == nullptr ? "" : text;
-  const std::array resolution = {field<float>(tiff, TIFFTAG_XRESOLUTION), field<float>(tiff, TIFFTAG_YRESOLUTION)};
-  TiffLayout plain;
-  const int unit = field<std::uint16_t>(tiff, TIFFTAG_RESOLUTIONUNIT);
-  for (const int axis : {0, 1}) {
-    if (unit != RESUNIT_NONE && resolution[axis] > 0)
-      plain.voxel_size[axis] = (unit == RESUNIT_INCH ? 25.4 : 10) / resolution[axis];
+TiffStack::TiffStack(const std::filesystem::path& path)
+    : stream_(open_regular_file(path)), file_(*stream_.rdbuf(), "r") {
+  const char* const description = file_.field<const char*>(TIFFTAG_IMAGEDESCRIPTION);
+  pages_ = {.samples = file_.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL),
+            .rows = file_.field<uint32_t>(TIFFTAG_IMAGELENGTH),
+            .columns = file_.field<uint32_t>(TIFFTAG_IMAGEWIDTH),
+            .description = description == nullptr ? "" : description,
+            .resolution = {file_.field<float>(TIFFTAG_XRESOLUTION), file_.field<float>(TIFFTAG_YRESOLUTION)}};
+  if (const int unit = file_.field<uint16_t>(TIFFTAG_RESOLUTIONUNIT);
+      unit != RESUNIT_NONE && pages_.resolution[0] > 0) {
+    pages_.unit = unit == RESUNIT_INCH ? 25.4 : 10;
   }
+  find_pages();
+  layout_ = read_tiff_layout(pages_);
+  count_values(header().shape);
 
-  while (true) {
-    if ((field<std::uint32_t>(tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) == 0 || page_offsets_.empty()) {
-      if (page_shape(tiff) != shape) fail("its pages differ in size, so they are no stack");
-      page_offsets_.push_back(TIFFCurrentDirOffset(tiff));
-    }
-    if (TIFFLastDirectory(tiff) != 0) break;
-    if (TIFFReadDirectory(tiff) != 1) fail("is truncated or damaged after page {}", page_offsets_.size());
+  if (const auto spacing = spacing_beside(path)) {
+    layout_.spacing = *spacing;
+    layout_.has_unit = true;
+  } else if (layout_.lacks_slice_spacing && layout_.slices > 1 && layout_.spacing[0] != layout_.spacing[2]) {
+    log_warning_once(
+        fmt::format("{}: gives the size of a pixel, but not the distance between slices, which is taken as {} mm",
+                    path.string(), layout_.spacing[2]));
   }
-  plain.pages.slices = std::ssize(page_offsets_);
-  const TiffLayout layout = read_tiff_layout(description, plain, resolution);
-  samples_ = shape[0];
-  pages_ = layout.pages;
-  header_ = {{samples_ * pages_.colours * pages_.times, pages_.slices, shape[1], shape[2]},
-             {.spacing = layout.voxel_size}};
 }
 
-Tensor TiffStack::read(DType dtype) const {
-  Tensor volume = allocate_volume(header_.shape, dtype);
-  for (std::int64_t c = 0; c < pages_.colours * pages_.times; ++c) {
-    for (std::int64_t z = 0; z < pages_.slices; ++z) {
-      const std::int64_t page =
-          z * pages_.slice_step + c % pages_.colours * pages_.colour_step + c / pages_.colours * pages_.time_step;
-      if (TIFFSetSubDirectory(tiff_.get(), page_offsets_[page]) != 1) fail("is damaged at page {}", page + 1);
-      read_page(tiff_.get(), volume.slice(0, c * samples_, (c + 1) * samples_).select(1, z));
+// Thumbnails and transparency masks are left out. Pages that all have a number of their own are put in that order.
+void TiffStack::find_pages() {
+  TIFF* const tiff = file_.get();
+  std::map<uint16_t, std::uint64_t> by_number;
+  uint16_t stated_count = 0;
+  while (true) {
+    if ((file_.field<uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) == 0 ||
+        page_offsets_.empty()) {
+      if (file_.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) != pages_.samples ||
+          file_.field<uint32_t>(TIFFTAG_IMAGELENGTH) != pages_.rows ||
+          file_.field<uint32_t>(TIFFTAG_IMAGEWIDTH) != pages_.columns) {
+        fail("its pages differ in size, so they are no stack");
+      }
+      page_offsets_.push_back(TIFFCurrentDirOffset(tiff));
+      if (uint16_t number = 0; TIFFGetField(tiff, TIFFTAG_PAGENUMBER, &number, &stated_count) != 0) {
+        by_number[number] = page_offsets_.back();
+      }
     }
+    if (TIFFLastDirectory(tiff) != 0) break;
+    file_.check(TIFFReadDirectory(tiff) == 1,
+                fmt::format("is truncated or damaged after page {}", page_offsets_.size()));
   }
-  return volume;
+  pages_.count = std::ssize(page_offsets_);
+  if (std::ssize(by_number) < pages_.count || pages_.count == 1) return;
+  if (stated_count > pages_.count)
+    fail("says that it has {} pages, but only {} can be found", stated_count, pages_.count);
+  std::ranges::transform(by_number, page_offsets_.begin(), [](const auto& entry) { return entry.second; });
+}
+
+VolumeHeader TiffStack::header() const {
+  return {{pages_.samples * std::ssize(layout_.pages) / layout_.slices, layout_.slices, pages_.rows, pages_.columns},
+          {.spacing = layout_.spacing, .unit = layout_.has_unit ? LengthUnit::Millimeter : LengthUnit::Unknown}};
+}
+
+Tensor TiffStack::read(DType dtype) {
+  VolumeBuilder volume(header().shape, dtype);
+  for (std::int64_t i = 0; i < std::ssize(layout_.pages); ++i) {
+    file_.check(TIFFSetSubDirectory(file_.get(), page_offsets_[layout_.pages[i]]) == 1, "has a damaged page");
+    read_page(file_, pages_, layout_, {.channel = i / layout_.slices * pages_.samples, .slice = i % layout_.slices},
+              volume);
+  }
+  return volume.finish();
 }
 
 }  // namespace voxgrad::itk_bridge

@@ -11,7 +11,8 @@
 namespace voxgrad::segment {
 
 Tensor CaseReader::read_classes(const CaseFiles& item) const {
-  const LabelMap map = map_labels(read_labels(item.labels, item.images[0], plan.axes, io), item.labels.string());
+  const LabelMap map =
+      map_labels(read_labels(item.labels, item.images[0], plan.axes, io, segments), item.labels.string());
   std::vector<std::int16_t> table;
   for (const LabelCount& count : map.counts) {
     const auto found = std::ranges::find(plan.classes, count.label, &PlanClass::label);

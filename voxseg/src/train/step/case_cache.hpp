@@ -6,7 +6,7 @@
 #include <voxgrad/sample.hpp>
 #include <voxgrad/volume_io.hpp>
 
-#include "folders/scan_files.hpp"
+#include "folders/segment_labels.hpp"
 #include "plan/plan.hpp"
 
 namespace voxgrad::segment {
@@ -19,6 +19,7 @@ struct CaseReader {
   const Plan& plan;
   std::optional<std::int32_t> ignore_label;
   const VolumeIO& io;
+  const SegmentLabels& segments;
 
   /// Each voxel's place in `plan.classes`, or `ignored_class`: Int16 (D, H, W), oriented but not resampled.
   Tensor read_classes(const CaseFiles& item) const;
