@@ -14,26 +14,40 @@ if(TARGET voxgrad::onnx)
   target_link_libraries(fuzz_parsers PRIVATE voxgrad::onnx)
   target_compile_definitions(fuzz_parsers PRIVATE FUZZ_ONNX)
 endif()
+if(TARGET voxgrad::itk)
+  list(APPEND targets nrrd metaimage tiff dicom)
+  target_sources(fuzz_parsers PRIVATE scans.cpp)
+  target_include_directories(fuzz_parsers PRIVATE ${root}/bridges/itk/src)
+  target_link_libraries(fuzz_parsers PRIVATE voxgrad::itk)
+  target_compile_definitions(fuzz_parsers PRIVATE FUZZ_ITK)
+endif()
 if(NOT VOXGRAD_SANITIZE OR VOXGRAD_SANITIZE STREQUAL thread OR NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   set_target_properties(fuzz_parsers PROPERTIES EXCLUDE_FROM_ALL ON)  # it only tells clang-tidy how the file compiles
   return()
 endif()
 
 # libFuzzer steers by the branches that these files take.
-set(parsers core/src/connection_table
+set(parsers core/src/kernels/conv/problem/connection_table
   io/src/bytes/elements io/src/bytes/input_file io/src/checkpoints/checkpoint
   io/src/formats/nifti/read io/src/formats/npy io/src/formats/safetensors
-  voxseg/src/plan/plan data/src/text/json data/src/text/text)
+  voxseg/src/plan/plan data/src/folders/segment_labels data/src/text/json data/src/text/text)
 list(TRANSFORM parsers REPLACE ".+" "${root}/\\0.cpp")
+foreach(source IN LISTS parsers)
+  if(NOT EXISTS ${source})  # CMake would set its properties without a word
+    message(FATAL_ERROR "${source} has moved, so the fuzzer would not see its branches")
+  endif()
+endforeach()
 set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_data voxgrad_voxseg
   APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 set_property(SOURCE ${parsers} TARGET_DIRECTORY voxgrad_core voxgrad_io voxgrad_data voxgrad_voxseg
   PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 
-if(TARGET voxgrad::onnx)
-  target_compile_options(voxgrad_onnx PRIVATE -fsanitize=fuzzer-no-link)
-  set_target_properties(voxgrad_onnx PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
-endif()
+foreach(bridge voxgrad_itk voxgrad_onnx)
+  if(TARGET ${bridge})
+    target_compile_options(${bridge} PRIVATE -fsanitize=fuzzer-no-link)
+    set_target_properties(${bridge} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+  endif()
+endforeach()
 
 add_custom_target(fuzz)
 foreach(parser IN LISTS targets)

@@ -18,6 +18,7 @@
 #endif
 
 #include "atomic_file.hpp"
+#include "fuzz/scans.hpp"
 #include "plan/plan.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -157,6 +158,12 @@ constexpr Target targets[] = {{"--target=safetensors", try_safetensors, seed_saf
 #ifdef FUZZ_ONNX
                               {"--target=onnx", try_onnx, seed_onnx},
 #endif
+#ifdef FUZZ_ITK
+                              {"--target=nrrd", try_nrrd, seed_nrrd},
+                              {"--target=metaimage", try_metaimage, seed_metaimage},
+                              {"--target=tiff", try_tiff, seed_tiff},
+                              {"--target=dicom", try_dicom, seed_dicom},
+#endif
                               {"--target=plan", try_plan, seed_plan}};
 
 const Target* chosen = nullptr;
@@ -169,9 +176,9 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
     if (!arguments.empty() && arguments[0] == target.flag) chosen = &target;
   }
   if (chosen == nullptr) {
-    std::fputs(
-        "usage: fuzz_parsers --target=safetensors|npy|nifti|table|plan|onnx CORPUS_OR_FILE [libFuzzer's flags]\n",
-        stderr);
+    std::fputs("usage: fuzz_parsers TARGET CORPUS_OR_FILE [libFuzzer's flags], where TARGET is one of these:\n",
+               stderr);
+    for (const Target& target : targets) std::fprintf(stderr, "  %s\n", target.flag.data());
     std::exit(2);
   }
   for (const std::string& argument : arguments) {
