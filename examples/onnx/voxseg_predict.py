@@ -3,7 +3,7 @@
     pip install nibabel onnxruntime
     python voxseg_predict.py MODEL.onnx MASK.nii.gz SCAN.nii.gz [the files of further channels]
 
-The numbers in the comments are those of the steps in voxseg/README.md.
+The numbers in the comments are those of the steps in voxseg/docs/export.md.
 """
 
 import itertools
