@@ -136,8 +136,8 @@ void write_metaimage(const std::filesystem::path& path, const Volume& volume) {
   const std::string stream = zlib_stream(bytes_in(voxels));
   const Affine affine = switch_world(volume.geometry.affine());
   const std::array<double, 3> spacing = volume.geometry.voxel_size();
-  std::vector<double> directions;
-  for (int i = 0; i < 9; ++i) directions.push_back(affine[i % 3][i / 3] / spacing[i / 3]);
+  std::array<double, 9> directions = {};
+  for (int i = 0; i < 9; ++i) directions[i] = affine[i % 3][i / 3] / spacing[i / 3];
   const auto type =
       std::ranges::find(element_types, stored_number(voxels.dtype()), [](const auto& entry) { return entry.second; });
   const std::string beside = data::voxel_file(path).filename();
