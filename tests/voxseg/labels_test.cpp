@@ -1,6 +1,7 @@
 // What a dataset or a first run says of its labels holds in every command.
 #include <sstream>
 #include <voxgrad/arithmetic.hpp>
+#include <voxgrad/compare.hpp>
 #include <voxgrad/evaluation.hpp>
 #include <voxgrad/segmenter.hpp>
 #include <voxgrad/segmenter_training.hpp>
@@ -86,6 +87,28 @@ TEST_F(Labels, FineTuningKeepsTheFirstRunsSettings) {
   folder.write("data/dataset.json", R"({"labels": {"background": 0, "ball": 1, "tube": 2}})");
   vg::plan_segmenter(data, folder / "named", {.init = run});
   EXPECT_EQ(vg::segment::read_plan(folder / "named/plan.json").labels(), (std::vector{0, 1, 2}));
+}
+
+TEST_F(Labels, AStructureIsNotScoredAsAnother) {
+  add_phantoms(1);
+  folder.write("data/dataset.json", R"({"labels": {"background": 0, "liver": 1, "spleen": 2}})");
+  vg::train_segmenter(data, run, {.steps = 1, .validation = 0});
+  const fs::path mask = vg::Segmenter(run).predict_files(data / "imagesTr", folder / "masks").at(0).mask;
+  const vg::Volume truth = vg::read_nifti(data / "labelsTr" / mask.filename());
+  vg::write_nifti(mask, truth.data, truth.geometry);
+  vg::write_nifti(data / "labelsTr" / mask.filename(), vg::where(truth.data == 2, 1, truth.data * 0), truth.geometry);
+  folder.write("data/dataset.json", R"({"labels": {"background": 0, "spleen": 1}})");
+  EXPECT_EQ(vg::evaluate_masks(folder / "masks", data / "labelsTr").mean_dice(), 1);
+}
+
+TEST_F(Labels, AMaskIsKnownByItsVoxelsAndHeldOutMasksArePredictedAnew) {
+  add_phantoms(2);
+  vg::train_segmenter(data, run, {.steps = 1, .validation = 0.5});
+  const vg::Segmenter segmenter(run);
+  EXPECT_TRUE(contains(segmenter.predict_files(data / "labelsTr", folder / "masks").at(0).problem, "is a mask"));
+  for (const vg::PredictedFile& file : segmenter.predict_files(data / "imagesTr", run / "held_out")) {
+    EXPECT_EQ(file.structures.size(), 2);
+  }
 }
 
 }  // namespace

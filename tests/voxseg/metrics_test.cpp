@@ -125,6 +125,7 @@ TEST_F(Evaluation, ATrueMaskWithoutAPlacementIsMeasuredByItsPrediction) {
   const vg::MaskEvaluation evaluation = vg::evaluate_masks(folder / "found.nii", folder / "true.nii");
   EXPECT_DOUBLE_EQ(evaluation.scores.at(0).true_ml, 2);
   EXPECT_TRUE(throws([&] { evaluation.save_csv(folder / "true.nii"); }, {"true.nii", "not a CSV file"}));
+  EXPECT_TRUE(throws([&] { evaluation.save_csv(folder.write("patients.csv", "name,age\n")); }, {"not replaced"}));
 }
 
 }  // namespace

@@ -19,12 +19,17 @@ struct Labelling {
   std::optional<std::int32_t> ignored = {};     ///< the label that is named "ignore"
   /// Structures of several labels, such as nnU-Net's {"whole tumor": [1, 2, 3]}. They are scored, and not trained.
   std::map<std::string, std::set<std::int32_t>> regions = {};
+  std::string ignored_name = "ignore";  ///< what the masks' segments call the ignored label
 
-  /// The names that a segment could have: those that are not made up, and "ignore".
+  /// The names that a segment could have: those that are not made up, and the ignored label's.
   LabelNames segment_names() const;
   /// Takes from `other` what this does not say, as far as the two do not give a label different meanings.
   void fill_from(const Labelling& other);
 };
+
+/// Two names stand for one structure if their keys are equal. Letter case and separators do not count, except between
+/// digits, as in "tooth 1.1".
+std::string structure_key(const std::string& name);
 
 /// For a label that has no name: "label 3".
 std::string default_label_name(std::int32_t label);

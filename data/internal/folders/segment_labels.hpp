@@ -2,6 +2,7 @@
 // the spleen in the next. Here each name gets one label for all the masks.
 #pragma once
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 #include <voxgrad/volume_io.hpp>
@@ -19,6 +20,8 @@ class SegmentLabels {
 
   /// The name of each label that a segment stands for.
   const LabelNames& names() const { return names_; }
+  /// The label of the segment that is named "ignore".
+  std::optional<std::int32_t> ignored() const;
 
   /// From the Int32 layers (C, D, H, W) of one file to its labels, (1, D, H, W). Throws if segments overlap, or if one
   /// that has voxels has no label.
@@ -29,9 +32,10 @@ class SegmentLabels {
  private:
   std::int32_t label_of(const MaskSegment& segment, const std::vector<MaskSegment>& all, const Path& file) const;
 
-  std::map<std::string, std::int32_t> labels_;  // by simplified name
+  std::map<std::string, std::int32_t> labels_;  // by `structure_key`
   LabelNames names_;
   bool is_renumbered_ = false;
+  bool has_moved_segments_ = false;  // some are not drawn with the value that is known for their name
 };
 
 }  // namespace voxgrad::data

@@ -53,25 +53,39 @@ std::string name_by_regions(std::int32_t label, Regions all, const std::map<std:
 
 }  // namespace
 
+std::string structure_key(const std::string& name) {
+  const auto is_digit = [&](std::size_t i) { return i < name.size() && name[i] >= '0' && name[i] <= '9'; };
+  std::string key;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    const std::string letter = simplified(name.substr(i, 1));
+    key += letter.empty() && is_digit(i - 1) && is_digit(i + 1) ? "." : letter;
+  }
+  return key;
+}
+
 std::string default_label_name(std::int32_t label) { return fmt::format("label {}", label); }
 
 LabelNames Labelling::segment_names() const {
   LabelNames given = names;
   std::erase_if(given, [&](const auto& entry) { return entry.second == default_label_name(entry.first); });
   if (given.size() == 1 && given.begin()->first == background.value_or(0)) given.clear();
-  if (ignored && !given.empty()) given[*ignored] = "ignore";
+  if (ignored && !given.empty()) given[*ignored] = ignored_name;
   return given;
 }
 
 void Labelling::fill_from(const Labelling& other) {
   const LabelNames own = segment_names();
   const auto agrees = [&](const auto& entry) {
-    return !own.contains(entry.first) || simplified(own.at(entry.first)) == simplified(entry.second);
+    return !own.contains(entry.first) || structure_key(own.at(entry.first)) == structure_key(entry.second);
   };
   const auto is_free = [&](std::optional<std::int32_t> label) {
     return label && !names.contains(*label) && label != ignored;
   };
-  if (!ignored && is_free(other.ignored)) ignored = other.ignored;
+  if (!ignored && other.ignored &&
+      (is_free(other.ignored) || structure_key(names.at(*other.ignored)) == structure_key(other.ignored_name))) {
+    ignored = other.ignored;
+  }
+  if (ignored && ignored == other.ignored && !own.contains(*ignored)) ignored_name = other.ignored_name;
   if (!background && is_free(other.background) && !names.contains(0)) background = other.background;
   if (!std::ranges::all_of(other.segment_names(), agrees)) return;
   if (regions.empty()) regions = other.regions;
@@ -112,6 +126,7 @@ nlohmann::ordered_json write_labelling(const Labelling& labelling) {
   for (const auto& [label, name] : labelling.names) json["names"][std::to_string(label)] = name;
   if (labelling.background) json["background"] = *labelling.background;
   if (labelling.ignored) json["ignored"] = *labelling.ignored;
+  if (labelling.ignored_name != "ignore") json["ignored_name"] = labelling.ignored_name;
   if (!labelling.regions.empty()) json["regions"] = labelling.regions;
   return json;
 }
@@ -128,6 +143,7 @@ Labelling read_labelling(const Json& json) {
   }
   if (json.has("background")) labelling.background = read_label(json.at("background"));
   if (json.has("ignored")) labelling.ignored = read_label(json.at("ignored"));
+  if (json.has("ignored_name")) labelling.ignored_name = json.at("ignored_name").text();
   for (const auto& [name, labels] : members("regions")) {
     for (const Json& label : labels.items()) labelling.regions[name].insert(read_label(label));
   }

@@ -34,7 +34,7 @@ VolumeHeader read_header(const Path& file, const VolumeIO& io) {
 
 /// Lays a mask (D, H, W) that covers `box` into a volume of `size`. What is cut off must be empty.
 Tensor uncrop(const Tensor& mask, const Box& box, Int3 size, const Path& file, const Path& scan) {
-  const Tensor whole = zeros({size.d, size.h, size.w}, DType::Int32);
+  Tensor whole = zeros({size.d, size.h, size.w}, DType::Int32);
   Tensor from = mask;
   Tensor to = whole;
   for (int axis = 0; axis < 3; ++axis) {

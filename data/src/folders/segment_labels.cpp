@@ -4,6 +4,7 @@
 #include <set>
 
 #include "fail.hpp"
+#include "folders/labelling.hpp"
 #include "log.hpp"
 #include "text/json.hpp"
 #include "text/text.hpp"
@@ -11,10 +12,11 @@
 namespace voxgrad::data {
 namespace {
 
-/// Slicer calls a new segment "Segment_3", and voxseg an unnamed class "label 3". Neither says what it is.
+/// Slicer calls a new segment "Segment_3", and voxseg an unnamed class "label 3". Neither says what it is, but
+/// "Segment 3" is a part of the liver.
 bool has_own_name(const MaskSegment& segment) {
-  const std::string name = simplified(segment.name);
-  return !name.empty() && !is_one_of(name.substr(0, name.find_last_not_of("0123456789") + 1), {"segment", "label"});
+  const std::string start = lower_case(segment.name.substr(0, segment.name.find_last_not_of("0123456789_") + 1));
+  return !structure_key(segment.name).empty() && start != "segment" && start != "label" && start != "label ";
 }
 
 /// Where one name occurs.
@@ -32,7 +34,7 @@ NameUses find_name_uses(const std::vector<Path>& masks, const VolumeIO& io) {
     try {
       for (const MaskSegment& segment : io.read_segments(mask).value_or(std::vector<MaskSegment>())) {
         if (!has_own_name(segment)) continue;
-        NameUse& use = uses.try_emplace(simplified(segment.name), NameUse{segment.name, {}, {}}).first->second;
+        NameUse& use = uses.try_emplace(structure_key(segment.name), NameUse{segment.name, {}, {}}).first->second;
         use.values.insert(segment.layer == 0 ? segment.value : -1);
         use.masks.insert(mask);
       }
@@ -53,17 +55,21 @@ bool has_value_to_itself(const NameUse& use, const NameUses& uses) {
   return use.values.size() == 1 && !use.values.contains(-1) && std::ranges::count_if(uses, shares) == 1;
 }
 
-/// Names that take turns at one value, as "tumor" and "tumour" would, may be one structure or two.
+bool differ_by_one_letter(std::string_view a, std::string_view b) {
+  for (; !a.empty() && b.starts_with(a.front()); b.remove_prefix(1)) a.remove_prefix(1);
+  for (; !a.empty() && b.ends_with(a.back()); b.remove_suffix(1)) a.remove_suffix(1);
+  return a.size() <= 1 && b.size() <= 1 && fmt::format("{}{}", a, b).find_first_of("0123456789") == std::string::npos;
+}
+
+/// Names that never meet in one mask, and share a value or all but one letter, may be one structure or two.
 void check_names_are_distinct(const NameUses& uses) {
   for (const auto& [key, use] : uses) {
     for (const auto& [other_key, other] : uses) {
-      if (key >= other_key || !have_any_in_common(use.values, other.values) ||
-          have_any_in_common(use.masks, other.masks))
-        continue;
+      const bool are_alike = have_any_in_common(use.values, other.values) || differ_by_one_letter(key, other_key);
+      if (key >= other_key || !are_alike || have_any_in_common(use.masks, other.masks)) continue;
       fail(
           "{}: has the segment {} where {} has {}, and no mask has both. If they are one structure, give them one "
-          "name; "
-          "if they are two, list both as labels in dataset.json",
+          "name; if they are two, list both as labels in dataset.json",
           use.masks.begin()->string(), json_text(use.name), other.masks.begin()->string(), json_text(other.name));
     }
   }
@@ -74,10 +80,13 @@ void check_names_are_distinct(const NameUses& uses) {
 SegmentLabels::SegmentLabels(const std::vector<Path>& masks, const VolumeIO& io, const LabelNames& known) {
   NameUses uses = find_name_uses(masks, io);
   labels_ = {{"background", 0}};
-  for (const auto& [label, name] : known) labels_[simplified(name)] = label;
+  for (const auto& [label, name] : known) labels_[structure_key(name)] = label;
   uses.erase("background");
   for (const auto& [key, use] : uses) {
-    if (labels_.contains(key)) names_[labels_.at(key)] = use.name;
+    if (!labels_.contains(key)) continue;
+    names_[labels_.at(key)] = use.name;
+    const auto is_moved = [label = labels_.at(key)](std::int32_t value) { return value != -1 && value != label; };
+    has_moved_segments_ |= std::ranges::any_of(use.values, is_moved);
   }
   const auto keeps_value = [&](const auto& entry) { return has_value_to_itself(entry.second, uses); };
   is_renumbered_ = known.empty() && !std::ranges::all_of(uses, keeps_value);
@@ -96,6 +105,11 @@ SegmentLabels::SegmentLabels(const std::vector<Path>& masks, const VolumeIO& io,
   }
 }
 
+std::optional<std::int32_t> SegmentLabels::ignored() const {
+  const auto found = labels_.find("ignore");
+  return found == labels_.end() ? std::nullopt : std::optional(found->second);
+}
+
 void SegmentLabels::check_values_hold(const Path& file) const {
   if (!is_renumbered_) return;
   fail(
@@ -107,7 +121,7 @@ void SegmentLabels::check_values_hold(const Path& file) const {
 std::int32_t SegmentLabels::label_of(const MaskSegment& segment, const std::vector<MaskSegment>& all,
                                      const Path& file) const {
   const auto by_name = [&](const MaskSegment& one) {
-    return has_own_name(one) ? labels_.find(simplified(one.name)) : labels_.end();
+    return has_own_name(one) ? labels_.find(structure_key(one.name)) : labels_.end();
   };
   if (by_name(segment) != labels_.end()) return by_name(segment)->second;
   if (has_own_name(segment)) {
@@ -122,7 +136,7 @@ std::int32_t SegmentLabels::label_of(const MaskSegment& segment, const std::vect
     if (by_name(other) != labels_.end()) return by_name(other)->second == label;
     return segment.layer != 0 && other.layer == 0 && other.value == label;
   };
-  if (label == 0 || std::ranges::any_of(all, claims_label)) {
+  if (label == 0 || has_moved_segments_ || std::ranges::any_of(all, claims_label)) {
     fail("{}: has a segment without a name of its own, of the value {} in layer {}; name it as its label is named",
          file.string(), segment.value, segment.layer);
   }

@@ -173,4 +173,33 @@ TEST_F(Dicom, AMaskBesideItsSeriesIsNotTakenForTheScan) {
   }
 }
 
+TEST_F(Dicom, ChannelsFollowTheirAttributesWhereTheNumbersAreSwapped) {
+  const auto write_with = [&](std::uint32_t tag, const char* type, const char* low, const char* high) {
+    write("a", R"(0\0\0)", 1, {{tag, {type, low}}, {0x00200013, {"IS", "1"}}});
+    write("b", R"(0\0\0)", 2, {{tag, {type, high}}, {0x00200013, {"IS", "2"}}});
+    write("c", R"(0\0\1)", 1, {{tag, {type, low}}, {0x00200013, {"IS", "4"}}});
+    write("d", R"(0\0\1)", 2, {{tag, {type, high}}, {0x00200013, {"IS", "3"}}});
+  };
+  for (const std::uint32_t tag : {0x00180060, 0x00180080}) {  // the voltage, and the repetition time
+    write_with(tag, "DS", "80", "140");
+    EXPECT_EQ(corners(), (std::vector{1, 1, 2, 2}));
+  }
+  write_with(0x0008002a, "DT", "20200101120000", "20200101120100");
+  EXPECT_EQ(corners(), (std::vector{1, 1, 2, 2}));
+  write_with(0x00080033, "TM", "120000", "120100");
+  EXPECT_TRUE(is_refused({"which is which"}));
+}
+
+TEST_F(Dicom, LostSlicesAndFramesAreToldFromNotes) {
+  write_at({0, 1});
+  folder.write("series/series.md5", "0123");
+  folder.write("series/IM1:Zone.Identifier", "ZoneId=3");
+  EXPECT_EQ(corners().size(), 2);
+  folder.write("series/3FA9C", std::string(900, '\0'));
+  EXPECT_TRUE(is_refused({"3FA9C", "damaged"}));
+  fs::remove(series / "3FA9C");
+  write("IM1", R"(0\0\1)", 0, {{0x7fe00010, {"OW", std::string(24, '\1')}}});
+  EXPECT_TRUE(is_refused({"IM1", "24 bytes of pixels"}));
+}
+
 }  // namespace

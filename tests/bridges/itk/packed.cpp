@@ -85,4 +85,24 @@ TEST_F(Packed, AMetaImagesFieldsAreHonoured) {
   EXPECT_TRUE(is_identical(meta("CompressedData = True\n", "LOCAL\n" + folder.read("b.zraw")).data, counting));
 }
 
+TEST_F(Packed, SpacingsSayWhichAxesAreSpatialAndUnitsCountOnce) {
+  const std::string fields =
+      "NRRD0004\ntype: uint8\ndimension: 4\nsizes: 2 2 1 1\nspacings: nan 1 2 3\nencoding: raw\n\n";
+  EXPECT_TRUE(
+      is_identical(vg::read_volume(folder.write("b.nrrd", fields + "\1\3\2\4")).data, counting.reshape({2, 1, 1, 2})));
+  const std::string centimetres = " \"cm\" \"cm\" \"cm\"\n";
+  EXPECT_EQ(nrrd("space: RAS\nspacings: 1 2 3\nunits:" + centimetres + "space units:" + centimetres).geometry.affine(),
+            diagonal(10, 20, 30, 0));
+}
+
+TEST_F(Packed, VoxelsMayEndAGzipFileOrFollowAShortPattern) {
+  vg::write_volume(folder / "b.nii.gz", counting.to(vg::DType::UInt8), spaced(1, 1, 1));
+  EXPECT_TRUE(is_identical(nrrd("byte skip: -1\ndata file: b.nii.gz\n", "", "gzip").data, counting));
+  folder.write("my 01.raw", "\1\2");
+  folder.write("my 02.raw", "\3\4");
+  for (const std::string numbers : {"", " 1", " 1 2", " 1 2 1"}) {
+    EXPECT_TRUE(is_identical(meta("", "my %02d.raw" + numbers + "\n").data, counting)) << numbers;
+  }
+}
+
 }  // namespace

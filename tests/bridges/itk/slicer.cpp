@@ -108,4 +108,41 @@ TEST_F(Slicer, PredictedMasksCarryTheNamesAndAreScoredByThem) {
   EXPECT_EQ(alike.scores.at(1).name, "spleen");
 }
 
+TEST_F(Slicer, NamesThatLookAlikeAreToldApart) {
+  for (const auto& [one, two] : {std::pair("Segment 2", "Segment 3"), {"tooth 1.1", "tooth 11"}}) {
+    draw("a", {{one, 0, 1}, {two, 0, 2}}, {"0122"});
+    draw("b", {{two, 0, 1}, {one, 0, 2}}, {"0211"});
+    EXPECT_EQ(labels(), (Digits{"0122", "0122"})) << one;
+  }
+  draw("a", {{"liver", 0, 1}, {"tumor", 0, 2}}, {"0122"});
+  draw("b", {{"tumour", 0, 1}, {"liver", 0, 2}}, {"0211"});
+  EXPECT_TRUE(is_refused({"\"tumor\"", "\"tumour\""}));
+}
+
+TEST_F(Slicer, DefaultNamesAreRefusedWhereValuesAreNotLabels) {
+  draw("a", {{"spleen", 0, 1}, {"liver", 0, 2}}, {"0122"});
+  draw("b", {{"Segment_1", 0, 1}, {"Segment_2", 0, 2}}, {"0122"});
+  folder.write("data/dataset.json", R"({"labels": {"liver": 1, "spleen": 2}})");
+  EXPECT_TRUE(is_refused({"b.seg.nrrd", "without a name"}));
+}
+
+TEST_F(Slicer, AnIgnoredSegmentStaysIgnored) {
+  for (const std::string name : {"ignore", "unsure"}) {
+    draw("a", {{"bone", 0, 1}, {name, 0, 2}}, {"0122"});
+    draw("b", {{name, 0, 1}, {"bone", 0, 2}}, {"0211"});
+    const std::filesystem::path first = folder / name;
+    const std::filesystem::path tuned = folder / (name + " tuned");
+    const std::optional<std::int32_t> asked = name == "ignore" ? std::nullopt : std::optional(2);
+    vg::train_segmenter(data, first, {.steps = 1, .validation = 0, .ignore_label = asked, .io = vg::itk_io()});
+    vg::train_segmenter(data, first, {.steps = 2, .resume = true, .io = vg::itk_io()});
+    vg::train_segmenter(data, tuned, {.steps = 1, .validation = 0, .io = vg::itk_io(), .init = first});
+    const vg::Segmenter segmenter(tuned, {.io = vg::itk_io()});
+    EXPECT_EQ(segmenter.class_labels(), (std::vector{0, 1})) << name;
+    segmenter.predict_files(data / "imagesTr", tuned / "masks");
+    const vg::MaskEvaluation scored = vg::evaluate_masks(tuned / "masks", data / "labelsTr", {.io = vg::itk_io()});
+    EXPECT_EQ(scored.problems, Digits()) << name;
+    EXPECT_EQ(scored.scores.size(), 2) << name;
+  }
+}
+
 }  // namespace

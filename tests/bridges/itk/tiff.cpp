@@ -136,4 +136,18 @@ TEST_F(Tiff, TheOrientationIsHonoured) {
   EXPECT_TRUE(throws([&] { read_as(6); }, {"Orientation"}));
 }
 
+TEST_F(Tiff, WhatTifffileAddsToTheFormatIsHonoured) {
+  const auto with = [&](const TiffEntry& entry) {
+    return vg::read_volume(folder.write("b.tif", tiff("ImageJ=1.5\nspacing=2", 2, entry))).geometry;
+  };
+  EXPECT_TRUE(has_voxels_of(with({296, 3, 1, 4}), {250, 250, 2000}));
+  EXPECT_TRUE(has_voxels_of(with({296, 3, 1, 5}), {0.25, 0.25, 2}));
+  const std::string shape = R"({"shape": [2, 3, 1, 1], "axes": "CZYX"})";
+  const TiffEntry second_description = {270, 2, static_cast<std::uint32_t>(shape.size() + 1), 8 + 5};
+  EXPECT_EQ(vg::read_volume(folder.write("b.tif", tiff("mine " + shape, 6, second_description))).data.size(0), 2);
+  EXPECT_TRUE(throws([&] { read("shape=(2,3,4,1,1)", 24); }, {"which axis"}));
+  folder.write("c.json", R"({"spacing": [0.003, 0.002, 0.001]})");
+  EXPECT_TRUE(has_voxels_of(vg::read_volume(folder.write("c_0000.ome.tif", tiff("", 2))).geometry, {1, 2, 3}));
+}
+
 }  // namespace

@@ -68,21 +68,23 @@ class TrueMasks {
   std::array<std::multimap<std::string, Path>, 3> by_name_;  // for each of the three rules of `take`
 };
 
-/// What the labels mean is said by the options, by dataset.json, by the run that predicted the masks, and by the masks'
-/// own segments, in that order.
+/// What the labels mean is said by the options, by dataset.json, by the runs that predicted either side, and by the
+/// masks' own segments, in that order.
 MaskScoring prepare_scoring(const std::vector<Path>& predictions, const Path& labels, const std::set<Path>& truths,
                             const EvaluateMasksOptions& options) {
   Labelling labelling = labelling_around(labels);
   if (options.background) labelling.background = options.background;
   if (options.ignore_label) labelling.ignored = options.ignore_label;
-  for (const Path& file : predictions) {
-    const std::optional<MaskRecord> record = read_mask_record(file);
-    if (!record) continue;
-    labelling.fill_from(record->labels);
-    break;
+  std::vector<Path> masks(truths.begin(), truths.end());
+  for (const std::vector<Path>& side : {masks, predictions}) {
+    for (const Path& file : side) {
+      const std::optional<MaskRecord> record = read_mask_record(file);
+      if (!record) continue;
+      labelling.fill_from(record->labels);
+      break;
+    }
   }
   const LabelNames known = labelling.segment_names();
-  std::vector<Path> masks(truths.begin(), truths.end());
   if (!known.empty()) {
     return {labelling,
             {SegmentLabels(predictions, options.io, known), SegmentLabels(masks, options.io, known)},
@@ -91,6 +93,7 @@ MaskScoring prepare_scoring(const std::vector<Path>& predictions, const Path& la
   masks.insert(masks.end(), predictions.begin(), predictions.end());
   const SegmentLabels shared(masks, options.io, {});
   for (const auto& [label, name] : shared.names()) labelling.names[label] = name;
+  if (!labelling.ignored) labelling.ignored = shared.ignored();
   return {labelling, {shared, shared}, options.io};
 }
 

@@ -65,15 +65,15 @@ std::string measure_text(double value, int decimals) {
   return value > 0 && value < std::pow(10, 1 - decimals) ? fmt::format("{:.3g}", value) : fixed(value, decimals, "-");
 }
 
-/// A slip on the command line, such as a wildcard after --csv, must not put a table in the place of a mask or a model.
+/// A slip on the command line, such as a wildcard after --csv, must not put a table in the place of a mask, a model or
+/// another table.
 void check_may_replace(const std::filesystem::path& path) {
   std::error_code missing;
   if (!std::filesystem::is_regular_file(path, missing) || std::filesystem::is_empty(path, missing)) return;
-  const std::string extension = lower_case(std::filesystem::canonical(path).extension().string());
   std::string start(csv_header.size(), '\0');
   std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  if (extension != ".csv" && extension != ".txt" && start != csv_header) {
-    fail("{}: exists and is not a CSV file, so it is not replaced; choose another name", path.string());
+  if (start != csv_header) {
+    fail("{}: exists and is not a CSV file of scores, so it is not replaced; choose another name", path.string());
   }
 }
 

@@ -4,7 +4,9 @@
 #include <map>
 
 #include "dataset/label_map.hpp"
+#include "fail.hpp"
 #include "folders/scan_reading.hpp"
+#include "log.hpp"
 #include "metrics/surface.hpp"
 #include "predict/mask_folder.hpp"
 #include "text/text.hpp"
@@ -27,8 +29,11 @@ struct LabelPair {
 const ScanFile& choose_reference(const ScanFile& prediction, const ScanFile& truth) {
   const VolumeGeometry& found = prediction.header.geometry;
   const VolumeGeometry& wanted = truth.header.geometry;
-  const bool truth_says_less = (!has_placement(wanted) && has_placement(found)) ||
-                               (wanted.unit == LengthUnit::Unknown && found.unit != LengthUnit::Unknown);
+  // A mask that voxseg wrote has its scan's spacing, where a drawn TIFF may have a default of 72 dots per inch.
+  const bool truth_says_less =
+      (!has_placement(wanted) &&
+       (has_placement(found) || (found.unit != LengthUnit::Unknown && read_mask_record(prediction.path)))) ||
+      (wanted.unit == LengthUnit::Unknown && found.unit != LengthUnit::Unknown);
   const bool prefers_prediction = truth_says_less || !match_grid(prediction.header, truth.header);
   return prefers_prediction && match_grid(truth.header, prediction.header) ? prediction : truth;
 }
@@ -62,12 +67,23 @@ Tensor change_labels(const Tensor& mask, const Path& file, const Change& change)
   return look_up(map.indices, table);
 }
 
-/// The model may have other numbers for its structures than the true masks have.
-Tensor match_names(const Tensor& mask, const Path& file, const LabelNames& wanted) {
+/// The model may have other numbers for its structures than the true masks have. A structure that those do not know is
+/// taken out if they use its number for another.
+Tensor match_names(const Tensor& mask, const Path& file, const Labelling& truth) {
+  const LabelNames wanted = truth.segment_names();
+  Labelling own = read_mask_record(file).value_or(MaskRecord()).labels;
+  own.ignored.reset();
   std::map<std::int32_t, std::int32_t> moved;
-  for (const auto& [label, name] : read_mask_record(file).value_or(MaskRecord()).labels.segment_names()) {
-    for (const auto& [other, other_name] : wanted) {
-      if (other != label && simplified(name) == simplified(other_name)) moved[label] = other;
+  for (const auto& [label, name] : own.segment_names()) {
+    const auto found =
+        std::ranges::find(wanted, structure_key(name), [](const auto& entry) { return structure_key(entry.second); });
+    if (found != wanted.end()) {
+      if (found->first != label) moved[label] = found->first;
+    } else if (wanted.contains(label) && label != own.background.value_or(0)) {
+      log_warning_once(fmt::format(
+          "the predicted {} is not scored: the true masks have no structure of that name, and their label {} is {}",
+          json_text(name), label, json_text(wanted.at(label))));
+      moved[label] = truth.background.value_or(0);
     }
   }
   if (moved.empty()) return mask;
@@ -116,7 +132,7 @@ void MaskScoring::add_scores(const Path& prediction, const Path& truth, MaskEval
   const ScanFile reference = common_grid(files[0], files[1]);
   const Affine affine = reference.header.geometry.affine();
   Masks masks = {files[0].read_labels_over(reference, segments[0]), files[1].read_labels_over(reference, segments[1])};
-  if (!files[0].segments()) masks[0] = match_names(masks[0], prediction, labelling.names);
+  if (!files[0].segments()) masks[0] = match_names(masks[0], prediction, labelling);
   if (labelling.ignored) {
     std::int32_t* found = masks[0].data<std::int32_t>();
     for (const std::int32_t wanted : std::span(masks[1].data<const std::int32_t>(), masks[1].numel())) {

@@ -101,10 +101,11 @@ ModelNotes RunFolder::read_notes(const Plan& its_plan) const {
 void RunFolder::write_settings(const RunSettings& chosen, const ModelNotes& own, const DatasetFolder& dataset,
                                const Split& split) const {
   using nlohmann::ordered_json;
-  const ordered_json shared = {
-      {"format_version", format_version},
-      {"labels", write_labelling({.ignored = own.labels.ignored, .regions = own.labels.regions})},
-      {"training_scans", write_scans(own.training_scans)}};
+  const ordered_json shared = {{"format_version", format_version},
+                               {"labels", write_labelling({.ignored = own.labels.ignored,
+                                                           .regions = own.labels.regions,
+                                                           .ignored_name = own.labels.ignored_name})},
+                               {"training_scans", write_scans(own.training_scans)}};
   write_atomically("saving", notes, format_json(shared));
 
   const auto names = [&](const std::vector<std::size_t>& indices) {

@@ -21,7 +21,7 @@ void check_can_average(const Model& model, const std::string& name, const Model&
   constexpr std::string_view rename = "; if they are the same, give them one name in both runs' plan.json";
   const auto compare_names = [&](const auto& own, const auto& others, std::string_view kind) {
     for (std::size_t i = 0; i < own.size(); ++i) {
-      if (simplified(own[i].name) == simplified(others[i].name)) continue;
+      if (structure_key(own[i].name) == structure_key(others[i].name)) continue;
       refuse(fmt::format("the {} {}", kind, json_text(own[i].name)), json_text(others[i].name) + " in its place",
              rename);
     }

@@ -56,9 +56,11 @@ void Ensemble::add(const Path& run, const Path& first_run) {
   Model& model = models_.emplace_back(load_model(run));
   if (models_.size() == 1) {
     classes_ = model.plan.classes;
+    labelling_ = model.labelling;
     training_scans_ = model.training_scans;
   }
   check_can_average(model, run.string(), models_.front(), first_run.string());
+  labelling_.fill_from(model.labelling);
   fingerprint_ += model.fingerprint();
   for (std::size_t c = 0; c < classes_.size(); ++c) classes_[c].keep_largest &= model.plan.classes[c].keep_largest;
   training_scans_.include(model.training_scans);
@@ -66,6 +68,17 @@ void Ensemble::add(const Path& run, const Path& first_run) {
   const auto fits = [&](const std::vector<Model*>& group) { return prepare_alike(group[0]->plan, model.plan); };
   const auto group = std::ranges::find_if(groups_, fits);
   (group == groups_.end() ? groups_.emplace_back() : *group).push_back(&model);
+}
+
+bool Ensemble::takes_for_mask(const Scan& scan) const {
+  const auto is_label = [&](double value) {
+    return value == labelling_.ignored ||
+           std::ranges::any_of(classes_, [&](const PlanClass& item) { return item.label == value; });
+  };
+  const std::span values(scan.data.data<const float>(), scan.data.numel());
+  if (scan.data.size(0) > 1 || (is_label(training_scans_.lows[0].low) && is_label(training_scans_.highs[0].high)))
+    return false;
+  return std::ranges::all_of(values, is_label) && std::ranges::min(values) != std::ranges::max(values);
 }
 
 // Each group has a grid of its own, so their probabilities can meet only on the scan's.

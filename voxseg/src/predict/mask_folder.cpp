@@ -114,7 +114,7 @@ bool MaskFolder::needs_writing(const Path& file, const MaskOrigin& origin) const
   const std::optional<MaskRecord> record = read_mask_record(file);
   if (!record) refuse("is not known to be a mask that voxseg wrote");
   if (record->origin.scan != origin.scan) refuse("is the mask of another scan");
-  if (!is_there(file)) return true;
+  if (std::error_code unreadable; !is_there(file) || fs::file_size(file, unreadable) == 0) return true;
   const bool is_edited = record->written != fingerprint_of_files(file);
   if (record->origin.recipe != origin.recipe && is_edited) refuse("has been changed since voxseg wrote it");
   if (is_edited) log_info(file.string() + ": has been changed since it was predicted, and is kept");

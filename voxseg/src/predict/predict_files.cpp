@@ -51,6 +51,7 @@ class FolderPrediction {
     PredictedFile result = {.image = file, .mask = masks_.claim(input.stem + mask_extension(file), file)};
     if (maps_) result.probabilities = maps_->claim(input.stem + ".nii.gz", file);
     Scan scan = read_scan(input.files, ensemble_.plan().axes, segmenter_.io);
+    if (ensemble_.takes_for_mask(scan)) fail("{}: is a mask, and not a scan: every voxel is a label", file.string());
     MaskRecord record = {.origin = origin_of(scan, ensemble_.fingerprint()), .labels = ensemble_.labelling()};
     const bool needs_mask = masks_.needs_writing(result.mask, record.origin);
     const bool needs_map = maps_ && maps_->needs_writing(result.probabilities, record.origin);

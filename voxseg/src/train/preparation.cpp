@@ -65,18 +65,23 @@ void warn_of_namesakes(const RunSetup& setup, const SegmenterTrainingOptions& op
                   options.init.string(), seen.size(), list_names(setup.dataset.cases, seen)));
 }
 
-/// Gives the segments of Slicer's masks their labels. Where dataset.json is silent, a plan that there is says which.
-void label_dataset(DatasetFolder& dataset, const Path& plan, const VolumeIO& io) {
-  const bool follows_plan = dataset.json.labels.names.empty() && !plan.empty();
-  dataset.segments =
-      label_segments(dataset.cases, io, follows_plan ? read_plan(plan).labelling() : dataset.json.labels);
+/// Gives the segments of Slicer's masks their labels. Where dataset.json is silent, those that are `planned` count.
+void label_dataset(DatasetFolder& dataset, const Labelling& planned, const VolumeIO& io) {
+  Labelling& own = dataset.json.labels;
+  dataset.segments = label_segments(dataset.cases, io, own.names.empty() ? planned : own);
+  if (!own.ignored) own.ignored = dataset.segments.ignored();
+}
+
+Labelling labelling_of(const RunFolder& run) {
+  const Plan plan = read_plan(run.plan);
+  Labelling labelling = plan.labelling();
+  labelling.fill_from(run.read_notes(plan).labels);
+  return labelling;
 }
 
 /// What an earlier run was told about the labels holds until this dataset, or this command, says otherwise.
 void inherit_labels(DatasetFolder& dataset, const RunFolder& earlier, const SegmenterTrainingOptions& options) {
-  const Plan plan = read_plan(earlier.plan);
-  Labelling inherited = plan.labelling();
-  inherited.fill_from(earlier.read_notes(plan).labels);
+  Labelling inherited = labelling_of(earlier);
   if (options.ignore_label) inherited.ignored.reset();
   if (inherited.background == 0 || inherited.background == options.ignore_label) inherited.background.reset();
 
@@ -150,6 +155,9 @@ std::function<void()> count_cases(const std::string& task, std::size_t count, co
 Labelling RunSetup::labelling() const {
   Labelling own = plan.labelling();
   own.ignored = settings.ignore_label;
+  for (const LabelNames* names : {&dataset.json.labels.names, &dataset.segments.names()}) {
+    if (own.ignored && names->contains(*own.ignored)) own.ignored_name = names->at(*own.ignored);
+  }
   own.regions = dataset.json.labels.regions;
   std::erase_if(own.regions, [&](const auto& region) {
     return std::ranges::none_of(region.second, [&](std::int32_t label) { return own.names.contains(label); });
@@ -223,7 +231,7 @@ RunSetup open_run(const Path& dataset, const RunFolder& folder, const SegmenterT
   const bool can_split = setup.dataset.problems.empty();
 
   if (!resuming) {
-    label_dataset(setup.dataset, options.plan, options.io);
+    label_dataset(setup.dataset, options.plan.empty() ? Labelling() : read_plan(options.plan).labelling(), options.io);
     if (!options.init.empty()) {
       RunFolder(options.init).check_has_model();
       inherit_labels(setup.dataset, RunFolder(options.init), options);
@@ -243,7 +251,7 @@ RunSetup open_run(const Path& dataset, const RunFolder& folder, const SegmenterT
     settings.minutes = options.minutes;
   }
   if (can_split) restore_split(setup, folder, options);
-  label_dataset(setup.dataset, folder.plan, options.io);
+  label_dataset(setup.dataset, labelling_of(folder), options.io);
   inherit_labels(setup.dataset, folder, options);
   return setup;
 }

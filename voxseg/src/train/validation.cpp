@@ -77,7 +77,8 @@ double region_dice(const Tensor& prediction, const Tensor& truth, const Plan& pl
   return sizes > 0 ? 2 * shared / sizes : NAN;
 }
 
-/// A mask that someone has corrected since an earlier scoring is kept.
+/// A mask that someone has corrected since an earlier scoring is kept. The record has no volumes, so its recipe is not
+/// that of `predict`.
 Path save_held_out(const Model& model, const CaseFiles& item, const Scan& scan, const Tensor& classes,
                    const Path& folder, const VolumeIO& io) {
   std::string name = item.name + mask_extension(item.images[0]);
@@ -87,7 +88,7 @@ Path save_held_out(const Model& model, const CaseFiles& item, const Scan& scan, 
       AxisOrder(scan.geometry, model.plan.axes).undo(labels_of(classes, model.plan.classes).unsqueeze(0));
   try {
     MaskFolder(folder, /*overwrite=*/false)
-        .save(file, {.origin = origin_of(scan, model.fingerprint()), .labels = model.labelling}, [&] {
+        .save(file, {.origin = origin_of(scan, "held out " + model.fingerprint()), .labels = model.labelling}, [&] {
           write_predicted(file, {labels, scan.geometry}, model.labelling, io);
         });
   } catch (const Error& error) {

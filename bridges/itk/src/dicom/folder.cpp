@@ -40,18 +40,23 @@ std::string without_digits(const fs::path& file) {
   return name;
 }
 
+/// Whether the file is too short for DICOM's preamble and mark, or has only zeros there, and no extension.
+bool is_stub(const fs::path& file) {
+  std::string start(132, '\0');
+  const bool is_short = !std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  const bool has_extension = without_digits(file.extension()).size() > 1;
+  return !has_extension &&
+         ((is_short && without_digits(file) != file.filename()) || (!is_short && start == std::string(132, '\0')));
+}
+
 /// A slice whose copy failed is no DICOM file any more. It is known by a name like that of the other slices, or by
-/// being numbered, of no known kind, and too short to hold DICOM's preamble.
+/// being a stub.
 void check_no_lost_slice(const std::vector<fs::path>& others, const Slices& slices) {
-  constexpr std::uintmax_t preamble = 132;
   std::set<std::string> names;
   for (const DicomSlice& slice : slices) names.insert(without_digits(slice.file));
   for (const fs::path& file : others) {
-    const std::string name = without_digits(file);
-    std::error_code unreadable;
-    const bool is_stub =
-        name != file.filename() && fs::file_size(file, unreadable) < preamble && !data::is_companion(file);
-    if ((is_stub || names.contains(name)) && data::scan_format(file).empty()) {
+    const bool is_lost = names.contains(without_digits(file)) || (fs::is_regular_file(file) && is_stub(file));
+    if (is_lost && data::scan_format(file).empty()) {
       fail("{}: seems to be a slice of the series, but is empty, truncated or damaged", file.filename().string());
     }
   }

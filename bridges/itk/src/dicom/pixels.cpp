@@ -25,6 +25,13 @@ DecodedFrames read_native(const Attributes& file) {
                           .is_planar = file.count(DCM_PlanarConfiguration, 0) == 1};
   const OFCondition result = element->getPartialValue(frames.bytes.data(), 0, frames.bytes.size());
   if (result.bad()) fail("its pixels cannot be read: {}", result.text());
+  // Padding is allowed, but more pixels mean that a size is wrong, or that the number of frames has been lost.
+  const double row = 1.0 * file.count(DCM_Columns, 0) * file.count(DCM_SamplesPerPixel, 1) * frames.number_bytes;
+  const double stated = row * file.count(DCM_Rows, 0) * std::max<std::int64_t>(file.count(DCM_NumberOfFrames, 1), 1);
+  if (std::ssize(frames.bytes) > stated + row + 1) {
+    fail("is damaged: it has {} bytes of pixels, but its rows, columns and frames make {}", frames.bytes.size(),
+         stated);
+  }
   return frames;
 }
 

@@ -98,7 +98,7 @@ std::vector<Slices> group_by_position(Slices slices) {
 }
 
 /// Each channel must be of one echo and one time point. Where nothing but their numbers tells two channels apart, those
-/// must differ by the same amount at every position.
+/// must differ by the same amount at every position, and their content times must not contradict them.
 void check_channels(const std::vector<Slices>& groups) {
   const Slices& first = groups[0];
   for (const Slices& group : groups) {
@@ -111,7 +111,11 @@ void check_channels(const std::vector<Slices>& groups) {
       }
       if (c == 0 || kind != group[c - 1].kind || group[c].file == group[c - 1].file) continue;
       const double rise = group[c].instance_number - group[c - 1].instance_number;
-      if (rise == 0 || rise != first[c].instance_number - first[c - 1].instance_number) {
+      const auto is_reversed = [c](const Slices& a, const Slices& b) {
+        return a[c].written < a[c - 1].written && b[c].written > b[c - 1].written;
+      };
+      if (rise == 0 || rise != first[c].instance_number - first[c - 1].instance_number || is_reversed(group, first) ||
+          is_reversed(first, group)) {
         fail("{} and {} lie at the same position, and neither their attributes nor their numbers tell which is which",
              group[c - 1].name(), group[c].name());
       }

@@ -14,6 +14,7 @@
 #include "fail.hpp"
 #include "stored/header_text.hpp"
 #include "text/json.hpp"
+#include "text/text.hpp"
 
 namespace voxgrad::itk_bridge {
 namespace {
@@ -39,16 +40,19 @@ std::vector<double> sort_keys(const Attributes& frame, std::initializer_list<Dcm
 }
 
 SliceKind kind_of(const Attributes& frame) {
-  const DcmTagKey siemens_b_value(0x0019, 0x100c);
-  const bool is_siemens = frame.text(DcmTagKey(0x0019, 0x0010)) == "SIEMENS MR HEADER";
+  // Each maker keeps the b-value in a private group, whose first element names its owner.
+  DcmTagKey b_value = DCM_DiffusionBValue;
+  if (frame.text(DcmTagKey(0x0019, 0x0010)) == "SIEMENS MR HEADER") b_value = {0x0019, 0x100c};
+  if (frame.text(DcmTagKey(0x0043, 0x0010)) == "GEMS_PARM_01") b_value = {0x0043, 0x1039};
+  if (data::lower_case(frame.text(DcmTagKey(0x2001, 0x0010))) == "philips imaging dd 001") b_value = {0x2001, 0x1003};
   return {.time_point = sort_keys(frame, {DCM_TemporalPositionIdentifier, DCM_TemporalPositionIndex}),
           .echo = sort_keys(frame, {DCM_EchoNumbers}),
-          .contrast = sort_keys(
-              frame, {DCM_EchoTime, DCM_EffectiveEchoTime, DCM_InversionTime, DCM_InversionTimes, DCM_FlipAngle,
-                      DCM_DiffusionBValue, is_siemens ? siemens_b_value : DCM_DiffusionBValue}),
+          .contrast = sort_keys(frame, {DCM_EchoTime, DCM_EffectiveEchoTime, DCM_InversionTime, DCM_InversionTimes,
+                                        DCM_FlipAngle, DCM_DiffusionBValue, b_value, DCM_RepetitionTime, DCM_KVP}),
           .image_type = frame.text(DCM_ImageType) + frame.text(DCM_FrameType) + frame.text(DCM_ComplexImageComponent),
-          .moment = sort_keys(frame, {DCM_TriggerTime, DCM_NominalCardiacTriggerDelayTime, DCM_FrameReferenceTime,
-                                      DCM_AcquisitionNumber, DCM_FrameAcquisitionDateTime, DCM_AcquisitionDate,
+          .moment = sort_keys(frame, {DCM_TriggerTime, DCM_NominalPercentageOfCardiacPhase,
+                                      DCM_NominalCardiacTriggerDelayTime, DCM_FrameReferenceTime, DCM_AcquisitionNumber,
+                                      DCM_FrameAcquisitionDateTime, DCM_AcquisitionDateTime, DCM_AcquisitionDate,
                                       DCM_AcquisitionTime, DCM_ImageIndex, DCM_DimensionIndexValues}),
           .gradient = sort_keys(frame, {DCM_DiffusionGradientOrientation})};
 }
@@ -95,6 +99,7 @@ DicomSlice describe_frame(const Attributes& frame) {
       .is_localizer = frame.text(DCM_ImageType).find("LOCALIZER") != std::string::npos,
       .parts = frame.find(DCM_ConcatenationUID) == nullptr ? 1 : frame.count(DCM_InConcatenationTotalNumber, 0),
       .kind = kind_of(frame),
+      .written = sort_keys(frame, {DCM_ContentDate, DCM_ContentTime}),
       .rows = frame.count(DCM_Rows, 0),
       .columns = frame.count(DCM_Columns, 0),
       .samples = frame.count(DCM_SamplesPerPixel, 1),

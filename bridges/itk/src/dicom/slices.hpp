@@ -18,7 +18,7 @@ namespace voxgrad::itk_bridge {
 struct SliceKind {
   std::vector<double> time_point = {};
   std::vector<double> echo = {};
-  std::vector<double> contrast = {};  ///< the echo time, the inversion time, the flip angle and the b-value
+  std::vector<double> contrast = {};  ///< the sequence's times, the flip angle, the b-value and the voltage
   std::string image_type = {};        ///< such as magnitude or phase, and water or fat
   std::vector<double> moment = {};    ///< when it was taken, by each clock that the file has
   std::vector<double> gradient = {};  ///< the direction of diffusion
@@ -37,6 +37,7 @@ struct DicomSlice {
   bool is_localizer = false;  ///< a scout view, which some scanners put into the series that was planned on it
   std::int64_t parts = 1;     ///< the files that a multi-frame image has been cut into; 0 if it does not say how many
   SliceKind kind = {};
+  std::vector<double> written = {};  ///< when its pixels were made, which need not follow the order of acquisition
 
   std::int64_t frame = 0;
   std::int64_t top = 0;  ///< where the slice lies in its frame, if that is a mosaic

@@ -36,7 +36,7 @@ std::optional<std::string> HeaderLines::next() {
   return line.empty() ? std::nullopt : std::optional(line);
 }
 
-std::vector<fs::path> HeaderLines::data_files(const std::string& value) {
+std::vector<fs::path> HeaderLines::data_files(const std::string& value, std::int64_t slices) {
   const std::vector<std::string_view> words = split_words(value);
   std::vector<fs::path> files;
   if (!words.empty() && words[0] == "LIST") {
@@ -45,15 +45,21 @@ std::vector<fs::path> HeaderLines::data_files(const std::string& value) {
     }
     return files;
   }
-  if (words.size() < 4 || words[0].find('%') == std::string_view::npos || !parse_number(words[3])) {
+  std::size_t numbers = 0;
+  while (numbers + 1 < words.size() && parse_number(words[words.size() - 1 - numbers])) ++numbers;
+  std::error_code unreadable;
+  if (value.find('%') == std::string::npos || fs::exists(folder_ / value, unreadable) || (numbers < 2 && slices == 0)) {
     return {folder_ / value};
   }
-  const std::string pattern(words[0]);
+  const auto number_at = [&](std::size_t i) { return i < numbers ? words[words.size() - numbers + i] : ""; };
+  const std::string pattern =
+      trimmed(value.substr(0, numbers == 0 ? value.size() : number_at(0).data() - value.data()));
   const std::size_t width = pattern.find('%') + 1;
   const std::size_t letter = pattern.find_first_not_of("0123456789.", width);
-  const std::int64_t first = count_or(0, "first file's number", words[1]);
-  const std::int64_t last = count_or(0, "last file's number", words[2]);
-  const std::int64_t step = count_or(0, "step between files", words[3].substr(first > last ? 1 : 0));
+  const std::int64_t first = count_or(1, "first file's number", number_at(0));
+  const std::int64_t last = count_or(first + slices - 1, "last file's number", number_at(1));
+  const std::int64_t step =
+      count_or(1, "step between files", number_at(2).substr(number_at(2).starts_with('-') ? 1 : 0));
   if (letter > width + 3 || pattern[letter] != 'd' || step == 0 || std::abs(last - first) / step > max_data_files) {
     fail("expected a name with one %d, and the numbers of up to {} data files", max_data_files);
   }

@@ -23,7 +23,8 @@ class HeaderLines {
 
   /// The files that the value of a "data file" field stands for. Both formats allow one name, a pattern such as
   /// "slice%03d.raw 1 50 1" with its first number, last number and step, and "LIST" with a name on each further line.
-  std::vector<std::filesystem::path> data_files(const std::string& value);
+  /// MetaImage may leave a pattern's numbers out, and then has a file for each of its `slices`, from 1 on.
+  std::vector<std::filesystem::path> data_files(const std::string& value, std::int64_t slices = 0);
 
  private:
   std::filesystem::path folder_;

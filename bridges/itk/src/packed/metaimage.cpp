@@ -125,7 +125,7 @@ PackedArray read_metaimage_header(const std::filesystem::path& path) {
 
   const std::string place = fields.text({"ElementDataFile"});
   const bool is_local = data::lower_case(place) == "local";
-  array.files = is_local ? std::vector{path} : lines.data_files(place);
+  array.files = is_local ? std::vector{path} : lines.data_files(place, array.sizes.back());
   array.skipped_bytes = number("HeaderSize", 0) == -1 ? -1 : 0;
   array.start = std::max(is_local ? lines.position() : 0, array.skipped_bytes < 0 ? 0 : count("HeaderSize", 0));
   return array;

@@ -106,9 +106,12 @@ Affine place_by_directions(const Nrrd& nrrd, std::vector<std::size_t>& spatial) 
 
 /// Without directions, the spatial axes are the first three that are of no other kind, and run as DICOM's do.
 Affine place_by_spacings(const Nrrd& nrrd, std::vector<std::size_t>& spatial) {
+  const auto is_measured = [](const NrrdAxisInfo& info) { return !std::isnan(info.spacing) || !std::isnan(info.min); };
+  const bool three_are_measured = std::ranges::count_if(std::span(nrrd.axis, nrrd.dim), is_measured) >= 3;
   Affine affine = identity_affine;
   for (unsigned axis = 0; axis < nrrd.dim && spatial.size() < 3; ++axis) {
     const NrrdAxisInfo& info = nrrd.axis[axis];
+    if (three_are_measured && !is_measured(info)) continue;
     if (info.kind != nrrdKindUnknown && info.kind != nrrdKindDomain && info.kind != nrrdKindSpace) continue;
     // "axis mins" and "axis maxs" are the centres of the outermost nodes, or the outer edges of the outermost cells.
     const bool has_cells = info.center != nrrdCenterNode;
@@ -116,8 +119,11 @@ Affine place_by_spacings(const Nrrd& nrrd, std::vector<std::size_t>& spatial) {
         std::isnan(info.spacing) ? (info.max - info.min) / (info.size - (has_cells ? 0 : 1)) : info.spacing;
     if (!std::isfinite(spacing)) spacing = 1;
     const double origin = std::isnan(info.min) ? 0 : info.min + (has_cells ? spacing / 2 : 0);
-    affine[spatial.size()][spatial.size()] = spacing * millimetres_or_1(info.units);
-    affine[spatial.size()][3] = origin * millimetres_or_1(info.units);
+    // `to_world` applies the space's units, so an axis with a unit of its own is brought to those.
+    const double space_unit = millimetres_or_1(nrrd.spaceUnits[spatial.size()]);
+    const double unit = millimetres_in(info.units == nullptr ? "" : info.units).value_or(space_unit) / space_unit;
+    affine[spatial.size()][spatial.size()] = spacing * unit;
+    affine[spatial.size()][3] = origin * unit;
     spatial.push_back(axis);
   }
   if (nrrd.spaceDim == 0) return switch_world(affine);

@@ -40,6 +40,11 @@ void read_exactly(std::istream& in, std::span<char> target) {
 }
 
 void decode_deflated(std::span<char> target, std::span<const char> stream, std::int64_t skipped) {
+  if (skipped < 0) {  // the voxels come last, and gzip ends with its whole size, modulo 2^32
+    std::uint32_t whole = 0;
+    if (stream.size() > sizeof(whole)) std::memcpy(&whole, stream.last(sizeof(whole)).data(), sizeof(whole));
+    skipped = static_cast<std::uint32_t>(whole - target.size());
+  }
   if (skipped > best_deflate_ratio * std::ssize(stream)) fail("skips {} bytes, which is more than it holds", skipped);
   const Buffer with_skipped(skipped > 0 ? skipped + std::ssize(target) : 0);
   const std::int64_t got = inflate_into(skipped > 0 ? with_skipped.bytes() : target, stream) - skipped;
@@ -83,8 +88,8 @@ void decode_file(const PackedArray& array, const fs::path& file, std::span<char>
     in.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
   }
   std::int64_t left = in.good() ? static_cast<std::int64_t>(fs::file_size(file)) - in.tellg() : 0;
-  if (array.skipped_bytes < 0 && array.encoding != Encoding::Raw) {
-    fail("says that its voxels end with the file, which only uncompressed binary voxels may; state their offset");
+  if (array.skipped_bytes < 0 && array.encoding != Encoding::Raw && array.encoding != Encoding::Deflate) {
+    fail("says that its voxels end with the file, which voxels in text may not; state their offset");
   }
   if (array.encoding != Encoding::Deflate) {
     const std::int64_t all_but_target = std::max<std::int64_t>(left - std::ssize(target), 0);

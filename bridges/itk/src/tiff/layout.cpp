@@ -65,7 +65,10 @@ TiffLayout read_imagej(const TiffPages& pages) {
 
 /// tifffile's description is the array's shape, and perhaps the letters of its axes: {"shape": [2, 5, 6, 7]}.
 std::optional<TiffLayout> read_shaped(const TiffPages& pages) {
-  const auto json = nlohmann::json::parse(pages.description, nullptr, /*allow_exceptions=*/false);
+  std::string text = pages.description;
+  // Its early versions wrote "shape=(2,5,6,7)".
+  if (text.starts_with("shape=(")) text = fmt::format("{{\"shape\": [{}]}}", text.substr(7, text.find(')') - 7));
+  const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object() || !json.contains("shape") || !json["shape"].is_array()) return std::nullopt;
   std::vector<std::int64_t> shape;
   for (const nlohmann::json& size : json["shape"]) shape.push_back(size.is_number_integer() ? size.get<int>() : 0);

@@ -8,6 +8,7 @@
 #include "log.hpp"
 #include "packed/header_lines.hpp"
 #include "text/json.hpp"
+#include "text/text.hpp"
 #include "tiff/page.hpp"
 
 namespace voxgrad::itk_bridge {
@@ -19,8 +20,9 @@ using std::uint32_t;
 /// nnU-Net keeps the spacing of CASE.tif, or of CASE_0000.tif, in CASE.json beside it, as {"spacing": [z, y, x]}.
 std::optional<std::array<double, 3>> spacing_beside(const std::filesystem::path& path) {
   const std::string stem = data::scan_stem(path);
-  const std::optional<data::ChannelName> channel = data::split_channel(stem);
-  for (const std::string& name : {stem, channel ? channel->name : stem}) {
+  const std::string bare = data::lower_case(stem).ends_with(".ome") ? stem.substr(0, stem.size() - 4) : stem;
+  const std::optional<data::ChannelName> channel = data::split_channel(bare);
+  for (const std::string& name : {stem, bare, channel ? channel->name : bare}) {
     const std::filesystem::path file = path.parent_path() / (name + ".json");
     if (!std::filesystem::exists(file)) continue;
     const data::Json json = data::Json::read(file);
@@ -42,10 +44,13 @@ TiffStack::TiffStack(const std::filesystem::path& path)
             .columns = file_.field<uint32_t>(TIFFTAG_IMAGEWIDTH),
             .description = description == nullptr ? "" : description,
             .resolution = {file_.field<float>(TIFFTAG_XRESOLUTION), file_.field<float>(TIFFTAG_YRESOLUTION)}};
-  if (const int unit = file_.field<uint16_t>(TIFFTAG_RESOLUTIONUNIT);
-      unit != RESUNIT_NONE && pages_.resolution[0] > 0) {
-    pages_.unit = unit == RESUNIT_INCH ? 25.4 : 10;
+  const TiffFile::Extras extras = file_.read_extras();
+  for (const std::string& text : extras.descriptions) {
+    if (text.starts_with("{\"shape\"")) pages_.description = text;
   }
+  const std::map<std::int64_t, double> units = {{RESUNIT_INCH, 25.4}, {RESUNIT_CENTIMETER, 10}, {4, 1}, {5, 0.001}};
+  if (units.contains(extras.resolution_unit) && pages_.resolution[0] > 0)
+    pages_.unit = units.at(extras.resolution_unit);
   find_pages();
   layout_ = read_tiff_layout(pages_);
   count_values(header().shape);

@@ -52,6 +52,40 @@ TiffFile::TiffFile(std::streambuf& stream, const char* mode) : stream_(stream) {
   check(tiff_ != nullptr, "cannot be opened as TIFF");
 }
 
+// An entry is a tag, a type, a count, and a value or the offset of the values.
+TiffFile::Extras TiffFile::read_extras() {
+  constexpr std::uint64_t longest_description = 1 << 16;
+  const auto text_at = [&](std::uint64_t offset, std::uint64_t size) {
+    std::string text(size, '\0');
+    stream_.pubseekpos(static_cast<std::streamoff>(offset));
+    stream_.sgetn(text.data(), std::ssize(text));
+    return text;
+  };
+  const auto number_at = [&](std::uint64_t offset, std::uint64_t size) {
+    std::string bytes = text_at(offset, size);
+    if (TIFFIsBigEndian(get()) == 0) std::ranges::reverse(bytes);
+    std::uint64_t number = 0;
+    for (const unsigned char byte : bytes) number = number << 8 | byte;
+    return number;
+  };
+  const std::uint64_t word = TIFFIsBigTIFF(get()) != 0 ? 8 : 4;
+  const std::uint64_t count_size = word == 8 ? 8 : 2;
+  std::uint64_t entry = TIFFCurrentDirOffset(get()) + count_size;
+  Extras extras;
+  for (std::uint64_t left = number_at(entry - count_size, count_size); left > 0; --left, entry += 4 + 2 * word) {
+    const std::uint64_t tag = number_at(entry, 2);
+    const std::uint64_t count = number_at(entry + 4, word);
+    const std::uint64_t value = entry + 4 + word;
+    if (tag == TIFFTAG_RESOLUTIONUNIT)
+      extras.resolution_unit = number_at(value, number_at(entry + 2, 2) == TIFF_LONG ? 4 : 2);
+    if (tag == TIFFTAG_IMAGEDESCRIPTION && count > word && count < longest_description &&
+        extras.descriptions.size() < 2) {
+      extras.descriptions.push_back(text_at(number_at(value, word), count - 1));
+    }
+  }
+  return extras;
+}
+
 void TiffFile::check(bool succeeded, std::string_view doing) {
   const std::string complaint = std::exchange(complaint_, "");
   if (has_passed_end_) fail("is truncated or damaged: a part of it lies past the end of the file");

@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace voxgrad::itk_bridge {
 
@@ -27,6 +28,13 @@ class TiffFile {
     TIFFGetFieldDefaulted(get(), tag, &value);
     return value;
   }
+
+  /// Two things that tifffile writes and libtiff drops, read from the current page's own entries.
+  struct Extras {
+    std::int64_t resolution_unit = RESUNIT_INCH;  ///< 4 is the millimetre, and 5 the micron
+    std::vector<std::string> descriptions = {};   ///< if the user gives one, the array's shape is in a second
+  };
+  Extras read_extras();
 
   /// Throws, with libtiff's reason, if a call has not succeeded or if any has read past the end of the file.
   void check(bool succeeded, std::string_view doing);
