@@ -2,6 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PYTHON ?= python3
+TORCH ?= 2.16.0
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
@@ -14,6 +15,7 @@ sanitized = BUILD=$(BUILD)-sanitized CMAKE_FLAGS="-DCMAKE_CXX_COMPILER=clang++ -
   -DVOXGRAD_SANITIZE=ON -DVOXGRAD_BUILD_EXAMPLES=OFF $(CMAKE_FLAGS)"
 
 .PHONY: help deps bridges configure all demo walkthrough solution workshop pictures test bench install package lint format clean
+.PHONY: wheel test-python test-wheel
 .PHONY: site test-explorer test-sanitized test-threads test-routes test-neon test-fresh fuzz
 
 help:  ## list these targets
@@ -71,6 +73,22 @@ package: all  ## build a .deb in $(BUILD)
 	@echo dpkg-dev file | scripts/install-packages -
 	@cd $(BUILD) && cpack
 
+wheel: deps  ## build a Python wheel in dist/ that needs no compiler and no system package
+	@scripts/install-packages bridges/python/packages.txt
+	@scripts/build-wheel $(PYTHON) $(BUILD)-python
+
+test-python:  ## test the Python package beside PyTorch from PyPI; TORCH=2.9.1 picks a version
+	@scripts/install-packages bridges/python/packages.txt
+	@$(MAKE) configure
+	@$(compile) --target voxseg
+	@cmake --install $(BUILD) --prefix $(BUILD)-python/prefix >/dev/null
+	@scripts/test-python $(PYTHON) $(BUILD)-python $(TORCH) . \
+	  --config-settings build-dir="$(BUILD)-python/on-prefix-{wheel_tag}" \
+	  --config-settings cmake.define.VOXGRAD_PREFIX="$(abspath $(BUILD)-python/prefix)"
+
+test-wheel: wheel  ## the same for that wheel
+	@scripts/test-python $(PYTHON) $(BUILD)-python $(TORCH) --no-index --find-links dist voxgrad
+
 test-sanitized:  ## build with clang, and run the tests under AddressSanitizer and UBSan
 	@scripts/install-packages .ci/packages.txt
 	@$(MAKE) test $(sanitized)
@@ -106,7 +124,7 @@ fuzz:  ## run each file parser under libFuzzer for ten minutes
 
 # clang-tidy cannot read g++'s precompiled headers, so it gets a build folder of its own.
 lint:  ## run clang-format, clang-tidy, ruff and mypy
-	@scripts/install-packages .ci/packages.txt bridges/packages.txt
+	@scripts/install-packages .ci/packages.txt bridges/packages.txt bridges/python/packages.txt
 	@$(MAKE) configure BUILD=$(BUILD)-lint CMAKE_FLAGS="-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON $(CMAKE_FLAGS)"
 	@scripts/lint $(BUILD)-lint
 
@@ -114,4 +132,4 @@ format:  ## apply clang-format
 	@git ls-files '*.cpp' '*.hpp' | xargs clang-format -i
 
 clean:  ## remove the build folders
-	@rm -rf $(BUILD) $(addprefix $(BUILD)-,sanitized threads lint neon fresh)
+	@rm -rf $(BUILD) $(addprefix $(BUILD)-,sanitized threads lint lint-python neon fresh python)
