@@ -28,8 +28,9 @@ struct NormOutput {
 };
 
 /// `weight` and `bias` may be undefined. `given` is read if the statistics are fixed, and broadcasts to (N, C).
+/// y goes into `into` if that is defined. It must then be dense, in the `volume_order` of x.
 NormOutput norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                       const NormStatistics& given);
+                       const NormStatistics& given, const Tensor& into = {});
 
 /// A batch norm with fixed statistics (C), for a convolution to apply. The tensors are float32.
 Epilogue norm_as_epilogue(const NormStatistics& given, const Tensor& weight, const Tensor& bias, double eps);

@@ -122,14 +122,15 @@ Windows transposed(const Windows& windows) {
   return back;
 }
 
-Tensor blend_windows(const Tensor& x, const Windows& windows, const Shape& order) {
-  Tensor y = empty_output(x, windows, order);
+Tensor blend_windows(const Tensor& x, const Windows& windows, const Shape& order, const Tensor& into) {
+  Tensor y = into.defined() ? into : empty_output(x, windows, order);
   with_float_type(x.dtype(), [&]<class T>() { blend<T>(dense_in(x, order, x.dtype()), windows, order, y); });
   return y;
 }
 
-WindowMaxima window_maxima(const Tensor& x, const Windows& windows, const Shape& order, bool wants_winners) {
-  Tensor y = empty_output(x, windows, order);
+WindowMaxima window_maxima(const Tensor& x, const Windows& windows, const Shape& order, bool wants_winners,
+                           const Tensor& into) {
+  Tensor y = into.defined() ? into : empty_output(x, windows, order);
   Tensor winners = wants_winners ? empty({y.numel(), size_of(y.dtype())}, DType::UInt8) : Tensor();
   const Tensor dense = dense_in(x, order, x.dtype());
   with_float_type(x.dtype(), [&]<class T>() {

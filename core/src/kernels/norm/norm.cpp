@@ -114,8 +114,8 @@ void add_input_grad_terms(const Norm& norm, const NormSaved& saved, PerChannel g
 }  // namespace
 
 NormOutput norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                       const NormStatistics& given) {
-  const Tensor y = empty_in_order(x.shape(), volume_order(x), x.dtype());
+                       const NormStatistics& given, const Tensor& into) {
+  const Tensor y = into.defined() ? into : empty_in_order(x.shape(), volume_order(x), x.dtype());
   if (x.numel() == 0) return {y};
   const auto spread = [&](const Tensor& values) {
     Tensor copied = empty_in_order({x.size(0), x.size(1)}, logical_order(2), DType::Float64);

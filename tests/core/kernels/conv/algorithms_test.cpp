@@ -165,6 +165,25 @@ TEST(Kernels, AgreeOnPointwiseLayersOfWholeAndCroppedVolumes) {
   }
 }
 
+// Contiguous volumes are transposed a few channels at a time, and pointwise layers have a kernel of their own for them.
+TEST(Kernels, GiveTheSameBitsOnContiguousVolumes) {
+  for (const Layer& layer : {Layer{3, 11, {3, 4, 19}}, Layer{21, 12, {2, 3, 9}},
+                             Layer{10, 13, {4, 5, 11}, 3, {.padding = 2, .dilation = 2}}, Layer{1, 2, {1, 7, 7}, 1, {}},
+                             Layer{150, 70, {3, 5, 7}, 1, {}, false, 2}, Layer{5, 3, {9, 20, 31}, 1, {}, true}}) {
+    const Operands channels_last(layer.geometry());
+    Operands contiguous = channels_last;
+    contiguous.x = contiguous.x.contiguous();
+    contiguous.dy = contiguous.dy.contiguous();
+    expect_agreement(contiguous, {Algorithm::Direct});
+    for_each_conv_target([&] {
+      for (const Pass pass : all_passes) {
+        EXPECT_TRUE(is_identical(contiguous.in_float(pass, {.threads = 1}), channels_last.in_float(pass, {})))
+            << describe(layer.geometry());
+      }
+    });
+  }
+}
+
 Layer random_layer(vg::Generator& random) {
   const auto three = [&](std::int64_t low, std::int64_t high) {
     const auto one = [&] { return low + random.below(high - low + 1); };

@@ -15,6 +15,7 @@
 
 #include "kernels/conv/direct/depthwise.hpp"
 #include "kernels/conv/direct/plan.hpp"
+#include "kernels/conv/direct/pointwise.hpp"
 #include "kernels/conv/gemm/blocked.hpp"
 #include "kernels/conv/gemm/microkernel.hpp"
 #include "kernels/conv/gemm/prefetcher.hpp"
@@ -277,7 +278,9 @@ class Direct : BlockedProblem {
 void direct(const Problem<float>& problem, Workspace& workspace) {
   const DirectPlan plan(problem);
   const Direct algorithm(problem, plan, workspace);
+  const Pointwise pointwise(problem, workspace);
   if (workspace.is_measuring()) return;
+  if (pointwise.serves()) return pointwise.correlate(plan.blocks.depth_block());
   problem.pass == Pass::WeightGrad ? algorithm.weight_gradient() : algorithm.correlate(workspace.has_weights());
 }
 

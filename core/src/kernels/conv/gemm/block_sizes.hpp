@@ -40,6 +40,10 @@ constexpr std::int64_t widest_block = 64;
 /// What a task's own buffers may hold: half of L2, since the weights stream through it too.
 constexpr std::int64_t l2_floats = 64 << 10;
 
+/// Winograd packs this many floats at a time if each channel is a volume of its own. With only what L1 holds, each
+/// channel would be read in runs too short to stream.
+constexpr std::int64_t planar_floats = l2_floats / 2;
+
 /// A direct task takes at least this many cells, if there are as many, to repay reading all the weights.
 constexpr std::int64_t fewest_direct_cells = 48;
 

@@ -61,6 +61,41 @@ void for_each_row(const Overlap& overlap, Int3 packed_step, const Body& body) {
               [&](Int3 row) { body(dot(row, overlap.step), dot(overlap.first, packed_step) + dot(row, packed_step)); });
 }
 
+/// Whether each channel has rows of adjacent floats of its own, as in PyTorch's usual layout.
+bool is_planar(const ChannelSlice& slice, const Overlap& overlap) {
+  return overlap.data != nullptr && slice.order == nullptr && slice.tensor.step.w == 1 && !slice.is_adjacent();
+}
+
+/// Calls `body(row in the tensor, offset in the packed buffer, channels)` for each row of a few planar channels, and
+/// then of the next few. The channels tend to lie a power of two apart, so more at once would evict each other. Their
+/// rows are too short for the processor's prefetcher, so the next few are asked for on the way.
+template <class Body>
+void for_each_planar_row(const ChannelSlice& slice, const Overlap& overlap, Int3 packed_step, const Body& body) {
+  constexpr std::int64_t together = 8;
+  const std::int64_t channel_step = slice.tensor.channel_step;
+  const std::int64_t last = (overlap.count.w - 1) * overlap.step.w;
+  for (std::int64_t first = 0, end = 0; first < slice.range.count; first = end) {
+    end = slice.range.count - first < together * 3 / 2 ? slice.range.count : first + together;
+    for_each_row(overlap, packed_step, [&](std::int64_t in_tensor, std::int64_t in_packed) {
+      float* const row = overlap.data + in_tensor;
+      for (std::int64_t c = end; c < std::min(end + together, slice.range.count); ++c) {
+        for (std::int64_t w = 0; w < last; w += line_floats) __builtin_prefetch(row + c * channel_step + w, 0, 2);
+        __builtin_prefetch(row + c * channel_step + last, 0, 2);
+      }
+      body(row + first * channel_step, in_packed + first, end - first);
+    });
+  }
+}
+
+/// For rows that are dilated, or too few to transpose in vectors. The steps are between channels, and along W.
+void copy_by_channel(std::int64_t channels, std::int64_t voxels, const float* from,
+                     std::array<std::int64_t, 2> from_step, float* to, std::array<std::int64_t, 2> to_step) {
+  for (std::int64_t c = 0; c < channels; ++c, from += from_step[0], to += to_step[0]) {
+#pragma GCC unroll 4
+    for (std::int64_t w = 0; w < voxels; ++w) to[w * to_step[1]] = from[w * from_step[1]];
+  }
+}
+
 }  // namespace
 
 void pack(const ChannelSlice& slice, const Region& region, float* packed) {
@@ -79,19 +114,36 @@ void pack(const ChannelSlice& slice, const Region& region, float* packed) {
       });
     } else if (is_one_run) {
       copy_rows({row, 1, row_floats}, packed + to, 0);
-    } else if (slice.order == nullptr) {
-      copy_rows({row, overlap.count.w, channels, overlap.step.w, slice.tensor.channel_step}, packed + to, slice.pitch);
-    } else {
+    } else if (slice.order != nullptr) {
       for_each_element(slice, overlap, row, packed + to, [](float element, float& copy) { copy = element; });
+    } else if (!is_planar(slice, overlap)) {
+      copy_rows({row, overlap.count.w, channels, overlap.step.w, slice.tensor.channel_step}, packed + to, slice.pitch);
     }
     done = packed + to + row_floats;
   });
   std::fill(done, packed + region.extent.product() * slice.pitch, 0.0F);
+  if (!is_planar(slice, overlap)) return;
+  const auto transpose = [&](const float* row, std::int64_t to, std::int64_t count) {
+    const std::int64_t channel_step = slice.tensor.channel_step;
+    if (overlap.step.w == 1 && count >= 4)
+      return copy_rows({row, overlap.count.w, count, 1, channel_step}, packed + to, slice.pitch);
+    copy_by_channel(count, overlap.count.w, row, {channel_step, overlap.step.w}, packed + to, {1, slice.pitch});
+  };
+  for_each_planar_row(slice, overlap, packed_steps(region.extent, slice.pitch), transpose);
 }
 
 void unpack(const Problem<float>& problem, const ChannelSlice& slice, const Region& region, const float* packed) {
   const auto copy_rows = simd::row_loops_of<float>().copy;
   const Overlap overlap(slice, region);
+  if (is_planar(slice, overlap) && problem.overwrites()) {
+    const auto transpose = [&](float* row, std::int64_t from, std::int64_t count) {
+      const std::int64_t channel_step = slice.tensor.channel_step;
+      if (overlap.step.w == 1)
+        return copy_rows({packed + from, count, overlap.count.w, 1, slice.pitch}, row, channel_step);
+      copy_by_channel(count, overlap.count.w, packed + from, {1, slice.pitch}, row, {channel_step, overlap.step.w});
+    };
+    return for_each_planar_row(slice, overlap, packed_steps(region.extent, slice.pitch), transpose);
+  }
   for_each_row(overlap, packed_steps(region.extent, slice.pitch), [&](std::int64_t to, std::int64_t from) {
     if (overlap.half_data != nullptr) {
       return convert_row(slice, overlap, [&](std::int64_t i, std::int64_t j, const HalfRows& rows) {

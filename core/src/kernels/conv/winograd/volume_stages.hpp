@@ -32,7 +32,7 @@ struct StageSizes {
 
   /// For a tile block of `tiles` (planes, H, W), each of whose planes covers `extent` voxels.
   static StageSizes of(Int3 tiles, Int3 extent, std::int64_t pitch) {
-    return {.packed = std::max(l1_floats, extent.d * extent.w * pitch),
+    return {.packed = std::max(planar_floats, extent.d * extent.w * pitch),
             .after_d = odd_lines(tiles.d * extent.h * extent.w * pitch),
             .after_h = odd_lines(tiles.d * tiles.h * extent.w * pitch),
             .after_w = odd_lines((tiles.product() | 1) * pitch)};
@@ -159,7 +159,8 @@ class VolumeStages {
   /// Goes through a plane, as many rows at a time as the packed buffer holds.
   template <class Body>
   void for_each_few_rows(std::int64_t plane, const Region& region, const Body& body) const {
-    const std::int64_t together = std::max<std::int64_t>(l1_floats / (extent_.d * row_), 1);
+    const std::int64_t floats = slice_.tensor.channel_step > slice_.tensor.step.w ? planar_floats : l1_floats;
+    const std::int64_t together = std::max<std::int64_t>(floats / (extent_.d * row_), 1);
     Region rows = region;
     for (std::int64_t h = 0; h < extent_.h; h += together) {
       rows.origin.h = region.origin.h + h * region.spacing.h;
