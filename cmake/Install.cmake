@@ -4,14 +4,10 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/voxgrad)
 
 install(TARGETS voxgrad EXPORT voxgrad)
 install(DIRECTORY include/ TYPE INCLUDE)
+install(FILES scripts/voxgrad_gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/voxgrad OPTIONAL)
 install(EXPORT voxgrad NAMESPACE voxgrad:: FILE voxgradTargets.cmake DESTINATION ${package_dir})
 
 write_basic_package_version_file(voxgradConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/voxgradConfig.cmake cmake/Dependencies.cmake ${PROJECT_BINARY_DIR}/voxgradConfigVersion.cmake
+configure_file(cmake/voxgradConfig.cmake voxgradConfig.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/voxgradConfig.cmake cmake/Dependencies.cmake ${PROJECT_BINARY_DIR}/voxgradConfigVersion.cmake
         DESTINATION ${package_dir})
-
-# The font that is built into the library must be passed on with its licence.
-find_file(VOXGRAD_FONT_LICENSE copyright PATHS /usr/share/doc/fonts-dejavu-core NO_DEFAULT_PATH)
-if(VOXGRAD_FONT_LICENSE)
-  install(FILES ${VOXGRAD_FONT_LICENSE} TYPE DOC RENAME font-license)
-endif()

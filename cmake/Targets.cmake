@@ -35,17 +35,19 @@ function(voxgrad_use_highway target)
 endfunction()
 
 # voxgrad_library(ops USES core): the target voxgrad_ops from this folder's src/. It sees the headers of the folders
-# that it uses and no others, so an include that points the wrong way does not compile.
+# that it uses, with their internal/, and no others. So an include that points the wrong way does not compile.
 function(voxgrad_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   set(target voxgrad_${name})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(${target} ${sources})
-  list(TRANSFORM arg_USES PREPEND voxgrad_)
-  target_link_libraries(${target} PUBLIC ${arg_USES})
+  foreach(used IN LISTS arg_USES)
+    target_link_libraries(${target} PUBLIC voxgrad_${used})
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/${used}/internal)
+  endforeach()
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-    PRIVATE src)
+    PRIVATE src internal)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME ${name}
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} INSTALL_RPATH "$ORIGIN")

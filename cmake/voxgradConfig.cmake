@@ -1,4 +1,5 @@
 set(voxgrad_linking_only TRUE)
+set(VOXGRAD_FRAMEWORK_ONLY @VOXGRAD_FRAMEWORK_ONLY@)
 include(${CMAKE_CURRENT_LIST_DIR}/Dependencies.cmake)
 unset(voxgrad_linking_only)
 include(${CMAKE_CURRENT_LIST_DIR}/voxgradTargets.cmake)

@@ -1,6 +1,4 @@
 voxgrad_library(data USES ops io)
-# internal/ is shared with voxseg/ and the ITK bridge. It is not installed.
-target_include_directories(voxgrad_data PRIVATE internal ${PROJECT_SOURCE_DIR}/io/internal)
 target_link_libraries(voxgrad_data PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Only these files loop over voxels.

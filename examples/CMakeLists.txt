@@ -1,7 +1,3 @@
-if(NOT VOXGRAD_BUILD_EXAMPLES)
-  return()
-endif()
-
 add_subdirectory(walkthroughs)
 add_subdirectory(workshop)
 
@@ -12,7 +8,19 @@ foreach(source IN LISTS sources)
   voxgrad_program(${name} ${source})
 endforeach()
 
+# This one learns on the framework alone.
+set_target_properties(first_network PROPERTIES LINK_LIBRARIES "voxgrad_layers;voxgrad_optim")
+target_include_directories(first_network PRIVATE ${PROJECT_SOURCE_DIR}/include)
+
 # `make demo` builds this one. It links only the parts that it uses, so that the first build of a new clone is short.
-set_target_properties(toy_segmentation PROPERTIES LINK_LIBRARIES "")
-target_include_directories(toy_segmentation PRIVATE $<TARGET_PROPERTY:voxgrad,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(toy_segmentation PRIVATE voxgrad_layers voxgrad_optim voxgrad_figures voxgrad_phantoms PNG::PNG)
+set_target_properties(toy_segmentation PROPERTIES LINK_LIBRARIES "voxgrad_layers;voxgrad_optim;voxgrad_figures;PNG::PNG")
+target_include_directories(toy_segmentation PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/io/include)
+
+if(TARGET voxgrad::mpi)
+  voxgrad_program(data_parallel mpi/data_parallel.cpp)
+  target_link_libraries(data_parallel PRIVATE voxgrad::mpi)
+endif()
+if(TARGET voxgrad::onnx)
+  voxgrad_program(onnx_segment onnx/onnx_segment.cpp)
+  target_link_libraries(onnx_segment PRIVATE voxgrad::onnx)
+endif()

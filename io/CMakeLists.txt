@@ -1,5 +1,4 @@
 voxgrad_library(io USES core)
-target_include_directories(voxgrad_io PRIVATE internal)
 target_link_libraries(voxgrad_io PRIVATE
   voxgrad::nifti_clib PNG::PNG ZLIB::ZLIB $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 voxgrad_optimise_loops(src/bytes/elements.cpp)
@@ -16,3 +15,9 @@ target_include_directories(voxgrad_figures SYSTEM PRIVATE ${VOXGRAD_STB_INCLUDE_
 voxgrad_precompile(voxgrad_figures library)
 voxgrad_compile_by_folder(voxgrad_figures)
 voxgrad_compile_by_folder(voxgrad_io)
+
+# The font must be passed on with its licence.
+find_file(VOXGRAD_FONT_LICENSE copyright PATHS /usr/share/doc/fonts-dejavu-core NO_DEFAULT_PATH)
+if(VOXGRAD_INSTALL AND VOXGRAD_FONT_LICENSE)
+  install(FILES ${VOXGRAD_FONT_LICENSE} TYPE DOC RENAME font-license)
+endif()

@@ -1,3 +1,3 @@
 voxgrad_library(ops USES core)
-target_include_directories(voxgrad_ops PRIVATE internal)
+voxgrad_optimise_loops(src/labels/dice.cpp src/labels/make_phantoms.cpp)
 voxgrad_compile_by_folder(voxgrad_ops)

@@ -1,3 +1,7 @@
+if(NOT MPI_C_FOUND)
+  return()
+endif()
+
 # voxgrad::mpi is not a part of voxgrad::voxgrad, so that other programs neither link MPI nor need it.
 voxgrad_library(mpi USES core)
 add_library(voxgrad::mpi ALIAS voxgrad_mpi)

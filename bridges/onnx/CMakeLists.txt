@@ -9,11 +9,8 @@ if(NOT (VOXGRAD_ONNX_INCLUDE_DIR AND VOXGRAD_PROTOBUF_INCLUDE_DIR AND VOXGRAD_ON
 endif()
 
 # voxgrad::onnx is not a part of voxgrad::voxgrad, so that other programs neither link protobuf nor need it.
-voxgrad_library(onnx USES layers io)
+voxgrad_library(onnx USES ops layers io)
 add_library(voxgrad::onnx ALIAS voxgrad_onnx)
-foreach(folder ops layers io)
-  target_include_directories(voxgrad_onnx PRIVATE ${PROJECT_SOURCE_DIR}/${folder}/internal)
-endforeach()
 target_include_directories(voxgrad_onnx SYSTEM PRIVATE ${VOXGRAD_ONNX_INCLUDE_DIR} ${VOXGRAD_PROTOBUF_INCLUDE_DIR})
 target_link_libraries(voxgrad_onnx PRIVATE ${VOXGRAD_ONNX_LIBRARY} ${VOXGRAD_PROTOBUF_LIBRARY} INTERFACE voxgrad)
 voxgrad_compile_by_folder(voxgrad_onnx)  # so protobuf's headers, which only src/file/ includes, are read once

@@ -29,9 +29,14 @@ bool is_dense(const Tensor& tensor);
 Tensor empty_in_order(const Shape& shape, const Shape& order, DType dtype);
 Tensor empty_channels_last(const Shape& shape, DType dtype);
 
-/// The first element, for a kernel that writes to the tensor at once and does not keep the pointer. Unlike
-/// `strided_data`, this leaves it possible to cache what is worked out from the tensor later.
+/// The first element, for kernels. They keep no pointer, so unlike a call of `strided_data` these leave the tensor
+/// unexposed (see write_guard.hpp), and to an observer they are a part of the op.
+const void* bytes_to_read(const Tensor& tensor);
 void* bytes_to_write(const Tensor& tensor);
+template <class T>
+const T* elements_of(const Tensor& tensor) {
+  return static_cast<const T*>(bytes_to_read(tensor));
+}
 template <class T>
 T* elements_to_write(const Tensor& tensor) {
   return static_cast<T*>(bytes_to_write(tensor));

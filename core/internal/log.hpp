@@ -4,10 +4,9 @@
 
 namespace voxgrad {
 
-void log_debug(const std::string& message);
 void log_info(const std::string& message);
 void log_warning(const std::string& message);
-/// For a warning that a training loop would otherwise repeat in every step.
+/// For a warning that a loop would otherwise repeat in every round.
 void log_warning_once(const std::string& message);
 
 }  // namespace voxgrad

@@ -10,6 +10,10 @@ constexpr DType working_dtype(DType dtype) {
   return dtype == DType::Float64 || dtype == DType::Int32 ? DType::Float64 : DType::Float32;
 }
 
+/// The dtype of a sum of floats, or of a statistic that is made from one. A float16 could hold neither the sum of a
+/// volume, nor a small mean.
+constexpr DType summed_dtype(DType dtype) { return dtype == DType::Float16 ? DType::Float32 : dtype; }
+
 /// The smallest float type that holds the values of two others.
 constexpr DType promoted(DType a, DType b) {
   return a == b ? a : a == DType::Float64 || b == DType::Float64 ? DType::Float64 : DType::Float32;

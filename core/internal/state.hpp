@@ -23,4 +23,10 @@ StateMismatches compare_state(const StateDict& expected, const StateDict& given)
 /// Gives a leaf another dtype, so that every handle to it sees the change, and forgets its gradient.
 void convert_in_place(const Tensor& leaf, DType dtype);
 
+/// Makes a half-precision leaf's gradient float32, until it is forgotten.
+void widen_gradient(const Tensor& leaf);
+
+/// A number that two handles share if they are one tensor, for finding repeats in a long list.
+std::uint64_t identity_of(const Tensor& tensor);
+
 }  // namespace voxgrad

@@ -24,12 +24,14 @@
 #include <voxgrad/attention.hpp>
 #include <voxgrad/compare.hpp>
 #include <voxgrad/conv.hpp>
+#include <voxgrad/dice.hpp>
 #include <voxgrad/dropout.hpp>
 #include <voxgrad/gradcheck.hpp>
 #include <voxgrad/grid_sample.hpp>
 #include <voxgrad/indexing.hpp>
 #include <voxgrad/interpolate.hpp>
 #include <voxgrad/loss.hpp>
+#include <voxgrad/make_phantoms.hpp>
 #include <voxgrad/math.hpp>
 #include <voxgrad/matmul.hpp>
 #include <voxgrad/normalization.hpp>
@@ -55,7 +57,10 @@
 #include <voxgrad/optimizer.hpp>
 #include <voxgrad/schedules.hpp>
 
+// Those four are the framework. A build of it alone has nothing further.
+
 // io
+#if __has_include(<voxgrad/figure.hpp>)
 #include <voxgrad/checkpoint.hpp>
 #include <voxgrad/figure.hpp>
 #include <voxgrad/nifti.hpp>
@@ -64,8 +69,10 @@
 #include <voxgrad/safetensors.hpp>
 #include <voxgrad/training_state.hpp>
 #include <voxgrad/volume.hpp>
+#endif
 
 // data
+#if __has_include(<voxgrad/dataset.hpp>)
 #include <voxgrad/connected_components.hpp>
 #include <voxgrad/crop_transforms.hpp>
 #include <voxgrad/data_loader.hpp>
@@ -79,11 +86,14 @@
 #include <voxgrad/task_progress.hpp>
 #include <voxgrad/transform.hpp>
 #include <voxgrad/volume_io.hpp>
+#endif
 
-// segment
+// voxseg
+#if __has_include(<voxgrad/segmenter.hpp>)
 #include <voxgrad/evaluation.hpp>
 #include <voxgrad/metrics.hpp>
 #include <voxgrad/phantoms.hpp>
 #include <voxgrad/segmenter.hpp>
 #include <voxgrad/segmenter_training.hpp>
 #include <voxgrad/trained_network.hpp>
+#endif

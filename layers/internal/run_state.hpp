@@ -11,7 +11,7 @@ namespace voxgrad {
 /// modes, their buffers, which parameters are frozen, and this thread's generator.
 class RunState {
  public:
-  explicit RunState(Module& module);
+  explicit RunState(const std::vector<Module*>& modules);
   /// Writes only to what has changed since.
   void restore() const;
 
@@ -22,7 +22,7 @@ class RunState {
   std::vector<std::pair<Tensor, Tensor>> buffers_;   // each with a copy of its values
 };
 
-/// Runs `work`, and then puts the module's run state back, also if `work` throws.
-void keeping_run_state(Module& module, const std::function<void()>& work);
+/// Runs `work`, and then puts the modules' run state back, also if `work` throws.
+void keeping_run_state(const std::vector<Module*>& modules, const std::function<void()>& work);
 
 }  // namespace voxgrad

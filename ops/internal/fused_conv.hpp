@@ -1,4 +1,6 @@
+// A convolution and the layers after it, in one pass over its output. It is for prediction, and has no gradient.
 #pragma once
+#include <optional>
 #include <voxgrad/conv_options.hpp>
 #include <voxgrad/tensor.hpp>
 
@@ -6,9 +8,28 @@
 
 namespace voxgrad {
 
-/// `conv3d` or `conv_transpose3d` and then `epilogue`, in one pass over the output. It is for prediction, and has no
-/// gradient. The tensors are float32.
-Tensor fused_conv(bool transposed, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                  const ConvOptions& options, const kernels::Epilogue& epilogue);
+/// A batch norm that uses its running statistics.
+struct FixedNorm {
+  Tensor mean;
+  Tensor variance;
+  Tensor weight;
+  Tensor bias;
+  double eps;
+};
+
+struct ConvBlock {
+  bool transposed = false;
+  bool planar = false;  ///< x and the weight have no depth
+  Tensor weight = {};
+  Tensor bias = {};
+  ConvOptions options = {};
+  std::optional<FixedNorm> norm = {};
+  kernels::Epilogue::Function activation = kernels::Epilogue::Function::None;
+  double slope = 0;  ///< of a leaky ReLU
+};
+
+/// The block's result, with the same bits as from its separate ops. None if it cannot run as one just now, and then the
+/// caller runs those ops. It throws only what the convolution would throw.
+std::optional<Tensor> fused_conv(const Tensor& x, const ConvBlock& block);
 
 }  // namespace voxgrad

@@ -9,6 +9,7 @@
 #include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
+#include "restoring.hpp"
 
 namespace voxgrad {
 namespace {
@@ -158,13 +159,7 @@ GradcheckResult compare_and_restore(Trial trial, const GradcheckOptions& options
     for (std::size_t i = 0; i < originals.size(); ++i) trial.checked[i].copy_(originals[i]);
   };
   GradcheckResult result;
-  try {
-    result = compare(trial, options);
-  } catch (...) {
-    restore();
-    throw;
-  }
-  restore();
+  restoring([&] { result = compare(trial, options); }, restore);
   return result;
 }
 

@@ -1,10 +1,11 @@
-#include <algorithm>
 #include <cmath>
+#include <unordered_set>
 #include <voxgrad/optimizer.hpp>
 
 #include "checks.hpp"
 #include "kernels/optimizer.hpp"
-#include "op_timing.hpp"
+#include "profile.hpp"
+#include "state.hpp"
 
 namespace voxgrad {
 
@@ -13,11 +14,10 @@ double clip_grad_norm(const std::vector<Tensor>& parameters, double max_norm) {
   const double start = profile::now();
 
   std::vector<Tensor> gradients;
-  for (auto parameter = parameters.begin(); parameter != parameters.end(); ++parameter) {
-    check_defined("clip_grad_norm", "a parameter", *parameter);
-    const auto is_this_one = [&](const Tensor& other) { return other.is_same(*parameter); };
-    if (std::any_of(parameters.begin(), parameter, is_this_one)) continue;
-    if (parameter->grad().defined()) gradients.push_back(parameter->grad());
+  std::unordered_set<std::uint64_t> seen;
+  for (const Tensor& parameter : parameters) {
+    check_defined("clip_grad_norm", "a parameter", parameter);
+    if (seen.insert(identity_of(parameter)).second && parameter.grad().defined()) gradients.push_back(parameter.grad());
   }
 
   double squares = 0;

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <limits>
 #include <voxgrad/grad_scaler.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
 #include "kernels/copy.hpp"
 #include "kernels/map.hpp"
 #include "kernels/optimizer.hpp"
+#include "op_descriptor.hpp"
 #include "settings.hpp"
 #include "state.hpp"
 
@@ -17,9 +17,9 @@ using Limits = std::numeric_limits<float>;
 
 // The product is float32, even if x is not: the scale itself is too large for a float16.
 Tensor scaled(const Tensor& x, double factor) {
+  static constexpr OpDescriptor op = {"scale_loss", Batch::Elementwise, Window::Voxel, LinearIn::All};
   const Tensor y = kernels::map(kernels::Formula::Multiply, working_dtype(x.dtype()), {x, factor});
-  return record("mul", {x}, y, {.higher_order = true},
-                [factor](Backward& back) { back.give(0, scaled(back.dy(), factor)); });
+  return record(op, {x}, y, {}, [factor](Backward& back) { back.give(0, scaled(back.dy(), factor)); });
 }
 
 }  // namespace
@@ -45,6 +45,7 @@ void GradScaler::unscale_(Optimizer& optimizer) {
   for (const ParamGroup& group : optimizer.param_groups()) {
     for (const Tensor& parameter : group.params) {
       if (!parameter.grad().defined()) continue;
+      if (parameter.dtype() == DType::Float16) widen_gradient(parameter);  // or the small ones would round to zero
       kernels::scale_in_place(parameter.grad(), 1 / scale_);
       progress.is_finite = progress.is_finite && kernels::all_finite(parameter.grad());
     }

@@ -1,9 +1,9 @@
-#include <algorithm>
+#include <unordered_map>
 #include <voxgrad/optimizer.hpp>
 #include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
-#include "op_timing.hpp"
+#include "profile.hpp"
 #include "settings.hpp"
 #include "state.hpp"
 
@@ -48,15 +48,15 @@ void Optimizer::add_param_group(const ParamGroup& group) {
 
   const std::size_t index = rates_->size();
   std::vector<Entry> entries = entries_;
+  std::unordered_map<std::uint64_t, std::size_t> group_of;
+  for (const Entry& entry : entries) group_of[identity_of(entry.parameter)] = entry.group;
   for (const Tensor& parameter : group.params) {
     check_trainable(rule_.name, parameter);
-    const auto known = std::find_if(entries.begin(), entries.end(),
-                                    [&](const Entry& entry) { return entry.parameter.is_same(parameter); });
-    if (known == entries.end()) {
-      entries.push_back({.parameter = parameter, .group = index});
-    } else if (known->group != index) {
+    const auto [known, is_new] = group_of.emplace(identity_of(parameter), index);
+    if (is_new) entries.push_back({.parameter = parameter, .group = index});
+    if (known->second != index) {
       fail("{}: parameter \"{}\" {} is in group {} and in group {}, but may be in only one", rule_.name,
-           parameter.name(), to_string(parameter.shape()), known->group, index);
+           parameter.name(), to_string(parameter.shape()), known->second, index);
     }
   }
   entries_ = std::move(entries);

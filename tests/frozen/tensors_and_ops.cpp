@@ -29,7 +29,7 @@ vg::Tensor square(const vg::Tensor& x) {
   vg::Tensor y = x.detach().contiguous().clone();
   auto* const values = y.data<double>();
   vg::parallel_for(y.numel(), [&](std::int64_t i) { values[i] *= values[i]; });
-  return vg::record("square", {x}, y, {{x}, {{"power", "2"}}}, [](vg::Backward& back) {
+  return vg::record("square", {x}, y, {.saved = {x}, .attributes = {{"power", "2"}}}, [](vg::Backward& back) {
     vg::Tensor input = back.saved(0).contiguous();
     vg::Tensor dx = back.dy().contiguous().clone();
     for (std::int64_t i = 0; i < dx.numel(); ++i) dx.data<double>()[i] *= 2 * input.data<double>()[i];
@@ -42,9 +42,10 @@ void ops() {
   check(m.transpose(0, 1).slice(0, 1, 2).squeeze(0).expand({1, 2}), {2, 4}, "views");
   check(vg::matmul(m, m) - vg::linear(m, m, vg::ones({2})), {1, -2, 3, -4}, "matrices");
   check(vg::where((m > 1) & ~(m == 4), vg::pow(m, 2), vg::clamp(-m, -2)), {-1, 4, 9, -2}, "masks");
-  check(vg::stack({vg::sum(m), vg::mean(m), vg::var(m, {}, {0, false}), vg::max(m)}), {10, 2.5, 1.25, 4}, "reductions");
+  check(vg::stack({vg::sum(m), vg::mean(m), vg::var(m, {}, {.correction = 0}), vg::max(m)}), {10, 2.5, 1.25, 4},
+        "reductions");
   check(vg::cat({vg::argmin(m, 0), vg::max(m, 1).indices, vg::arange(2)}), {0, 0, 1, 1, 0, 1}, "indices");
-  check(vg::pad(vg::flip(vg::chunk(m, 2)[0], 1), {1, 0}, {vg::PadMode::Replicate}), {2, 2, 1}, "rearranging");
+  check(vg::pad(vg::flip(vg::chunk(m, 2)[0], 1), {1, 0}, {.mode = vg::PadMode::Replicate}), {2, 2, 1}, "rearranging");
   check(vg::log(vg::softmax(m, 1)) - vg::log_softmax(vg::dropout(m, 0.5, false), -1), {0, 0, 0, 0}, "softmax");
 
   const vg::Tensor volume = m.reshape({1, 1, 1, 2, 2});
@@ -52,10 +53,13 @@ void ops() {
   check(vg::sum(vg::conv_transpose3d(volume, volume, {}, {.stride = 2})), {100}, "conv_transpose3d");
   check(vg::max_pool3d(volume, {1, 2, 2}) + vg::avg_pool2d(volume.squeeze(0), 2), {6.5}, "pooling");
   check(vg::interpolate(volume, {.size = 1, .mode = vg::InterpolateMode::Trilinear}), {2.5}, "interpolate");
-  check(vg::instance_norm(volume, {}, {}, {2.75, vg::Activation::relu()}), {0, 0, 0.25, 0.75}, "instance_norm");
+  check(vg::instance_norm(volume, {}, {}, {.eps = 2.75, .activation = vg::Activation::relu()}), {0, 0, 0.25, 0.75},
+        "instance_norm");
   const vg::Tensor labels = vg::tensor(std::vector<std::int64_t>{0, 1});
   check(vg::cross_entropy(m * 0, labels, {.reduction = vg::Reduction::None}), {0.693147, 0.693147}, "cross_entropy");
-  check(vg::dice_loss(m * 0, labels, {0, -100, true}) + vg::mse_loss(m, m + 2) + vg::l1_loss(m, -m), {9.5}, "losses");
+  check(vg::dice_loss(m * 0, labels, {.smooth = 0, .include_background = true}) + vg::mse_loss(m, m + 2) +
+            vg::l1_loss(m, -m),
+        {9.5}, "losses");
 }
 
 void tape() {

@@ -1,7 +1,6 @@
 // Modules, optimizers and schedules, with `using namespace`, so that new names must not clash with the standard ones.
 #include <filesystem>
 #include <sstream>
-#include <voxgrad/optimizers.hpp>
 #include <voxgrad/voxgrad.hpp>
 
 #include "check.hpp"
@@ -62,6 +61,6 @@ int main() {
   const Tensor w = zeros({1}).set_requires_grad();
   w.set_grad(ones({1}));
   SignDescent({w}).step();
-  SGD({w}, {0.25}).step();
+  SGD({w}, {.lr = 0.25}).step();
   check(w, {-0.75}, "update rules");
 }

@@ -79,6 +79,19 @@ TEST(Checkpoint, AUNetTrainsAlikeInLessMemory) {
   EXPECT_LT(bytes, plain_bytes);
 }
 
+// A segment that noted the state of the whole Sequential would make the work grow with the square of the depth.
+TEST(Checkpoint, ASegmentKeepsTheStateOfItsOwnLayersAlone) {
+  const auto bytes_held = [](int depth) {
+    vg::Sequential net;
+    for (int i = 0; i < depth; ++i) net.append(vg::BatchNorm1d(16));
+    const std::int64_t before = vg::memory_stats().allocated;
+    const vg::Tape tape;
+    const vg::Tensor y = vg::checkpoint_sequential(net, depth / 2, vg::randn({2, 16}));
+    return vg::memory_stats().allocated - before;
+  };
+  EXPECT_LT(bytes_held(200), 11 * bytes_held(20));
+}
+
 TEST(Checkpoint, AHookOnASharedParameterIsCalledOnce) {
   vg::Bias layer(1);
   int calls = 0;

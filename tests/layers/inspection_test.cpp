@@ -99,6 +99,8 @@ TEST(Summary, ReceptiveFieldsMatchTheGradientsReach) {
   expect_match(vg::Sequential(conv(1), vg::Lambda([](const vg::Tensor& x) {
                                 return x + vg::pad(x.slice(4, 0, -7), {7, 0});
                               })));
+  expect_match(vg::Sequential(
+      vg::Lambda([](const vg::Tensor& x) { return vg::flip(vg::cumsum(vg::flip(vg::cumsum(x, 4), 4), 4), 4); })));
   expect_match(vg::Sequential(vg::Conv2d(1, 1, 5), vg::AvgPool2d(2), vg::Conv2d(1, 1, {1, 5})), {1, 1, 6, 120});
 }
 
@@ -113,7 +115,10 @@ TEST(Summary, CountsConnectedPairsAndSeesThroughCheckpoints) {
   EXPECT_EQ(text_of(vg::summary(checkpointed, {1, 1, 4, 4, 4})), text_of(vg::summary(plain, {1, 1, 4, 4, 4})));
 }
 
-TEST(Summary, GivesNoFieldWhereAxesMove) {
+TEST(Summary, GivesNoFieldWhereAxesMoveOrAnOpIsNotBuiltIn) {
+  vg::Lambda own(
+      [](const vg::Tensor& x) { return vg::record("relu", {x}, x, {.higher_order = true}, [](vg::Backward&) {}); });
+  EXPECT_TRUE(vg::summary(own, {1, 1, 4, 4, 4}).rows[0].receptive_field.empty());
   vg::Lambda swapped([](const vg::Tensor& x) { return x.transpose(1, 4); });
   vg::Conv3d channels_last(2, 2, 3, {.data_layout = "NDHWC"});
   EXPECT_TRUE(vg::summary(swapped, {1, 4, 4, 4, 4}).rows[0].receptive_field.empty());

@@ -1,8 +1,8 @@
-#include <spdlog/logger.h>
-#include <spdlog/sinks/ostream_sink.h>
 
 #include <algorithm>
+#include <cmath>
 #include <sstream>
+#include <thread>
 
 #include "layers/mixed_net.hpp"
 
@@ -130,29 +130,48 @@ TEST(Module, RefusesMisuse) {
   EXPECT_TRUE(throws([&] { net.to(vg::DType::Int32); }, {"float32", "int32"}));
 }
 
+// It calls a module that is none of its children.
 struct Forgetful : vg::Module {
-  vg::Conv3d plain{1, 1, 1};
-  vg::Dropout3d drop;
-  vg::ReLU harmless;
-  vg::PReLU frozen;
-  Net& added = add("added", Net());
+  explicit Forgetful(vg::Module& module) : other(module) {}
+  vg::Tensor forward(const vg::Tensor& x) override { return other(x); }
 
-  Forgetful() { frozen.set_requires_grad(false); }
-  vg::Tensor forward(const vg::Tensor& x) override { return added(frozen(harmless(drop(plain(x))))); }
+  vg::Module& other;
 };
 
-TEST(Module, WarnsOnceOfALayerThatWasNeverAdded) {
-  std::ostringstream text;
-  const auto original = vg::logger();
-  vg::set_logger(std::make_shared<spdlog::logger>("mine", std::make_shared<spdlog::sinks::ostream_sink_mt>(text)));
-  Forgetful net;
-  for (int step = 0; step < 2; ++step) net(vg::ones({2, 1, 2, 2, 2}));
-  vg::set_logger(original);
+TEST(Module, RefusesToCallALayerThatWasNeverAdded) {
+  const vg::Tensor x = vg::ones({2, 1, 2, 2, 2});
+  vg::Conv3d conv(1, 1, 1);
+  vg::Sequential drops(vg::ReLU{}, vg::Dropout3d{});
+  vg::BatchNorm3d norm(1, {.affine = false});
+  vg::ModuleList<> list;
+  list.append(vg::Conv3d(1, 1, 1));
+  for (vg::Module* other : std::vector<vg::Module*>{&conv, &drops, &norm, &list[0]}) {
+    EXPECT_TRUE(throws([&] { Forgetful{*other}(x); }, {"Forgetful calls a " + other->type_name(), "set_standalone()"}));
+  }
+  vg::Sequential wrapped(vg::Lambda([&](const vg::Tensor& y) { return conv(y); }));
+  EXPECT_TRUE(throws([&] { wrapped(x); }, {"never add()ed"}));
 
-  const std::string log = text.str();
-  EXPECT_EQ(std::ranges::count(log, '\n'), 2) << log;
-  EXPECT_NE(log.find("Forgetful calls a Conv3d"), std::string::npos);
-  EXPECT_NE(log.find("Forgetful calls a Dropout3d"), std::string::npos);
+  EXPECT_NO_THROW(vg::Lambda([&](const vg::Tensor& y) { return conv(y); })(x));
+  list.set_standalone();
+  for (vg::Module* other : {&conv.set_requires_grad(false), &drops.eval(), &norm.eval(), &list[0]}) {
+    EXPECT_NO_THROW(Forgetful{*other}(x));
+  }
+}
+
+// An exception that nothing catches ends the program with the stack as it was, which is where a debugger stops.
+TEST(ModuleDeathTest, AnUncaughtErrorLeavesForwardOnTheStack) {
+  static bool has_left_forward = false;
+  vg::Sequential net(vg::Lambda([](const vg::Tensor& x) {
+    const std::shared_ptr<void> on_leaving(nullptr, [](void* /*none*/) { has_left_forward = true; });
+    return x + vg::ones({5});
+  }));
+  const auto run_uncaught = [](const std::function<void()>& work) {
+    std::set_terminate([] { std::_Exit(has_left_forward ? 1 : 0); });
+    std::thread(work).join();
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(run_uncaught([&] { net(vg::ones({2})); }), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(run_uncaught([&] { vg::summary(net, {2}); }), testing::ExitedWithCode(0), "");
 }
 
 // ---- Loading

@@ -96,6 +96,49 @@ TEST(PerSampleGrads, FollowTheSamplesThroughHandWrittenModels) {
   }
 }
 
+TEST(PerSampleGrads, AreRefusedWhereTheBatchIsInDoubtUntilItIsNamed) {
+  vg::Linear linear(3, 3);
+  const Tensor atlas = vg::randn({1, 4, 3});
+  const Tensor table = vg::randn({5, 3});
+  const std::vector<Loss> losses = {
+      [&](const Tensor& x) {
+        const Tensor fixed = linear(atlas);
+        return total(linear(x) - fixed);
+      },
+      [&](const Tensor& x) {
+        const Tensor keys = linear(table);
+        return total(vg::linear(vg::tanh(x * linear.bias), keys) + vg::sum(linear(table)));
+      },
+      [&](const Tensor& x) { return total(linear(x.transpose(0, 1))); },
+      [&](const Tensor& x) { return total(linear(vg::relu(x.transpose(0, 1).contiguous()) * 2)); },
+      [&](const Tensor& x) { return total(linear(x.slice(1, 0, 1).transpose(0, 1))); },
+      [&](const Tensor& x) {
+        return total(linear(x.reshape({-1, 3})));
+      }};
+  for (const Loss& loss : losses) {
+    const Tensor x = vg::randn({4, 4, 3});
+    vg::Tape tape;
+    EXPECT_TRUE(throws([&] { tape.per_sample_grads(loss(x), linear.parameters()); }, {"not clear", ".batch"}));
+    const Tensor rows = tape.per_sample_grads(loss(x.set_requires_grad()), {linear.weight}, {.batch = x})[0];
+    ASSERT_EQ(rows.size(0), 4);
+    EXPECT_TRUE(is_close(rows.select(0, 2), tape.grad(loss(x.slice(0, 2, 3)), {linear.weight})[0], 2e-4));
+  }
+  const auto with_atlas = [&](const Tensor& x) {
+    const Tensor moving = linear(x);
+    return total(moving - linear(atlas));
+  };
+  expect_as_one_by_one(with_atlas, vg::randn({4, 4, 3}), linear.parameters());
+}
+
+TEST(PerSampleGrads, NeverTakeAnOwnOpForTheBuiltInOneOfItsName) {
+  vg::Linear linear(3, 3);
+  vg::Tape tape;
+  const Tensor y = linear(vg::randn({3, 3}));
+  const Tensor reversed = vg::record("relu", {y}, vg::flip(y.detach(), 0), {.higher_order = true},
+                                     [](vg::Backward& back) { back.give(0, vg::flip(back.dy(), 0)); });
+  EXPECT_TRUE(throws([&] { tape.per_sample_grads(total(reversed), linear.parameters()); }, {"relu mixes"}));
+}
+
 TEST(PerSampleGrads, NameTheOpThatMixesTheSamples) {
   vg::Sequential net(vg::Linear(3, 3), vg::BatchNorm1d(3));
   const Tensor x = vg::randn({3, 3});

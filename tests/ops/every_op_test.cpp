@@ -182,6 +182,33 @@ TEST(EveryOp, HasTheSameGradientWhenItIsRecordedAndARightThirdDerivative) {
   }
 }
 
+// Against the definition: row n is the gradient of sample n's part of the result. A case may be refused, since many mix
+// the samples, but the count shows that most are not.
+TEST(EveryOp, HasRightPerSampleGradientsOrIsRefused) {
+  std::size_t checked = 0;
+  for (const Case& use : all_cases()) {
+    Inputs inputs = converted(random_inputs({2, 4, 3, 4, 5}), DType::Float64, Layout::ChannelsLast);
+    const Tensor batch = inputs.x.set_requires_grad();
+    const Tensor gain = vg::rand({5}, DType::Float64).set_requires_grad();
+    vg::Tape tape;
+    inputs.x = batch * gain;
+    inputs.unit = vg::sigmoid(inputs.x);
+    const Tensor y = use.run(inputs);
+    if (!y.requires_grad() || use.mixes_constants) continue;
+    const Tensor loss = vg::sum(y * random_upstream(y.shape()).to(y.dtype()));
+    Tensor rows;
+    try {
+      rows = tape.per_sample_grads(loss, {gain}, {.batch = batch})[0];
+    } catch (const vg::Error& error) {
+      EXPECT_NE(std::string(error.what()).find("mixes"), std::string::npos) << use.name << ": " << error.what();
+      continue;
+    }
+    EXPECT_TRUE(is_close(rows, vg::sum(tape.grad(loss, {inputs.x})[0] * batch, {1, 2, 3}), 1e-9)) << use.name;
+    ++checked;
+  }
+  EXPECT_GT(checked, all_cases().size() / 2);
+}
+
 TEST(EveryOp, InHalfPrecisionFollowsFloat32OnTheSameValues) {
   for (const auto& [dtype, tolerance] : {std::pair(DType::Float16, 0.004), std::pair(DType::BFloat16, 0.03)}) {
     for (const Layout layout : {Layout::ChannelsLast, Layout::Scrambled}) {
@@ -197,7 +224,10 @@ TEST(EveryOp, InHalfPrecisionFollowsFloat32OnTheSameValues) {
               name == "y" && (use.name.find("loss") != std::string::npos ||
                               use.name.find("entropy") != std::string::npos || use.name.starts_with("affine"));
           const bool is_float = vg::is_floating_point(wanted.at(name).dtype());
-          EXPECT_EQ(got.dtype(), is_float && !stays_float32 ? dtype : wanted.at(name).dtype())
+          const auto sums = {"sum", "mean", "var", "std", "norm", "cumsum", "scatter_add"};
+          const bool widens = name == "y" && dtype == DType::Float16 &&
+                              std::ranges::any_of(sums, [&](const char* op) { return use.name.starts_with(op); });
+          EXPECT_EQ(got.dtype(), is_float && !stays_float32 && !widens ? dtype : wanted.at(name).dtype())
               << use.name << " " << name;
           if (vg::max(got != wanted.at(name)).item() == 0) continue;
           EXPECT_LT(relative_error(got, wanted.at(name)), tolerance)

@@ -212,6 +212,28 @@ TEST(GradScaler, SkipsOverflowsAndSavesSmallGradients) {
   EXPECT_EQ(resumed.get_scale(), 0x1p46);
 }
 
+TEST(GradScaler, UnscalesTheGradientOfAFloat16ParameterIntoFloat32) {
+  const Tensor w = vg::ones({1}, Float16).set_requires_grad();
+  vg::SGD sgd({w}, {.lr = 0x1p29});
+  vg::GradScaler scaler;
+  vg::Tape tape;
+  tape.backward(scaler.scale(vg::sum(w) * 0x1p-30));
+  EXPECT_TRUE(scaler.step(sgd));
+  EXPECT_EQ(w.item(), 0.5);
+}
+
+TEST(Half, NoReductionOfFloat16LosesWhatFloat32Holds) {
+  const Tensor x = vg::full({64, 64, 64}, 512, Float16);
+  Tensor spike = vg::zeros_like(x);
+  spike.select(0, 0).select(0, 0).select(0, 0).fill_(0x1p-12);
+  EXPECT_EQ(vg::sum(x).item(), 0x1p27);
+  EXPECT_EQ(vg::norm(x).item(), 0x1p18);
+  EXPECT_EQ(vg::cumsum(vg::flatten(x), 0).at({-1}), 0x1p27);
+  EXPECT_EQ(vg::var(vg::cat({x, -x}), {}, {.correction = 0}).item(), 0x1p18);
+  EXPECT_EQ(vg::mean(spike).item(), 0x1p-30);
+  EXPECT_EQ(vg::adaptive_avg_pool3d(x.reshape({1, 1, 64, 64, 64}), 1).dtype(), Float16);
+}
+
 TEST(Half, AModuleInHalfPrecisionTrainsWithFloat32State) {
   vg::Sequential net(vg::Conv3d(1, 2, 1), vg::BatchNorm3d(2), vg::PReLU(), vg::Flatten(), vg::Linear(16, 1));
   net.to(BFloat16);

@@ -15,7 +15,7 @@ add_executable(wide_vectors_tests lanes.cpp ${tests}/algorithms_test.cpp ${tests
 target_link_libraries(wide_vectors_tests PRIVATE wide_kernels test_support GTest::gtest_main spdlog::spdlog Eigen3::Eigen)
 target_include_directories(wide_vectors_tests PRIVATE ${PROJECT_SOURCE_DIR}/core/src)
 target_compile_definitions(wide_vectors_tests PRIVATE VOXGRAD_EMULATED_LANES)
-target_compile_options(wide_vectors_tests PRIVATE -O0)
+target_compile_options(wide_vectors_tests PRIVATE -O0 -Wno-unused-result)
 voxgrad_use_internals(wide_vectors_tests)
 voxgrad_warnings(wide_vectors_tests)
 voxgrad_precompile(wide_vectors_tests tests)

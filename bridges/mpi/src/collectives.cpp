@@ -4,8 +4,8 @@
 #include <voxgrad/mpi.hpp>
 
 #include "checks.hpp"
-#include "kernels/dispatch.hpp"
 #include "kernels/optimizer.hpp"
+#include "layout.hpp"
 #include "world.hpp"
 
 namespace voxgrad::mpi {
@@ -25,7 +25,7 @@ void exchange_bucket(std::span<Tensor> tensors, std::int64_t elements, const Exc
   std::int64_t end = 0;
   for (const Tensor& tensor : tensors) {
     end += tensor.numel();
-    places.push_back(bucket.slice(0, end - tensor.numel(), end).reshape(tensor.shape()).copy_(tensor));
+    places.push_back(bucket.slice(0, end - tensor.numel(), end).reshape(tensor.shape()).copy_(tensor.detach()));
   }
   const std::int64_t step = bucket_bytes / size_of(bucket.dtype());  // one large tensor takes several messages
   for (std::int64_t first = 0; first < elements; first += step) exchange(bucket.slice(0, first, first + step));
@@ -45,10 +45,6 @@ void exchange_in_buckets(std::vector<Tensor> tensors, const Exchange& exchange) 
   }
 }
 
-void* address_of(Tensor& flat) {
-  return kernels::with_any_type(flat.dtype(), [&]<class T>() -> void* { return flat.data<T>(); });
-}
-
 Exchange reducing(ReduceOp op) {
   return [op](Tensor flat) {
     const DType dtype = flat.dtype();
@@ -58,7 +54,7 @@ Exchange reducing(ReduceOp op) {
       flat.copy_(wide);
       return;
     }
-    MPI_Allreduce(MPI_IN_PLACE, address_of(flat), flat.numel(),
+    MPI_Allreduce(MPI_IN_PLACE, bytes_to_write(flat), flat.numel(),
                   dtype == DType::Int32     ? MPI_INT32_T
                   : dtype == DType::Float32 ? MPI_FLOAT
                                             : MPI_DOUBLE,
@@ -72,7 +68,8 @@ Exchange reducing(ReduceOp op) {
 
 Exchange broadcasting(int source) {
   return [source](Tensor flat) {
-    MPI_Bcast(address_of(flat), flat.numel() * size_of(flat.dtype()), MPI_BYTE, source, World::get().communicator());
+    MPI_Bcast(bytes_to_write(flat), flat.numel() * size_of(flat.dtype()), MPI_BYTE, source,
+              World::get().communicator());
   };
 }
 

@@ -1,4 +1,5 @@
 #pragma once
+#include <memory>
 
 namespace voxgrad {
 
@@ -6,10 +7,14 @@ namespace voxgrad {
 /// error that names the op and its module. It costs a pass over every result.
 class DetectAnomaly {
  public:
-  DetectAnomaly();
+  [[nodiscard]] DetectAnomaly();
   ~DetectAnomaly();
   DetectAnomaly(const DetectAnomaly&) = delete;
   DetectAnomaly& operator=(const DetectAnomaly&) = delete;
+
+ private:
+  struct Detector;
+  std::unique_ptr<Detector> detector_;
 };
 
 }  // namespace voxgrad

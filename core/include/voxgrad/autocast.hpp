@@ -10,7 +10,7 @@ namespace voxgrad {
 class Autocast {
  public:
   /// With `enabled = false` it turns an outer Autocast off.
-  explicit Autocast(DType dtype = DType::BFloat16, bool enabled = true);
+  [[nodiscard]] explicit Autocast(DType dtype = DType::BFloat16, bool enabled = true);
   ~Autocast();
   Autocast(const Autocast&) = delete;
   Autocast& operator=(const Autocast&) = delete;

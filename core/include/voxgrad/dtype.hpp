@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <iosfwd>
 #include <string>
 #include <type_traits>
 #include <voxgrad/half.hpp>
@@ -12,6 +13,7 @@ enum class DType { Float32, Float64, Int32, Bool, UInt8, UInt16, Int16, Float16,
 
 /// "float32", "int32", ...
 std::string to_string(DType dtype);
+std::ostream& operator<<(std::ostream& out, DType dtype);
 
 /// Bytes in one element.
 std::int64_t size_of(DType dtype);

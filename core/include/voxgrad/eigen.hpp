@@ -19,7 +19,7 @@ using EigenMap =
                Eigen::Unaligned, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
 
 /// Any view with two axes as a matrix, or with one axis as a column. The tensor must outlive the map.
-/// As with `data<T>()`, a map that can write counts as changing the tensor; `to_eigen<const float>` only reads.
+/// A map that can write is like a pointer from `data<T>()`; `to_eigen<const float>` only reads.
 template <class T>
 EigenMap<T> to_eigen(Tensor& tensor) {
   if (tensor.dim() != 1 && tensor.dim() != 2) {

@@ -7,7 +7,7 @@ namespace voxgrad {
 /// Labels the ops that this thread runs while it lives. Scopes nest, joined by dots. Calling a module opens one.
 class NameScope {
  public:
-  explicit NameScope(const std::string& name);
+  [[nodiscard]] explicit NameScope(const std::string& name);
   ~NameScope();
   NameScope(const NameScope&) = delete;
   NameScope& operator=(const NameScope&) = delete;

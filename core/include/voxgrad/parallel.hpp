@@ -17,6 +17,7 @@ void run_tasks(std::int64_t tasks, int threads, TaskFunction function, const voi
 /// Calls `body(task, worker)` for each task in [0, tasks), in any order, on up to `threads` threads. `worker` is
 /// below `threads`, and no two running calls share one, so it can pick a scratch buffer. If a call throws, the
 /// tasks not yet begun are dropped and the exception is thrown here. Inside another `parallel_for` it runs serially.
+/// The caller's tape does not record the ops in `body`, and refuses a loss whose gradient would pass through them.
 template <class Body>
 void parallel_for(std::int64_t tasks, int threads, const Body& body) {
   const auto call = [](const void* erased, std::int64_t task, int worker) {

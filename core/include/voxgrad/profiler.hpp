@@ -27,11 +27,11 @@ struct ProfileRow {
 
 /// Times every op that this thread runs while it lives, with or without a tape.
 ///
-/// An op's forward time runs from the start of its `OpScope` until it calls `record`. An op without an `OpScope` is
-/// timed from the end of the op before it.
+/// An op's forward time runs from the start of its `OpScope` until it calls `record`. An op of your own without
+/// one is timed from the end of the op before it.
 class Profiler {
  public:
-  explicit Profiler(const ProfilerOptions& options = {});
+  [[nodiscard]] explicit Profiler(const ProfilerOptions& options = {});
   ~Profiler();
   Profiler(const Profiler&) = delete;
   Profiler& operator=(const Profiler&) = delete;

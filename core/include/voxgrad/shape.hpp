@@ -1,5 +1,7 @@
 #pragma once
+#include <concepts>
 #include <cstdint>
+#include <iosfwd>
 #include <string>
 #include <vector>
 
@@ -33,5 +35,13 @@ struct Int3 {
 
 /// "(1, 3, 3)"
 std::string to_string(const Int3& value);
+std::ostream& operator<<(std::ostream& out, const Int3& value);
 
 }  // namespace voxgrad
+
+/// Prints a shape. A `Shape` belongs to namespace std, so only a global operator is found for it. As a template, this
+/// one gives way to any that a program has for vectors.
+template <std::same_as<voxgrad::Shape> Shape>
+std::ostream& operator<<(std::ostream& out, const Shape& shape) {
+  return out << voxgrad::to_string(shape);
+}

@@ -12,6 +12,7 @@
 
 namespace voxgrad {
 
+struct OpDescriptor;
 struct Recording;
 class BackwardPass;
 
@@ -48,7 +49,8 @@ struct TapeEntry {
   std::vector<std::int64_t> inputs = {};  ///< ids of values; -1 for an undefined tensor
   std::vector<std::int64_t> outputs = {};
   std::int64_t saved_bytes = 0;
-  OpSettings settings = {};  ///< all of them; `attributes` has the text of those that are shown
+  OpSettings settings = {};                  ///< all of them; `attributes` has the text of those that are shown
+  const OpDescriptor* descriptor = nullptr;  ///< what the library knows of a built-in op; null for one of your own
 };
 
 struct GradOptions {
@@ -57,17 +59,21 @@ struct GradOptions {
   bool allow_unused = false;  ///< an input that `y` does not depend on gets an undefined tensor, and not an error
 };
 
+struct PerSampleOptions {
+  Tensor batch = {};  ///< a tensor on the tape with one sample at each position of axis 0, for when that is in doubt
+};
+
 /// While a tape lives, each op on this thread whose inputs need gradients appends an entry to it.
 /// Tapes nest, and the innermost records. A tape stays on the thread that made it.
 class Tape {
  public:
-  Tape();
+  [[nodiscard]] Tape();
   ~Tape();
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
 
-  /// Walks the entries in reverse, and adds d loss / d leaf into each leaf's `grad()`. It runs once a tape, and
-  /// throws if a tensor that an entry saved has changed since, or if a recorded result was written to and then used.
+  /// Walks the entries in reverse, and adds d loss / d leaf into each leaf's `grad()`. After that the tape records
+  /// nothing more. It throws, and changes nothing, if the gradient would be wrong, as when a saved tensor has changed.
   void backward(const Tensor& loss);
   /// The same for a result of any shape, given the gradient `dy` that reaches it.
   void backward(const Tensor& y, const Tensor& dy);
@@ -79,7 +85,8 @@ class Tape {
   /// Each sample's share of d loss / d parameter, in one backward pass: for each parameter, a tensor of its shape with
   /// the batch axis in front. The loss is a sum or a mean over the samples, and no op before that may mix them.
   /// Like `grad`, it changes no `grad()` and leaves the tape usable.
-  std::vector<Tensor> per_sample_grads(const Tensor& loss, const std::vector<Tensor>& parameters);
+  std::vector<Tensor> per_sample_grads(const Tensor& loss, const std::vector<Tensor>& parameters,
+                                       const PerSampleOptions& options = {});
 
   /// Sees an entry just after its hook has run: the gradients of its outputs, and those it gave its inputs.
   using Watcher =
@@ -103,7 +110,7 @@ std::ostream& operator<<(std::ostream& out, const Tape& tape);
 /// Pauses this thread's tape while it lives.
 class NoGrad {
  public:
-  NoGrad();
+  [[nodiscard]] NoGrad();
   ~NoGrad();
   NoGrad(const NoGrad&) = delete;
   NoGrad& operator=(const NoGrad&) = delete;
@@ -154,7 +161,8 @@ struct RecordOptions {
 /// so a `Profiler` and `DetectAnomaly` see it as a whole. An op works without one.
 class OpScope {
  public:
-  explicit OpScope(std::string_view name);
+  [[nodiscard]] explicit OpScope(std::string_view name);
+  [[nodiscard]] explicit OpScope(const OpDescriptor& built_in);
   ~OpScope();
   OpScope(const OpScope&) = delete;
   OpScope& operator=(const OpScope&) = delete;

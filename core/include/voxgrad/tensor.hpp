@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <vector>
+#include <voxgrad/call_site.hpp>
 #include <voxgrad/dtype.hpp>
 #include <voxgrad/error.hpp>
 #include <voxgrad/shape.hpp>
@@ -26,14 +27,14 @@ class Tensor {
   bool defined() const { return impl_ != nullptr; }
 
   DType dtype() const;
-  const Shape& shape() const;
+  const Shape& shape(CallSite site = {}) const;
   /// Steps between neighbours along each axis, in elements.
   const Shape& strides() const;
   /// The number of axes.
   std::int64_t dim() const;
-  std::int64_t size(std::int64_t axis) const;
+  std::int64_t size(std::int64_t axis, CallSite site = {}) const;
   /// The number of elements.
-  std::int64_t numel() const;
+  std::int64_t numel(CallSite site = {}) const;
   /// Whether the elements lie in logical order, without gaps.
   bool is_contiguous() const;
 
@@ -57,8 +58,8 @@ class Tensor {
     }
   }
 
-  /// The buffer of a contiguous tensor. Asking for a pointer that can write counts as changing the tensor (see
-  /// `Tape::backward`); `data<const T>()` only reads.
+  /// The buffer of a contiguous tensor. To only read it, ask for `data<const T>()`: once a pointer that can write
+  /// is out, a tape must copy the tensor to be safe from it.
   template <class T>
   T* data() {
     return static_cast<T*>(buffer(dtype_of<T>(), /*contiguous=*/true, /*writing=*/!std::is_const_v<T>));
@@ -78,7 +79,8 @@ class Tensor {
     return static_cast<const T*>(buffer(dtype_of<T>(), /*contiguous=*/false, /*writing=*/false));
   }
 
-  /// Overwrites the elements with `source`, broadcast and converted. Never recorded.
+  /// Overwrites the elements with `source`, broadcast and converted. It is never recorded, so while a tape is recording
+  /// it refuses a source that requires a gradient.
   Tensor& copy_(const Tensor& source);
   /// Overwrites every element. Never recorded.
   Tensor& fill_(double value);
@@ -86,31 +88,31 @@ class Tensor {
   // ---- Views: the same elements under other strides. All are differentiable.
 
   /// Axis `i` of the result is axis `axes[i]` of this tensor.
-  Tensor permute(const Shape& axes) const;
-  Tensor transpose(std::int64_t axis0, std::int64_t axis1) const;
+  [[nodiscard]] Tensor permute(const Shape& axes) const;
+  [[nodiscard]] Tensor transpose(std::int64_t axis0, std::int64_t axis1) const;
   /// Positions start, start + step, ... below `end`. As in Python, negative positions count from the end of the
   /// axis, and positions past an end are clamped.
-  Tensor slice(std::int64_t axis, std::int64_t start, std::int64_t end, std::int64_t step = 1) const;
+  [[nodiscard]] Tensor slice(std::int64_t axis, std::int64_t start, std::int64_t end, std::int64_t step = 1) const;
   /// One position of an axis, without that axis.
-  Tensor select(std::int64_t axis, std::int64_t index) const;
+  [[nodiscard]] Tensor select(std::int64_t axis, std::int64_t index) const;
   /// Adds an axis of size 1.
-  Tensor unsqueeze(std::int64_t axis) const;
+  [[nodiscard]] Tensor unsqueeze(std::int64_t axis) const;
   /// Drops the axis if its size is 1.
-  Tensor squeeze(std::int64_t axis) const;
+  [[nodiscard]] Tensor squeeze(std::int64_t axis) const;
   /// Repeats axes of size 1, and adds axes in front, as broadcasting does. A size of -1 keeps an axis.
-  Tensor expand(const Shape& shape) const;
+  [[nodiscard]] Tensor expand(const Shape& shape) const;
 
   // ---- Conversions: they copy only if they have to. All are differentiable.
 
   /// The same elements in logical order under another shape. One size may be -1, for whatever is left.
-  Tensor reshape(const Shape& shape) const;
+  [[nodiscard]] Tensor reshape(const Shape& shape) const;
   /// Floats become whole numbers by truncation; values out of range saturate, and NaN becomes 0.
-  Tensor to(DType dtype) const;
-  Tensor contiguous() const;
+  [[nodiscard]] Tensor to(DType dtype) const;
+  [[nodiscard]] Tensor contiguous() const;
   /// The same shape with axis 1 innermost in memory: the layout that the kernels are fastest on.
-  Tensor channels_last() const;
+  [[nodiscard]] Tensor channels_last() const;
   /// Always a copy.
-  Tensor clone() const;
+  [[nodiscard]] Tensor clone() const;
 
   // ---- Gradients
 
@@ -127,7 +129,7 @@ class Tensor {
   /// Forgets this leaf's gradient.
   void zero_grad() const;
   /// The same elements as a constant.
-  Tensor detach() const;
+  [[nodiscard]] Tensor detach() const;
 
   /// Gets a tensor's gradient, and returns another to use in its place, or an undefined tensor to keep it.
   using GradientHook = std::function<Tensor(const Tensor& gradient)>;

@@ -9,13 +9,15 @@
 
 namespace voxgrad::kernels {
 
-/// `bias` is undefined, or has one axis that is longer than 1 at most.
+/// For when no gradient will be asked for.
+struct Shortcuts {
+  bool keeps_weights = false;          ///< the packed weights are kept for later calls
+  const Epilogue* epilogue = nullptr;  ///< it needs float32, and `keeps_weights`
+};
+
+/// `bias` is undefined, or has one axis that is longer than 1 at most. The result has the `product_dtype`.
 Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                   DType dtype);
-/// The same when no gradient will be asked for. It keeps the packed weights for later calls, and applies an epilogue
-/// if it is given one, which needs float32.
-Tensor conv_predict(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                    DType dtype, const Epilogue* epilogue = nullptr);
+                   const Shortcuts& shortcuts);
 Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight, DType dtype);
 Tensor conv_weight_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& x);
 /// Shaped (O).

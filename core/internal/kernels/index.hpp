@@ -9,10 +9,10 @@ namespace voxgrad::kernels {
 Tensor gather(const Tensor& x, std::int64_t axis, const Tensor& index);
 
 /// y[..., index[..., i, ...], ...] += source[..., i, ...], in the order of i. The source is shaped like the index.
-void scatter_add(Tensor y, std::int64_t axis, const Tensor& index, const Tensor& source);
+void scatter_add(const Tensor& y, std::int64_t axis, const Tensor& index, const Tensor& source);
 
 /// Replaces each float64 element with the sum of those up to it.
-void cumsum_in_place(Tensor x, std::int64_t axis);
+void cumsum_in_place(const Tensor& x, std::int64_t axis);
 
 /// The positions of the k largest or smallest float64 elements, the most extreme first. NaN is the largest of all, and
 /// equal elements keep their order.

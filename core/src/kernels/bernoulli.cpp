@@ -10,7 +10,7 @@ namespace voxgrad::kernels {
 // One draw of 64 bits serves two elements. Each task skips to its own part of the stream.
 Tensor bernoulli(const Shape& shape, double p, Generator& generator) {
   Tensor mask = empty_channels_last(shape, DType::Bool);
-  bool* const first = mask.strided_data<bool>();
+  bool* const first = elements_to_write<bool>(mask);
   const std::int64_t count = mask.numel();
   const auto threshold = static_cast<std::uint64_t>(std::ldexp(p, 32));
 

@@ -9,6 +9,7 @@
 #include "kernels/reduce.hpp"
 #include "kernels/runs.hpp"
 #include "kernels/simd/rows.hpp"
+#include "layout.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -43,7 +44,7 @@ void copy_run(void* destination, const void* source, const Runs<2>::Offsets& at,
 template <class T, class Loop>
 void for_each_stack(const Runs<2>& runs, const Tensor& destination, const Tensor& source, const Loop& loop) {
   T* const to = elements_to_write<T>(destination);
-  const T* const from = source.strided_data<T>();
+  const T* const from = elements_of<T>(source);
   parallel_for(runs.tasks(), [&](std::int64_t task) {
     runs.for_each_stack_in(task, [&](const Runs<2>::Offsets& at, std::int64_t count, std::int64_t length) {
       loop({from + at[1], count, length, runs.stack_steps()[1], runs.steps()[1]}, to + at[0], runs.stack_steps()[0]);
@@ -59,7 +60,7 @@ bool copy_transposed(const Tensor& destination, const Tensor& source) {
   const Runs<2> runs({source, destination});
   if (runs.steps()[0] != 1 || runs.stack_steps()[1] != 1 || runs.stack_steps()[0] > runs.steps()[1]) return false;
   T* const to = elements_to_write<T>(destination);
-  const T* const from = source.strided_data<T>();
+  const T* const from = elements_of<T>(source);
   const auto copy_rows = simd::row_loops_of<T>().copy;
   parallel_for(runs.tasks(), [&](std::int64_t task) {
     runs.for_each_stack_in(task, [&](const Runs<2>::Offsets& at, std::int64_t count, std::int64_t length) {
@@ -85,7 +86,7 @@ void copy(const Tensor& destination, const Tensor& source) {
   const auto run = with_any_type(destination.dtype(), [&]<class To>() {
     to = elements_to_write<To>(destination);
     return with_any_type(source.dtype(), [&]<class From>() {
-      from = source.strided_data<From>();
+      from = elements_of<From>(source);
       if constexpr (std::is_arithmetic_v<To> && std::is_arithmetic_v<From>) return &copy_run<To, From>;
       return &copy_run<float, float>;  // never used: the half types have been dealt with
     });
@@ -104,8 +105,8 @@ Tensor dense_in(const Tensor& x, const Shape& order, DType dtype) {
 std::vector<double> values_of(const Tensor& x) {
   const DType dtype = x.dtype() == DType::Float32 ? x.dtype() : DType::Float64;
   const Tensor dense = x.dtype() == dtype && x.is_contiguous() ? x : dense_in(x, logical_order(x.dim()), dtype);
-  if (dense.dtype() == DType::Float32) return {dense.data<float>(), dense.data<float>() + x.numel()};
-  return {dense.data<double>(), dense.data<double>() + x.numel()};
+  if (dense.dtype() == DType::Float32) return {elements_of<float>(dense), elements_of<float>(dense) + x.numel()};
+  return {elements_of<double>(dense), elements_of<double>(dense) + x.numel()};
 }
 
 Tensor tensor_of(const std::vector<double>& values, const Shape& shape, DType dtype) {
@@ -128,7 +129,7 @@ void add_into(const Tensor& destination, const Tensor& source) {
       });
     }
     T* const sums = elements_to_write<T>(destination);
-    const T* const parts = source.strided_data<T>();
+    const T* const parts = elements_of<T>(source);
     runs.for_each([&](const Runs<2>::Offsets& at, std::int64_t length) {
       for (std::int64_t i = 0; i < length; ++i) sums[at[0] + i * to_step] += parts[at[1] + i * from_step];
     });
@@ -150,7 +151,7 @@ bool all_finite(const Tensor& x) {
   std::atomic<bool> finite = true;
   const Runs<1> runs({x});
   with_float_type(x.dtype(), [&]<class T>() {
-    const T* const values = x.strided_data<T>();
+    const T* const values = elements_of<T>(x);
     runs.for_each([&](const Runs<1>::Offsets& at, std::int64_t length) {
       bool all = true;
       for (std::int64_t i = 0; i < length; ++i) all &= std::isfinite(values[at[0] + i * runs.steps()[0]]);

@@ -8,6 +8,7 @@
 #include "kernels/dispatch.hpp"
 #include "kernels/runs.hpp"
 #include "kernels/simd/grid_sample.hpp"
+#include "layout.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -25,7 +26,7 @@ struct Sampler {
         channels(x_shape[1]),
         size(x_shape[2], x_shape[3], x_shape[4]),
         outputs(positions.size(2) * positions.size(3) * positions.size(4)),
-        grid(positions.data<T>()) {}
+        grid(elements_of<T>(positions)) {}
 
   std::int64_t count_from(std::int64_t first) const { return std::min(samples_per_block, outputs - first); }
 
@@ -100,8 +101,8 @@ Tensor grid_sample(const Sampling& sampling, const Tensor& x, const Tensor& grid
   Tensor y = empty({x.size(0), x.size(1), grid.size(2), grid.size(3), grid.size(4)}, x.dtype());
   with_float_type(x.dtype(), [&]<class T>() {
     const Sampler<T> sampler(sampling, x.shape(), grid);
-    const T* const input = x.data<T>();
-    T* const output = y.data<T>();
+    const T* const input = elements_of<T>(x);
+    T* const output = elements_to_write<T>(y);
     sampler.for_each_block([&](std::int64_t n, std::int64_t first, const simd::Cells<T>& cells) {
       SampleRow<T> row;
       for (std::int64_t plane = n * sampler.channels; plane < (n + 1) * sampler.channels; ++plane) {
@@ -116,8 +117,9 @@ Tensor grid_sample(const Sampling& sampling, const Tensor& x, const Tensor& grid
 Tensor grid_sample_input_grad(const Sampling& sampling, const Shape& x_shape, const Tensor& grid, const Tensor& dy) {
   Tensor dx = zeros(x_shape, dy.dtype());
   if (dx.numel() == 0) return dx;
-  with_float_type(dy.dtype(),
-                  [&]<class T>() { input_grad(Sampler<T>(sampling, x_shape, grid), dy.data<T>(), dx.data<T>()); });
+  with_float_type(dy.dtype(), [&]<class T>() {
+    input_grad(Sampler<T>(sampling, x_shape, grid), elements_of<T>(dy), elements_to_write<T>(dx));
+  });
   return dx;
 }
 
@@ -125,9 +127,9 @@ Tensor grid_sample_grid_grad(const Sampling& sampling, const Tensor& x, const Te
   Tensor dgrid = empty(grid.shape(), grid.dtype());
   with_float_type(x.dtype(), [&]<class T>() {
     const Sampler<T> sampler(sampling, x.shape(), grid);
-    const T* const input = x.data<T>();
-    const T* const arriving = dy.data<T>();
-    T* const output = dgrid.data<T>();
+    const T* const input = elements_of<T>(x);
+    const T* const arriving = elements_of<T>(dy);
+    T* const output = elements_to_write<T>(dgrid);
     sampler.for_each_block([&](std::int64_t n, std::int64_t first, const simd::Cells<T>& cells) {
       std::array<SampleRow<T>, 3> sums = {};
       for (std::int64_t plane = n * sampler.channels; plane < (n + 1) * sampler.channels; ++plane) {

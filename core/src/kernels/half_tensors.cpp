@@ -11,8 +11,8 @@ namespace voxgrad::kernels {
 namespace {
 
 const std::uint16_t* bits_of(const Tensor& x) {
-  return x.dtype() == DType::Float16 ? reinterpret_cast<const std::uint16_t*>(x.strided_data<Float16>())
-                                     : reinterpret_cast<const std::uint16_t*>(x.strided_data<BFloat16>());
+  return x.dtype() == DType::Float16 ? reinterpret_cast<const std::uint16_t*>(elements_of<Float16>(x))
+                                     : reinterpret_cast<const std::uint16_t*>(elements_of<BFloat16>(x));
 }
 
 // Calls `body(offsets, rows)` for all elements of two tensors. In `rows`, the first tensor's steps are the half ones.
@@ -58,7 +58,7 @@ void copy_half(const Tensor& destination, const Tensor& source) {
     copy(destination, converted(source, to_type));
   } else if (from_type == DType::Float32) {
     std::uint16_t* const to = half_data(destination);
-    const auto* const from = source.strided_data<float>();
+    const auto* const from = elements_of<float>(source);
     for_each_rows(Runs<2>({destination, source}), [&](const Runs<2>::Offsets& at, const HalfRows& rows) {
       narrow(to_type, from + at[1], to + at[0], rows);
     });

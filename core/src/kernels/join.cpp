@@ -49,7 +49,8 @@ void interleave(const std::vector<Tensor>& parts, std::int64_t axis, const Shape
 }  // namespace
 
 Tensor join(const std::vector<Tensor>& parts, std::int64_t axis, const Shape& shape) {
-  const Shape order = memory_order(*std::ranges::max_element(parts, {}, &Tensor::numel));
+  const Shape order =
+      memory_order(*std::ranges::max_element(parts, {}, [](const Tensor& part) { return part.numel(); }));
   Tensor y = empty_in_order(shape, order, parts[0].dtype());
   if (y.numel() == 0) return y;
 

@@ -42,9 +42,9 @@ struct Matrix {
 };
 
 template <class T>
-Matrix<T> matrix_of(Tensor stack, std::int64_t i) {
+Matrix<T> matrix_of(const Tensor& stack, T* first, std::int64_t i) {
   const Shape& steps = stack.strides();
-  return {stack.strided_data<T>() + i * steps[0], stack.size(1), stack.size(2), steps[1], steps[2]};
+  return {first + i * steps[0], stack.size(1), stack.size(2), steps[1], steps[2]};
 }
 
 template <class T>
@@ -79,8 +79,9 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
   if (has_no_terms) return y;
 
   with_float_type(y.dtype(), [&]<class T>() {
+    T* const results = elements_to_write<T>(y);
     const auto one = [&](std::int64_t i) {
-      multiply<T>(matrix_of<const T>(a, i), matrix_of<const T>(b, i), matrix_of<T>(y, i),
+      multiply<T>(matrix_of(a, elements_of<T>(a), i), matrix_of(b, elements_of<T>(b), i), matrix_of(y, results, i),
                   {.accumulate = bias.defined()});
     };
     if (count >= many_matrices) return parallel_for(count, one);

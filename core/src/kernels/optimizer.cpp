@@ -14,6 +14,7 @@
 #include "kernels/copy.hpp"
 #include "kernels/dispatch.hpp"
 #include "kernels/half_tensors.hpp"
+#include "layout.hpp"
 #include "runs.hpp"
 
 namespace voxgrad::kernels {
@@ -46,7 +47,7 @@ void update_each(const Rule& rule, const Tensor& gradient, const Tensors&... cha
   constexpr std::size_t count = sizeof...(changed);
   const Runs<count + 1> runs({changed..., gradient});
   const std::array<T*, count> data = {elements_to_write<T>(changed)...};
-  const T* g = gradient.strided_data<T>();
+  const T* g = elements_of<T>(gradient);
   const auto steps = runs.steps();
   const bool dense = std::all_of(steps.begin(), steps.end(), [](std::int64_t step) { return step == 1; });
 
@@ -187,7 +188,7 @@ double sum_of_squares(const Tensor& x) {
   const Runs<1> runs({x});
   std::vector<double> parts(runs.tasks());
   with_float_type(x.dtype(), [&]<class T>() {
-    const T* data = x.strided_data<T>();
+    const T* data = elements_of<T>(x);
     parallel_for(runs.tasks(), [&](std::int64_t task) {
       runs.for_each_in(task, [&](const auto& at, std::int64_t length) {
         parts[task] += squares_in_run(data + at[0], runs.steps()[0], length);

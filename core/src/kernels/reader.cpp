@@ -4,6 +4,7 @@
 
 #include "kernels/dispatch.hpp"
 #include "kernels/half.hpp"
+#include "layout.hpp"
 #include "simd/rows.hpp"
 
 namespace voxgrad::kernels {
@@ -46,7 +47,7 @@ void copy_rows(const Walk& walk, std::int64_t offset, std::int64_t count, std::i
 }  // namespace
 
 Walk::Walk(const Tensor& tensor, const Shape& order)
-    : first(with_any_type(tensor.dtype(), [&]<class T>() -> const void* { return tensor.strided_data<T>(); })),
+    : first(with_any_type(tensor.dtype(), [&]<class T>() -> const void* { return elements_of<T>(tensor); })),
       dtype(tensor.dtype()) {
   for (std::int64_t place = std::ssize(order) - 1; place >= 0; --place) {
     const Axis next = {tensor.shape()[order[place]], tensor.strides()[order[place]]};

@@ -41,7 +41,7 @@ Tensor fold_rows(Fold fold, const Walk& x, const AxisSplit& split) {
   const std::int64_t pieces = divide_up(split.size, length);
   const std::int64_t rows_per_block = elements_per_block / length;
   Tensor result = empty({split.outer, pieces, 1}, dtype_of<T>());
-  T* const y = result.data<T>();
+  T* const y = elements_to_write<T>(result);
 
   const std::int64_t blocks = divide_up(split.outer * pieces, rows_per_block);
   for_each_item<T>(x, blocks, elements_per_block, [&](Reader<T>& reader, std::int64_t block) {
@@ -65,7 +65,7 @@ Tensor fold_columns(Fold fold, const Walk& x, const AxisSplit& split) {
   const std::int64_t piece_size = std::min(split.size, terms_per_lane * abreast);
   const std::int64_t pieces = divide_up(split.size, piece_size);
   Tensor result = empty({split.outer, pieces, inner}, dtype_of<T>());
-  T* const y = result.data<T>();
+  T* const y = elements_to_write<T>(result);
 
   for_each_item<T>(x, split.outer * pieces * strips, piece_size * width, [&](Reader<T>& reader, std::int64_t item) {
     const std::int64_t column = item % strips * width;
@@ -152,10 +152,10 @@ Tensor find_extreme(Fold fold, const Tensor& x, std::int64_t axis) {
   const std::int64_t count = places.numel();
   const std::int64_t per_task = divide_up(elements_per_task, split.size);
   const double sign = fold == Fold::Max ? 1 : -1;
-  auto* const y = places.strided_data<std::int32_t>();
+  auto* const y = elements_to_write<std::int32_t>(places);
 
   with_any_type(x.dtype(), [&]<class T>() {
-    const T* const values = dense.strided_data<T>();
+    const T* const values = elements_of<T>(dense);
     parallel_for(divide_up(count, per_task), [&](std::int64_t task) {
       std::int64_t outer = task * per_task / split.inner;
       std::int64_t inner = task * per_task % split.inner;

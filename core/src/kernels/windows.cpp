@@ -96,8 +96,8 @@ simd::WindowLoops<T> loops() {
 // Blends whole input rows into one, and then that row's voxels: a + b multiplications for each output, not a * b.
 template <class T>
 void blend(const Tensor& x, const Windows& windows, const Shape& order, Tensor y) {
-  const T* const input = x.strided_data<T>();
-  T* const output = y.strided_data<T>();
+  const T* const input = elements_of<T>(x);
+  T* const output = elements_to_write<T>(y);
   const simd::WindowLoops<T> loop = loops<T>();
   const OutputRows<T> rows(y, windows, order);
   rows.for_each([&](const simd::WindowRow<T>& row, std::int64_t first, T* scratch) {
@@ -134,9 +134,10 @@ WindowMaxima window_maxima(const Tensor& x, const Windows& windows, const Shape&
   Tensor winners = wants_winners ? empty({y.numel(), size_of(y.dtype())}, DType::UInt8) : Tensor();
   const Tensor dense = dense_in(x, order, x.dtype());
   with_float_type(x.dtype(), [&]<class T>() {
-    const T* const input = dense.strided_data<T>();
-    T* const output = y.strided_data<T>();
-    auto* const places = wants_winners ? reinterpret_cast<simd::Winner<T>*>(winners.data<std::uint8_t>()) : nullptr;
+    const T* const input = elements_of<T>(dense);
+    T* const output = elements_to_write<T>(y);
+    auto* const places =
+        wants_winners ? reinterpret_cast<simd::Winner<T>*>(elements_to_write<std::uint8_t>(winners)) : nullptr;
     const simd::WindowLoops<T> loop = loops<T>();
     const OutputRows<T> rows(y, windows, order);
     rows.for_each([&](simd::WindowRow<T> row, std::int64_t first, T* scratch) {
@@ -158,9 +159,9 @@ Tensor window_maxima_grad(const Tensor& dy, const Tensor& winners, const Windows
   Tensor dx = empty_output(dy, back, order);
   const Tensor dense = dense_in(dy, order, dy.dtype());
   with_float_type(dy.dtype(), [&]<class T>() {
-    const T* const input = dense.strided_data<T>();
-    T* const output = dx.strided_data<T>();
-    const auto* const places = reinterpret_cast<const simd::Winner<T>*>(winners.data<std::uint8_t>());
+    const T* const input = elements_of<T>(dense);
+    T* const output = elements_to_write<T>(dx);
+    const auto* const places = reinterpret_cast<const simd::Winner<T>*>(elements_of<std::uint8_t>(winners));
     const simd::WindowLoops<T> loop = loops<T>();
     OutputRows<T>(dx, back, order).for_each([&](const simd::WindowRow<T>& row, std::int64_t first, T* /*scratch*/) {
       loop.maxima_grad(row, input, places, first, output + first * row.channels);
@@ -175,10 +176,10 @@ Tensor pick_winners(const Tensor& x, const Tensor& winners, const Windows& windo
   const std::int64_t channels = order.back() == 1 ? x.size(1) : 1;
   const std::int64_t count = y.numel();
   with_float_type(x.dtype(), [&]<class T>() {
-    const T* const input = dense.strided_data<T>();
-    T* const output = y.strided_data<T>();
+    const T* const input = elements_of<T>(dense);
+    T* const output = elements_to_write<T>(y);
     const auto* const voxels =
-        reinterpret_cast<const std::make_unsigned_t<simd::Winner<T>>*>(winners.data<std::uint8_t>());
+        reinterpret_cast<const std::make_unsigned_t<simd::Winner<T>>*>(elements_of<std::uint8_t>(winners));
     parallel_for(divide_up(count, elements_per_task), [&](std::int64_t task) {
       for (std::int64_t i = task * elements_per_task; i < std::min(count, (task + 1) * elements_per_task); ++i) {
         output[i] = input[voxels[i] * channels + i % channels];

@@ -60,7 +60,6 @@ void set_logger(std::shared_ptr<spdlog::logger> replacement) {
   chosen = std::move(replacement);
 }
 
-void log_debug(const std::string& message) { logger()->log(spdlog::level::debug, spdlog::string_view_t(message)); }
 void log_info(const std::string& message) { logger()->log(spdlog::level::info, spdlog::string_view_t(message)); }
 void log_warning(const std::string& message) { logger()->log(spdlog::level::warn, spdlog::string_view_t(message)); }
 

@@ -17,8 +17,8 @@
 
 #include "cpu_quota.hpp"
 #include "fail.hpp"
+#include "modes.hpp"
 #include "partition.hpp"
-#include "runtime/timings.hpp"
 #include "serial_thread.hpp"
 
 namespace voxgrad {
@@ -40,6 +40,33 @@ std::atomic<int>& thread_count() {
 }
 
 thread_local bool is_serial_thread = false;
+
+/// While it lives, this thread has the modes of a task. So a task behaves alike on the caller's thread and on any
+/// other.
+class TaskModes {
+ public:
+  explicit TaskModes(const Modes& caller)
+      : own_{.autocast = caller.autocast,
+             .op_scope = caller.op_scope,
+             .op_descriptor = caller.op_descriptor,
+             .caller = &caller},
+        outer_(std::exchange(current(), &own_)) {}
+  ~TaskModes() { current() = outer_; }
+  TaskModes(const TaskModes&) = delete;
+  TaskModes& operator=(const TaskModes&) = delete;
+
+  static Modes*& current() {
+    thread_local struct {
+      Modes own;
+      Modes* in_force = &own;
+    } thread;
+    return thread.in_force;
+  }
+
+ private:
+  Modes own_;
+  Modes* outer_;
+};
 
 // A child of fork() has only the thread that forked, but OpenMP would wait for ever for the others that it remembers.
 // So if the parent may have had other threads, whoever started them, the child runs everything on its one.
@@ -88,6 +115,8 @@ class TaskQueues {
 
 }  // namespace
 
+Modes& modes() { return *TaskModes::current(); }
+
 int get_num_threads() { return has_lost_threads ? 1 : thread_count().load(); }
 
 void make_this_thread_serial() { is_serial_thread = true; }
@@ -99,16 +128,16 @@ void set_num_threads(int threads) {
 
 void detail::run_tasks(std::int64_t tasks, int threads, TaskFunction function, const void* body) {
   if (threads < 1) fail("parallel_for: expected 1 or more threads, but got {}", threads);
+  const Modes& callers = modes();
 #ifdef _OPENMP
   if (threads > 1 && tasks > 1 && omp_in_parallel() == 0 && !has_lost_threads && !is_serial_thread) {
     TaskQueues queues(tasks, threads);
     std::atomic<bool> failed = false;
     std::exception_ptr error;
-    Profile* const profile = Profile::current;
     // The team has the same size every time, which lets OpenMP keep it.
 #pragma omp parallel num_threads(threads)
     {
-      Profile* const own = std::exchange(Profile::current, profile);
+      const TaskModes task_modes(callers);
       try {
         const int worker = omp_get_thread_num();
         queues.take_all(worker, [&](std::int64_t task) {
@@ -118,12 +147,12 @@ void detail::run_tasks(std::int64_t tasks, int threads, TaskFunction function, c
       } catch (...) {
         if (!failed.exchange(true)) error = std::current_exception();
       }
-      Profile::current = own;
     }
     if (error) std::rethrow_exception(error);
     return;
   }
 #endif
+  const TaskModes task_modes(callers);
   for (std::int64_t task = 0; task < tasks; ++task) function(body, task, 0);
 }
 

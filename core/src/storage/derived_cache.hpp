@@ -23,23 +23,15 @@ class DerivedCache {
     is_filled_ = value_ != nullptr;
   }
 
-  /// The library is about to write to the elements.
+  /// The elements are about to be written to.
   void clear() {
     if (is_filled_) set(nullptr);
   }
-
-  /// Someone outside the library can write to the elements, at any time from now on.
-  void disable() {
-    is_enabled_ = false;
-    clear();
-  }
-  bool is_enabled() const { return is_enabled_; }
 
  private:
   mutable std::mutex mutex_;
   std::shared_ptr<const void> value_;
   std::atomic<bool> is_filled_ = false;
-  std::atomic<bool> is_enabled_ = true;
 };
 
 }  // namespace voxgrad

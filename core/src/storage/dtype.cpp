@@ -1,3 +1,4 @@
+#include <ostream>
 #include <voxgrad/dtype.hpp>
 
 namespace voxgrad {
@@ -16,6 +17,8 @@ std::string to_string(DType dtype) {
   }
   return "an unknown dtype";
 }
+
+std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }
 
 std::int64_t size_of(DType dtype) {
   switch (dtype) {

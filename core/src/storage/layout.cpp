@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "fail.hpp"
+#include "observer.hpp"
 #include "storage/tensor_impl.hpp"
 
 namespace voxgrad {
@@ -70,11 +71,26 @@ bool is_dense(const Tensor& tensor) { return is_dense(tensor, memory_order(tenso
 
 Tensor empty_in_order(const Shape& shape, const Shape& order, DType dtype) {
   auto storage = std::make_shared<Storage>(count_elements(shape) * size_of(dtype));
-  return TensorImpl::make(std::move(storage), 0, shape, dense_strides(shape, order), dtype);
+  Tensor tensor = TensorImpl::make(std::move(storage), 0, shape, dense_strides(shape, order), dtype);
+  for_each_observer([&](Observer& observer) { observer.on_allocate(tensor); });
+  return tensor;
 }
 
 Tensor empty_channels_last(const Shape& shape, DType dtype) {
   return empty_in_order(shape, channels_last_order(std::ssize(shape)), dtype);
+}
+
+const void* bytes_to_read(const Tensor& tensor) {
+  const TensorImpl& self = TensorImpl::of(tensor);
+  return self.storage->bytes + self.offset * size_of(self.dtype);
+}
+
+void* bytes_to_write(const Tensor& tensor) {
+  for_each_observer([&](Observer& observer) { observer.on_write(tensor); });
+  const TensorImpl& self = TensorImpl::of(tensor);
+  ++self.storage->guard.writes;
+  self.storage->derived.clear();
+  return self.storage->bytes + self.offset * size_of(self.dtype);
 }
 
 Tensor as_strided(const Tensor& tensor, Shape shape, Shape strides, std::int64_t offset) {

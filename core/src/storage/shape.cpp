@@ -1,3 +1,4 @@
+#include <ostream>
 #include <voxgrad/shape.hpp>
 
 namespace voxgrad {
@@ -12,5 +13,7 @@ std::string to_string(const Shape& shape) {
 }
 
 std::string to_string(const Int3& value) { return to_string(Shape{value.d, value.h, value.w}); }
+
+std::ostream& operator<<(std::ostream& out, const Int3& value) { return out << to_string(value); }
 
 }  // namespace voxgrad

@@ -2,9 +2,8 @@
 //
 //   Tensor --.
 //   Tensor ---> TensorImpl (shape, strides, gradient) --.
-//   Tensor ---> TensorImpl (a view)  --------------------> Storage (the bytes, a version)
+//   Tensor ---> TensorImpl (a view)  --------------------> Storage (the bytes)
 #pragma once
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -14,7 +13,7 @@
 
 #include "runtime/pool.hpp"
 #include "storage/derived_cache.hpp"
-#include "storage/write_counter.hpp"
+#include "storage/marks.hpp"
 
 namespace voxgrad {
 
@@ -22,14 +21,14 @@ namespace voxgrad {
 std::uint64_t next_serial();
 
 struct Storage {
-  explicit Storage(std::int64_t size) : owned(size), bytes(owned.data()), writes({bytes, bytes + size}) {}
-  explicit Storage(void* borrowed) : bytes(static_cast<std::byte*>(borrowed)), writes({}) { derived.disable(); }
+  explicit Storage(std::int64_t count) : owned(count), bytes(owned.data()), size(count) {}
+  Storage(std::byte* borrowed, std::int64_t count) : bytes(borrowed), size(count) { guard.is_exposed = true; }
 
   PooledBytes owned;
   std::byte* bytes;
+  std::int64_t size;
   std::uint64_t serial = next_serial();
-  std::atomic<std::int64_t> version = 0;  // goes up whenever someone may write, so that a tape can tell
-  WriteCounter writes;
+  WriteGuard guard;
   DerivedCache derived;
 };
 
@@ -49,14 +48,17 @@ struct TensorImpl {
   bool collects_grad = false;
   Tensor grad;
   GradientHooks hooks;
-  bool comes_from_grad = false;  // it is a `grad()`, or a constant that was computed from one under a tape
 
   // A recorded result knows its place on its tape. It does not keep the tape alive.
   std::uint64_t tape = 0;
   std::int64_t id = -1;
 
-  // For a view of a parameter: makes the same view again, so that a tape which began later can record it.
-  std::function<Tensor()> retake;
+  // For a view of a parameter: `retake(base)` makes the same view again, so that a tape which began later can record
+  // it.
+  Tensor base;
+  std::function<Tensor(const Tensor& base)> retake;
+
+  Marks marks;
 
   /// Throws if the tensor is undefined.
   static TensorImpl& of(const Tensor& tensor);
@@ -64,9 +66,6 @@ struct TensorImpl {
 
   /// Whether nobody else could see a write to this tensor.
   static bool is_sole_owner(const Tensor& tensor);
-
-  /// If set, it is shown each tensor that this thread is about to write to.
-  static inline thread_local const std::function<void(const Tensor&)>* before_write = nullptr;
 };
 
 /// The index of the first of `tensors` whose storage `view` shares, or -1.

@@ -1,4 +1,6 @@
-// A tape as a table and as a graph. Both read only what any user can: Tape::entries() and Tape::values().
+// Looking inside a tape. The table and the graph read only what any user can: Tape::entries() and Tape::values().
+#include "tape/tape_print.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -6,7 +8,8 @@
 #include <ostream>
 #include <voxgrad/tape.hpp>
 
-#include "op_settings.hpp"
+#include "kernels/copy.hpp"
+#include "tape/recording.hpp"
 #include "text_table.hpp"
 
 namespace voxgrad {
@@ -121,6 +124,14 @@ Attributes with_text_of(const OpSettings& settings, Attributes attributes) {
   }
   return attributes;
 }
+
+std::vector<double> elements_to_show(const Tensor& tensor) {
+  return tensor.numel() <= TapeValue::max_elements ? kernels::values_of(tensor) : std::vector<double>();
+}
+
+const std::vector<TapeEntry>& Tape::entries() const { return recording_->entries; }
+const std::vector<TapeValue>& Tape::values() const { return recording_->values; }
+void Tape::watch(Watcher watcher) { recording_->watcher = std::move(watcher); }
 
 std::ostream& operator<<(std::ostream& out, const Tape& tape) {
   TextTable table(

@@ -54,7 +54,10 @@ Tensor from_blob(void* data, const Shape& shape, const Shape& strides, DType dty
     fail("from_blob: shape {} needs {} strides of 0 or more, but got {}", to_string(shape), shape.size(),
          to_string(steps));
   }
-  return TensorImpl::make(std::make_shared<Storage>(data), 0, shape, steps, dtype);
+  std::int64_t last = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) last += (shape[axis] - 1) * steps[axis];
+  const std::int64_t size = count_elements(shape) == 0 ? 0 : (last + 1) * size_of(dtype);
+  return TensorImpl::make(std::make_shared<Storage>(static_cast<std::byte*>(data), size), 0, shape, steps, dtype);
 }
 
 std::int32_t detail::to_int32(std::int64_t value) {

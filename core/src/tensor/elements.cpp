@@ -4,10 +4,12 @@
 #include "fail.hpp"
 #include "kernels/copy.hpp"
 #include "layout.hpp"
+#include "observer.hpp"
 
 namespace voxgrad {
 
 void Tensor::copy_to(void* destination, DType dtype) const {
+  for_each_observer([&](Observer& observer) { observer.on_read(*this, "item(), at() or to_vector()"); });
   kernels::copy(from_blob(destination, shape(), {}, dtype), *this);
 }
 

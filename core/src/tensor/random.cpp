@@ -1,5 +1,5 @@
-// The generator is SplitMix64: a counter that goes up by a fixed odd step, and a hash of it. So any position in the
-// stream can be reached at once.
+// The generator is SplitMix64: a counter that goes up by a fixed odd step, and a hash of it. So any position in
+// the stream can be reached at once.
 #include <atomic>
 #include <cmath>
 #include <limits>
@@ -14,7 +14,7 @@
 namespace voxgrad {
 namespace {
 
-constexpr std::uint64_t step = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio
+constexpr std::uint64_t golden_step = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio
 
 std::uint64_t hash(std::uint64_t bits) {
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
@@ -31,9 +31,9 @@ Tensor empty_floats(std::string_view op, const Shape& shape, DType dtype) {
 
 Generator::Generator(std::uint64_t seed) : state_(hash(seed)) {}
 
-std::uint64_t Generator::next() { return hash(state_ += step); }
+std::uint64_t Generator::next() { return hash(state_ += golden_step); }
 
-void Generator::discard(std::uint64_t count) { state_ += count * step; }
+void Generator::discard(std::uint64_t count) { state_ += count * golden_step; }
 
 double Generator::uniform(double low, double high) {
   return low + (high - low) * (static_cast<double>(next() >> 11) * 0x1p-53);

@@ -5,6 +5,7 @@
 #include "fail.hpp"
 #include "kernels/copy.hpp"
 #include "layout.hpp"
+#include "precision.hpp"
 #include "storage/tensor_impl.hpp"
 
 namespace voxgrad {
@@ -60,7 +61,6 @@ void convert_in_place(const Tensor& leaf, DType dtype) {
   kernels::copy(converted, leaf);
   const TensorImpl& source = TensorImpl::of(converted);
   TensorImpl& self = TensorImpl::of(leaf);
-  source.storage->version = self.storage->version + 1;  // so that a tape which saved the leaf sees that it has changed
   self.storage = source.storage;
   self.offset = source.offset;
   self.strides = source.strides;
@@ -68,5 +68,12 @@ void convert_in_place(const Tensor& leaf, DType dtype) {
   self.serial = source.serial;  // to a live tape it is a new tensor
   self.grad = {};
 }
+
+void widen_gradient(const Tensor& leaf) {
+  Tensor& grad = TensorImpl::of(leaf).grad;
+  grad = kernels::dense_in(grad, memory_order(grad), working_dtype(grad.dtype()));
+}
+
+std::uint64_t identity_of(const Tensor& tensor) { return TensorImpl::of(tensor).serial; }
 
 }  // namespace voxgrad

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <voxgrad/labeled_batch.hpp>
 #include <voxgrad/volume.hpp>
 
 namespace voxgrad {
@@ -23,12 +24,6 @@ struct Sample {
   VolumeGeometry geometry = {};
   std::string name = {};
   std::optional<OriginalGrid> original = {};  ///< set by the first transform, for `to_original_grid`
-};
-
-/// Volumes with a class for each voxel.
-struct LabeledBatch {
-  Tensor images = {};  ///< Float32, (N, C, D, H, W)
-  Tensor labels = {};  ///< Int32, (N, D, H, W)
 };
 
 /// Stacks samples of one shape. The batch has labels if the samples have.

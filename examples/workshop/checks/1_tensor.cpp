@@ -52,5 +52,5 @@ int main() {
     expect_equal(copy.shape, {2, 3}, "A copy has the shape of its original.");
     expect_equal(*copy.storage, {1, 5, 9, 2, 6, 10}, "Copy element by element with for_each_index, not the storage.");
   });
-  finish(1, "core/src/tape/views.cpp");
+  finish(1, "core/src/tensor/views.cpp");
 }

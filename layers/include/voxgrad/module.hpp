@@ -1,9 +1,11 @@
 #pragma once
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <iosfwd>
 #include <list>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -56,6 +58,20 @@ class Module {
   /// Override this. With several inputs or outputs, write `using Module::forward;` and declare your own.
   virtual Tensor forward(const Tensor& x);
 
+  /// Gets a module with its input and its result. It may return a result to use instead, or an undefined tensor.
+  using ForwardHook = std::function<Tensor(Module& module, const Tensor& x, const Tensor& y)>;
+  /// Has `operator()` call `hook` after `forward`. Returns a function that removes it.
+  std::function<void()> register_forward_hook(ForwardHook hook);
+  /// The same for a hook that returns nothing.
+  template <class Hook>
+  requires std::is_void_v<std::invoke_result_t<Hook&, Module&, const Tensor&, const Tensor&>> std::function<void()>
+  register_forward_hook(Hook hook) {
+    return register_forward_hook([hook](Module& module, const Tensor& x, const Tensor& y) mutable {
+      hook(module, x, y);
+      return Tensor();
+    });
+  }
+
   // ---- Building
 
   /// Takes `child` over, and returns it in its new place.
@@ -65,6 +81,9 @@ class Module {
   }
   /// The same for a child whose type is chosen at run time.
   Module& add(const std::string& name, std::unique_ptr<Module> child);
+
+  /// Says that this network is trained and saved by itself, so that another may call it without adding it.
+  Module& set_standalone();
 
   /// Makes `value` a parameter: it gets gradients, and is saved. An undefined one stands for "none" and is not listed.
   Tensor& register_parameter(const std::string& name, const Tensor& value);
@@ -125,6 +144,7 @@ class Module {
   Module& replace_child(std::int64_t index, std::unique_ptr<Module> child);
 
  private:
+  friend class ModuleCall;
   enum class Role { Parameter, Buffer, Constant };
   struct Slot {
     std::string name;
@@ -142,10 +162,10 @@ class Module {
   };
 
   Tensor& register_slot(const std::string& name, const Tensor& value, Role role);
-  void check_new_name(const std::string& name) const;
+  void take_name(const std::string& name);
   void check_assignment(const Module& other, bool is_assignable, bool has_members) const;
   [[noreturn]] void refuse_assignment(const Module& other) const;
-  void set_path(std::string path);
+  void set_place(std::string path, std::uint64_t network);
   void find_slots(const std::string& prefix, std::vector<Found>& found) const;
   /// The defined tensors of this module and all below it.
   std::vector<Found> slots() const;
@@ -154,7 +174,12 @@ class Module {
 
   std::list<Slot> slots_;  // a list, so that references to the tensors last
   std::vector<Child> children_;
+  std::set<std::string> names_;  // of both
   std::string path_;
+  static constexpr std::uint64_t standalone = 0;
+  static std::uint64_t new_network();
+  std::uint64_t network_ = new_network();  // the same in all modules of one tree
+  std::vector<std::shared_ptr<ForwardHook>> forward_hooks_;
   bool training_ = true;
 };
 

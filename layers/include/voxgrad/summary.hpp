@@ -16,7 +16,8 @@ struct SummaryRow {
   std::int64_t parameters = 0;  ///< trainable ones
   double flops = 0;             ///< multiplications plus additions in convolutions and matrix products, for the batch
   /// Along each axis after the channels, how many input voxels one output voxel can depend on, leaving aside norms'
-  /// statistics. After global pooling it is the whole input. Empty if an op on the way moves those axes.
+  /// statistics. After global pooling it is the whole input. Empty if an op on the way moves those axes, or is
+  /// your own.
   Shape receptive_field = {};
 };
 

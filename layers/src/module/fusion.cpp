@@ -1,24 +1,21 @@
 // Two patterns are fused:
 //
 //   a norm, then a ReLU or a leaky ReLU                                          always
-//   a convolution, then a batch norm in eval mode or an activation, or both      while no tape is recording
+//   a convolution, then a batch norm in eval mode or an activation, or both      if `fused_conv` can
 //
-// Only the library's exact types count, since a subclass may override `forward`.
+// Only the library's exact types count, since a subclass may override `forward`. A layer with a forward hook runs
+// alone.
 #include "module/fusion.hpp"
 
 #include <optional>
 #include <typeinfo>
-#include <voxgrad/autocast.hpp>
 #include <voxgrad/conv_layers.hpp>
 #include <voxgrad/norm_layers.hpp>
 #include <voxgrad/op_layers.hpp>
-#include <voxgrad/tape.hpp>
 
-#include "anomaly_mode.hpp"
-#include "call_observer.hpp"
 #include "fused_conv.hpp"
-#include "kernels/norm.hpp"
-#include "trace.hpp"
+#include "module_call.hpp"
+#include "observer.hpp"
 
 namespace voxgrad {
 namespace {
@@ -28,7 +25,8 @@ template <class Base, class... Types>
 Base* layer_at(Sequential& layers, std::int64_t index) {
   if (index >= layers.size()) return nullptr;
   Module& layer = layers[index];
-  return ((typeid(layer) == typeid(Types)) || ...) ? static_cast<Base*>(&layer) : nullptr;
+  const bool is_plain = ((typeid(layer) == typeid(Types)) || ...) && !ModuleCall::has_forward_hooks(layer);
+  return is_plain ? static_cast<Base*>(&layer) : nullptr;
 }
 
 /// The slope below zero, if that layer is a ReLU or a leaky one.
@@ -37,20 +35,11 @@ std::optional<double> slope_at(Sequential& layers, std::int64_t index) {
   return layer_at<ReLU, ReLU>(layers, index) != nullptr ? std::optional(0.0) : std::nullopt;
 }
 
-bool is_float32(const Tensor& tensor) { return tensor.defined() && tensor.dtype() == DType::Float32; }
-
-bool is_none_or_per_channel(const Tensor& tensor, std::int64_t channels) {
-  return !tensor.defined() || (is_float32(tensor) && tensor.shape() == Shape{channels});
-}
-
 }  // namespace
 
 std::int64_t Fusion::run_from(Sequential& layers, std::int64_t first, Tensor& x) {
-  // A summary and an export want to see each layer, and an anomaly should be blamed on the right one.
-  if (CallObserver::current == nullptr && Trace::current() == nullptr && !is_detecting_anomalies()) {
-    if (const std::int64_t count = run_norm(layers, first, x)) return count;
-    if (const std::int64_t count = run_convolution(layers, first, x)) return count;
-  }
+  if (const std::int64_t count = run_norm(layers, first, x)) return count;
+  if (const std::int64_t count = run_convolution(layers, first, x)) return count;
   x = layers[first](x);
   return 1;
 }
@@ -59,66 +48,46 @@ std::int64_t Fusion::run_norm(Sequential& layers, std::int64_t first, Tensor& x)
   auto* const norm =
       layer_at<NormNd, InstanceNorm3d, InstanceNorm2d, GroupNorm, BatchNorm3d, BatchNorm2d, BatchNorm1d>(layers, first);
   const std::optional<double> slope = slope_at(layers, first + 1);
-  if (norm == nullptr || !slope || norm->spec().options.activation != Activation::none()) return 0;
+  if (norm == nullptr || !slope || norm->spec().options.activation != Activation::none() || !may_fuse()) return 0;
   const NormOptions options = {.eps = norm->spec().options.eps, .activation = Activation::leaky_relu(*slope)};
-  x = run_in_name_of(*norm, [&] { return norm->normalize(x, options); });
+  const ModuleCall call(*norm);
+  x = norm->normalize(x, options);
   return 2;
 }
 
-// Whatever is not as expected here is left to the layers themselves, which either cope with it or say what is wrong.
 std::int64_t Fusion::run_convolution(Sequential& layers, std::int64_t first, Tensor& x) {
   auto* const conv = layer_at<ConvNd, Conv3d, ConvTranspose3d, Conv2d, ConvTranspose2d>(layers, first);
-  if (conv == nullptr || is_grad_enabled() || Autocast::current() || !is_float32(x) || !is_float32(conv->weight))
-    return 0;
+  if (conv == nullptr) return 0;
   const ConvNd::Spec& spec = conv->spec_;
-  const bool planar = spec.planar;
-  const std::int64_t channels = spec.out_channels;
-  const bool is_usual = x.dim() == (planar ? 4 : 5) && spec.options.data_layout == "NCDHW" &&
-                        is_none_or_per_channel(conv->bias, channels);
-  if (!is_usual) return 0;
-
-  kernels::Epilogue epilogue;
+  ConvBlock block = {spec.transposed, spec.planar, conv->weight, conv->bias, spec.options};
   std::int64_t next = first + 1;
-  Activation own_activation;
+
+  Activation of_norm;
   auto* const norm =
-      planar ? layer_at<BatchNormNd, BatchNorm2d>(layers, next) : layer_at<BatchNormNd, BatchNorm3d>(layers, next);
-  if (norm != nullptr) {
-    bool is_fixed = !norm->is_training() && norm->spec().channels == channels && norm->running_mean.defined() &&
-                    norm->running_var.defined();
-    for (const Tensor& values : {norm->running_mean, norm->running_var, norm->weight, norm->bias}) {
-      is_fixed &= is_none_or_per_channel(values, channels);
-    }
-    if (!is_fixed) return 0;
-    epilogue = kernels::norm_as_epilogue({norm->running_mean, norm->running_var}, norm->weight, norm->bias,
-                                         norm->spec().options.eps);
-    own_activation = norm->spec().options.activation;
+      spec.planar ? layer_at<BatchNormNd, BatchNorm2d>(layers, next) : layer_at<BatchNormNd, BatchNorm3d>(layers, next);
+  if (norm != nullptr && !norm->is_training()) {
+    block.norm = {norm->running_mean, norm->running_var, norm->weight, norm->bias, norm->spec().options.eps};
+    of_norm = norm->spec().options.activation;
     ++next;
   }
 
   using enum kernels::Epilogue::Function;
-  if (own_activation != Activation::none()) {
-    epilogue.activation = LeakyRelu;
-    epilogue.slope = static_cast<float>(own_activation.negative_slope());
+  if (of_norm != Activation::none()) {
+    block.activation = LeakyRelu;
+    block.slope = of_norm.negative_slope();
   } else {
     const std::optional<double> slope = slope_at(layers, next);
-    if (slope) epilogue.activation = LeakyRelu;
-    if (layer_at<GELU, GELU>(layers, next) != nullptr) epilogue.activation = Gelu;
-    if (layer_at<SiLU, SiLU>(layers, next) != nullptr) epilogue.activation = Silu;
-    epilogue.slope = static_cast<float>(slope.value_or(0));
-    if (epilogue.activation != None) ++next;
+    if (slope) block.activation = LeakyRelu;
+    if (layer_at<GELU, GELU>(layers, next) != nullptr) block.activation = Gelu;
+    if (layer_at<SiLU, SiLU>(layers, next) != nullptr) block.activation = Silu;
+    block.slope = slope.value_or(0);
+    if (block.activation != None) ++next;
   }
-  if (next == first + 1) return 0;
 
-  try {
-    x = run_in_name_of(*conv, [&] {
-      if (!planar) return fused_conv(spec.transposed, x, conv->weight, conv->bias, spec.options, epilogue);
-      return fused_conv(spec.transposed, x.unsqueeze(2), conv->weight.unsqueeze(2), conv->bias, spec.options, epilogue)
-          .squeeze(2);
-    });
-  } catch (const Error&) {
-    return 0;
-  }
-  return next - first;
+  const ModuleCall call(*conv);
+  const std::optional<Tensor> y = fused_conv(x, block);
+  x = y.value_or(x);
+  return y ? next - first : 0;
 }
 
 }  // namespace voxgrad

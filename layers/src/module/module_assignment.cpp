@@ -18,7 +18,9 @@ Module& Module::operator=(Module&& other) {  // NOLINT(performance-noexcept-move
   slots_ = std::move(other.slots_);
   children_ = std::move(other.children_);
   training_ = other.training_;
-  set_path(path_);
+  names_ = std::move(other.names_);
+  forward_hooks_ = std::move(other.forward_hooks_);
+  set_place(path_, network_);
   return *this;
 }
 
@@ -36,7 +38,7 @@ void Module::refuse_assignment(const Module& other) const {
 }
 
 Module& Module::replace_child(std::int64_t index, std::unique_ptr<Module> child) {
-  child->set_path(child_at(index).path_);
+  child->set_place(child_at(index).path_, network_);
   std::unique_ptr<Module>& place = children_[index < 0 ? index + std::ssize(children_) : index].module;
   place = std::move(child);
   return *place;

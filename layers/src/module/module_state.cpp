@@ -33,7 +33,7 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state, const LoadState
   }
   mismatches.refuse_any(type_name());
 
-  for (auto& [own, given] : copies) own.copy_(given);
+  for (auto& [own, given] : copies) own.copy_(given.detach());
   return passed_over;
 }
 

@@ -1,11 +1,15 @@
 #include "run_state.hpp"
 
+#include "restoring.hpp"
+
 namespace voxgrad {
 
-RunState::RunState(Module& module) {
-  for (const auto& [name, part] : module.named_modules()) modes_.emplace_back(part, part->is_training());
-  for (const Tensor& parameter : module.parameters()) parameters_.emplace_back(parameter, parameter.requires_grad());
-  for (const auto& [name, buffer] : module.named_buffers()) buffers_.emplace_back(buffer, buffer.detach().clone());
+RunState::RunState(const std::vector<Module*>& modules) {
+  for (Module* module : modules) {
+    for (const auto& [name, part] : module->named_modules()) modes_.emplace_back(part, part->is_training());
+    for (const Tensor& parameter : module->parameters()) parameters_.emplace_back(parameter, parameter.requires_grad());
+    for (const auto& [name, buffer] : module->named_buffers()) buffers_.emplace_back(buffer, buffer.detach().clone());
+  }
 }
 
 void RunState::restore() const {
@@ -22,16 +26,9 @@ void RunState::restore() const {
   }
 }
 
-// Restoring calls users' overrides of `train`, which may throw, so it is no job for a destructor.
-void keeping_run_state(Module& module, const std::function<void()>& work) {
-  const RunState state(module);
-  try {
-    work();
-  } catch (...) {
-    state.restore();
-    throw;
-  }
-  state.restore();
+void keeping_run_state(const std::vector<Module*>& modules, const std::function<void()>& work) {
+  const RunState state(modules);
+  restoring(work, [&] { state.restore(); });
 }
 
 }  // namespace voxgrad

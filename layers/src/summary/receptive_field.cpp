@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "op_descriptor.hpp"
 #include "op_settings.hpp"
 
 namespace voxgrad {
@@ -40,7 +41,7 @@ Link window_link(const TapeEntry& entry, std::int64_t axis) {
   const double reach = (setting("kernel", 1) - 1) * setting("dilation", 1);
   const double stride = setting("stride", 1);
   const double padding = setting("padding", 0);
-  if (entry.name != "conv_transpose3d") return {.scale = stride, .low = -padding, .high = reach - padding};
+  if (entry.descriptor->window == Window::Sliding) return {.scale = stride, .low = -padding, .high = reach - padding};
   return {.scale = 1 / stride, .low = (padding - reach) / stride, .high = padding / stride};
 }
 
@@ -57,37 +58,40 @@ Link resize_link(const TapeEntry& entry, double before, double after) {
 }
 
 Link link_of(const TapeEntry& entry, const Shape& in, const Shape& out, std::int64_t axes, std::int64_t axis) {
-  const std::string& op = entry.name;
-  if (find_setting<Int3>(entry, "kernel") != nullptr) return window_link(entry, axis);
-  if (op == "linear" || op == "matmul") return {Link::Kind::Global};
+  using enum Link::Kind;
+  if (entry.descriptor == nullptr) return {Unknown};
+  const Window window = entry.descriptor->window;
   const std::int64_t place = std::ssize(in) + axis;
-  if (const auto* order = find_setting<Shape>(entry, "axes"); op == "permute" && order != nullptr) {
-    return {place < 0 || (*order)[place] == place || (*order)[place] == axis ? Link::Kind::Local : Link::Kind::Unknown};
+  if (window == Window::Sliding || window == Window::Transposed) return window_link(entry, axis);
+  if (window == Window::Everything) return {Global};
+  if (window == Window::AlongAxes && std::ranges::count(axes_of(entry), place) > 0) return {Global};
+  if (window == Window::Permute) {
+    const Shape order = axes_of(entry);
+    return {place < 0 || order[place] == place || order[place] == axis ? Local : Unknown};
   }
 
   const auto rank = static_cast<std::int64_t>(std::min(in.size(), out.size()));
   if (rank > axes && std::equal(in.end() - axes, in.end(), out.end() - axes)) return {};
-  if (rank < axes + 2) return {Link::Kind::Global};  // flat features, which belong to no position
+  if (rank < axes + 2) return {Global};  // flat features, which belong to no position
   const auto before = static_cast<double>(in.end()[axis]);
   const auto after = static_cast<double>(out.end()[axis]);
-  if (op == "reshape") return {Link::Kind::Unknown};
+  if (window == Window::Reshape) return {Unknown};
   if (before == after) return {};
-  if (op == "slice") {
+  if (window == Window::Slice) {
     const auto given = static_cast<double>(setting_or<std::int64_t>(entry, "start", 0));
     const double start = std::clamp(given < 0 ? given + before : given, 0.0, before);
     return {.scale = std::min(static_cast<double>(setting_or<std::int64_t>(entry, "step", 1)), before + 1),
             .low = start,
             .high = start};
   }
-  if (op == "pad") {
+  if (window == Window::Pad) {
     Shape amounts = setting_or<Shape>(entry, "amounts", {});
     amounts.resize(-2 * axis);
     const auto front = static_cast<double>(amounts[-2 * (axis + 1)]);
     return {.low = -front, .high = -front};
   }
-  if (before == 1 || after == 1) return {Link::Kind::Global};
-  if (op == "interpolate" || op.starts_with("adaptive_")) return resize_link(entry, before, after);
-  return {Link::Kind::Unknown};
+  if (before == 1 || after == 1) return {Global};
+  return window == Window::Resize ? resize_link(entry, before, after) : Link{Unknown};
 }
 
 // An edge of the graph, from a value to one that was made from it.

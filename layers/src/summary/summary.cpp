@@ -7,7 +7,7 @@
 #include <voxgrad/summary.hpp>
 #include <voxgrad/tape.hpp>
 
-#include "call_observer.hpp"
+#include "observer.hpp"
 #include "run_state.hpp"
 #include "summary/receptive_field.hpp"
 #include "text_table.hpp"
@@ -17,17 +17,19 @@ namespace {
 
 // Writes a row for each call. A profiler counts the FLOPs and a tape keeps the graph, so ops that a user's `forward`
 // calls directly count too.
-class Summarizer : public CallObserver {
+class Summarizer : public Observer {
  public:
   explicit Summarizer(const Tensor& input) : input_(id_of(input)) {}
 
-  void enter(const std::string& name, const std::string& type, std::int64_t parameters) override {
+  void on_enter(const std::string& name, const std::string& type, std::int64_t parameters) override {
+    if (&modes() != own_modes_) return;
     rows_.push_back(
         {.name = name, .type = type, .depth = std::ssize(open_), .parameters = parameters, .flops = -flops_so_far()});
     open_.push_back(rows_.size() - 1);
   }
 
-  void leave(const Tensor& y) override {
+  void on_leave(const Tensor& y) override {
+    if (&modes() != own_modes_) return;
     SummaryRow& row = rows_[open_.back()];
     open_.pop_back();
     row.flops += flops_so_far();
@@ -51,6 +53,7 @@ class Summarizer : public CallObserver {
     return flops;
   }
 
+  const Modes* own_modes_ = &modes();  // calls in the tasks of a parallel_for have no order, and get no rows
   Tape tape_;
   Profiler profiler_;
   std::int64_t input_;
@@ -64,7 +67,7 @@ Summary summary(Module& model, const Shape& input_shape) {
   const std::vector<Tensor> parameters = model.parameters();
   const Tensor x = zeros(input_shape, parameters.empty() ? DType::Float32 : parameters[0].dtype()).set_requires_grad();
   Summary result;
-  keeping_run_state(model, [&] {
+  keeping_run_state({&model}, [&] {
     model.eval();
     Summarizer summarizer(x);
     model(x);

@@ -2,6 +2,7 @@
 #pragma once
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -9,12 +10,20 @@
 
 namespace voxgrad {
 
+/// What C++ would turn into an axis without a word.
+template <class T>
+concept NoWholeNumber = std::is_floating_point_v<T> || std::is_same_v<T, bool>;
+
 /// One number or a list of them: `2` or `{1, 2, 2}`.
 template <class T>
 class OneOrMany {
  public:
   OneOrMany() = default;
   OneOrMany(T one) : values_{one} {}
+  /// `sum(x, true)` would otherwise mean axis 1, and `sum(x, 0.5)` axis 0.
+  template <NoWholeNumber Other>
+  requires std::is_integral_v<T> OneOrMany(Other)
+  = delete;
   OneOrMany(std::initializer_list<T> many) : values_(many) {}
   OneOrMany(std::vector<T> many) : values_(std::move(many)) {}
 
@@ -26,6 +35,15 @@ class OneOrMany {
 
 /// One axis or several. Negative axes count from the end.
 using Axes = OneOrMany<std::int64_t>;
+
+/// One axis or none.
+struct OptionalAxis : std::optional<std::int64_t> {
+  OptionalAxis() = default;
+  OptionalAxis(std::int64_t axis) : optional(axis) {}
+  OptionalAxis(std::optional<std::int64_t> axis) : optional(axis) {}
+  OptionalAxis(std::nullopt_t none) : optional(none) {}
+  OptionalAxis(NoWholeNumber auto) = delete;
+};
 
 /// A tensor, or a plain number that takes the dtype of the tensor it meets.
 class TensorOrScalar {

@@ -1,7 +1,7 @@
 // Reductions. No axes means all of them; `keepdim` leaves each reduced axis in place, with size 1.
+// Sums of float16 are float32, and so are the means, variances and norms that are made from them.
 #pragma once
 #include <cstdint>
-#include <optional>
 #include <voxgrad/arguments.hpp>
 
 namespace voxgrad {
@@ -49,8 +49,12 @@ Tensor min(const Tensor& x);
 ValuesAndIndices min(const Tensor& x, std::int64_t axis, bool keepdim = false);
 
 /// Where the first largest element lies along `axis`, as Int32; with no axis, among all elements in logical order.
-Tensor argmax(const Tensor& x, std::optional<std::int64_t> axis = {}, bool keepdim = false);
+Tensor argmax(const Tensor& x, OptionalAxis axis = {}, bool keepdim = false);
 /// The same for the smallest.
-Tensor argmin(const Tensor& x, std::optional<std::int64_t> axis = {}, bool keepdim = false);
+Tensor argmin(const Tensor& x, OptionalAxis axis = {}, bool keepdim = false);
+
+/// Their second argument is an axis. To compare with a number, call `maximum` or `minimum`.
+void max(const Tensor& x, NoWholeNumber auto axis, bool keepdim = false) = delete;
+void min(const Tensor& x, NoWholeNumber auto axis, bool keepdim = false) = delete;
 
 }  // namespace voxgrad

@@ -21,7 +21,7 @@ Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b) {
   return shape;
 }
 
-Operands::Operands(std::string_view op, const TensorOrScalar& first, const TensorOrScalar& second) : scope(op) {
+Operands::Operands(const OpDescriptor& op, const TensorOrScalar& first, const TensorOrScalar& second) : scope(op) {
   bool has_fraction = false;
   for (const TensorOrScalar* operand : {&first, &second}) {
     if (operand->is_scalar()) {

@@ -2,9 +2,9 @@
 #pragma once
 #include <string_view>
 #include <voxgrad/arguments.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "kernels/formula.hpp"
+#include "op_descriptor.hpp"
 
 namespace voxgrad {
 
@@ -13,7 +13,7 @@ Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
 
 struct Operands {
   /// Begins the op: checks both operands, and turns numbers into tensors without axes.
-  Operands(std::string_view op, const TensorOrScalar& first, const TensorOrScalar& second);
+  Operands(const OpDescriptor& op, const TensorOrScalar& first, const TensorOrScalar& second);
 
   /// The float type to compute in: whole numbers use float64, which holds them exactly.
   DType working_dtype() const { return is_floating_point(dtype) ? dtype : DType::Float64; }

@@ -1,15 +1,15 @@
 #include <voxgrad/indexing.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
 #include "kernels/classes.hpp"
 #include "kernels/index.hpp"
+#include "op_descriptor.hpp"
 
 namespace voxgrad {
 namespace {
 
 // Returns the index as Int32.
-Tensor checked_index(const char* op, const Tensor& x, std::int64_t axis, const Tensor& index) {
+Tensor checked_index(std::string_view op, const Tensor& x, std::int64_t axis, const Tensor& index) {
   check_defined(op, "the index", index);
   if (is_floating_point(index.dtype()) || index.dtype() == DType::Bool) {
     fail("{}: the index must be whole numbers such as int32, but is {}", op, to_string(index.dtype()));
@@ -23,7 +23,7 @@ Tensor checked_index(const char* op, const Tensor& x, std::int64_t axis, const T
 }
 
 // The part of `tensor` that the index covers, along every axis but `spared`.
-Tensor covered_by(const char* op, const char* role, Tensor tensor, const Tensor& index, std::int64_t spared) {
+Tensor covered_by(std::string_view op, const char* role, Tensor tensor, const Tensor& index, std::int64_t spared) {
   const Shape given = tensor.shape();
   for (std::int64_t axis = 0; axis < std::max(tensor.dim(), index.dim()); ++axis) {
     if (tensor.dim() != index.dim() || (axis != spared && index.size(axis) > given[axis])) {
@@ -36,14 +36,15 @@ Tensor covered_by(const char* op, const char* role, Tensor tensor, const Tensor&
 }
 
 RecordOptions saving(const Tensor& index, std::int64_t axis) {
-  return {.saved = {index}, .higher_order = true, .settings = {{"axis", axis}}};
+  return {.saved = {index}, .settings = {{"axis", axis}}};
 }
 
 // dx adds each element of dy to the place that it was taken from.
 Tensor pick(const Tensor& x, std::int64_t axis, const Tensor& index) {
-  const OpScope scope("gather");
+  static constexpr OpDescriptor op = {"gather", Batch::AlongAxes, Window::AlongAxes};
+  const OpScope scope(op);
   const Tensor y = kernels::gather(x.detach().to(working_dtype(x.dtype())), axis, index).to(x.dtype());
-  return record("gather", {x, index}, y, saving(index, axis), [axis, shape = x.shape()](Backward& back) {
+  return record(op, {x, index}, y, saving(index, axis), [axis, shape = x.shape()](Backward& back) {
     back.give(0, scatter_add(zeros(shape, back.dy().dtype()), axis, back.saved(0), back.dy()));
   });
 }
@@ -70,34 +71,36 @@ Tensor index_select(const Tensor& x, std::int64_t axis, const Tensor& index) {
 
 // dx = dy;  dsource gathers from dy.
 Tensor scatter_add(const Tensor& x, std::int64_t axis, const Tensor& index, const Tensor& source) {
-  const OpScope scope("scatter_add");
-  check_defined("scatter_add", "input", x);
+  static constexpr OpDescriptor op = {"scatter_add", Batch::Unknown, Window::AlongAxes};
+  const OpScope scope(op);
+  check_defined(op, "input", x);
   (is_floating_point(x.dtype()) ? check_precision : check_dtype)("scatter_add", "the source, like the input,", source,
                                                                  x.dtype());
-  axis = checked_axis("scatter_add", axis, x.dim());
-  const Tensor places = checked_index("scatter_add", x, axis, index);
-  covered_by("scatter_add", "the input", x.detach(), places, axis);
-  const Tensor added = covered_by("scatter_add", "the source", source, places, /*spared=*/-1);
+  axis = checked_axis(op, axis, x.dim());
+  const Tensor places = checked_index(op, x, axis, index);
+  covered_by(op, "the input", x.detach(), places, axis);
+  const Tensor added = covered_by(op, "the source", source, places, /*spared=*/-1);
 
   const DType dtype = working_dtype(x.dtype());
   const Tensor sums = x.detach().to(dtype).clone();
   kernels::scatter_add(sums, axis, places, added.detach().to(dtype));
   RecordOptions kept = saving(places, axis);
   kept.settings.push_back({"index", places, false});
-  return record("scatter_add", {x, added}, sums.to(x.dtype()), kept, [axis](Backward& back) {
+  return record(op, {x, added}, sums.to(summed_dtype(x.dtype())), kept, [axis](Backward& back) {
     back.give(0, back.dy());
     if (back.needs(1)) back.give(1, gather(back.dy(), axis, back.saved(0)));
   });
 }
 
 ValuesAndIndices topk(const Tensor& x, std::int64_t k, std::int64_t axis, bool largest) {
-  check_defined("topk", "input", x);
+  static constexpr OpDescriptor op = {"topk"};
+  check_defined(op, "input", x);
   axis = checked_axis("topk", axis, x.dim());
   if (k < 0 || k > x.size(axis) || x.size(axis) > INT32_MAX) {
     fail("topk: k must be from 0 to the size of axis {} of {}, which an int32 must hold, but is {}", axis,
          to_string(x.shape()), k);
   }
-  const Tensor indices = record("topk", {x}, kernels::top_indices(x.detach().to(DType::Float64), axis, k, largest),
+  const Tensor indices = record(op, {x}, kernels::top_indices(x.detach().to(DType::Float64), axis, k, largest),
                                 {.settings = {{"k", k}, {"axis", axis}, {"largest", largest}}}, nullptr);
   return {pick(x, axis, indices), indices};
 }

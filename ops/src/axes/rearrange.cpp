@@ -1,16 +1,18 @@
 #include <numeric>
 #include <voxgrad/rearrange.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "arguments/axes.hpp"
+#include "kernels/copy.hpp"
 #include "kernels/join.hpp"
 #include "layout.hpp"
+#include "observer.hpp"
+#include "op_descriptor.hpp"
 
 namespace voxgrad {
 namespace {
 
 // Returns the dtype that they are joined in: floats are promoted, and any others must agree.
-DType check_parts(const char* op, const std::vector<Tensor>& tensors) {
+DType check_parts(std::string_view op, const std::vector<Tensor>& tensors) {
   if (tensors.empty()) fail("{}: expected at least one tensor, but got none", op);
   check_defined(op, "tensor 0", tensors[0]);
   DType dtype = tensors[0].dtype();
@@ -38,9 +40,10 @@ std::vector<Tensor> slices(const Tensor& x, std::int64_t axis, const Shape& size
 
 // Each input's gradient is its own part of dy: a view, so backward copies nothing.
 Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
-  const OpScope scope("cat");
-  const DType dtype = check_parts("cat", tensors);
-  axis = checked_axis("cat", axis, tensors[0].dim());
+  static constexpr OpDescriptor op = {"cat", Batch::AlongAxes, Window::AlongAxes, LinearIn::All};
+  const OpScope scope(op);
+  const DType dtype = check_parts(op, tensors);
+  axis = checked_axis(op, axis, tensors[0].dim());
   Shape shape = tensors[0].shape();
   Shape sizes;
   for (const Tensor& part : tensors) {
@@ -56,7 +59,7 @@ Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
   std::vector<Tensor> parts = tensors;
   for (Tensor& part : parts) part = part.detach().to(dtype);
   const Tensor y = kernels::join(parts, axis, shape);
-  return record("cat", tensors, y, {.higher_order = true, .settings = {{"axis", axis}}}, [axis, sizes](Backward& back) {
+  return record(op, tensors, y, {.settings = {{"axis", axis}}}, [axis, sizes](Backward& back) {
     std::int64_t i = 0;
     for (const Tensor& part : slices(back.dy(), axis, sizes)) back.give(i++, part);
   });
@@ -76,13 +79,14 @@ Tensor stack(const std::vector<Tensor>& tensors, std::int64_t axis) {
 
 // dx joins the parts' gradients.
 std::vector<Tensor> split(const Tensor& x, const OneOrMany<std::int64_t>& sizes, std::int64_t axis) {
-  check_defined("split", "input", x);
+  static constexpr OpDescriptor op = {"split", Batch::AlongAxes, Window::AlongAxes};
+  check_defined(op, "input", x);
   axis = checked_axis("split", axis, x.dim());
   const std::int64_t length = x.size(axis);
   Shape each = sizes.values();
   if (each.size() == 1 && each[0] > 0) {
     const std::int64_t size = each[0];
-    each.assign(length / size, size);
+    each.assign(deciding_size("split or chunk", x, axis) / size, size);
     if (length % size != 0 || length == 0) each.push_back(length % size);
   }
   const bool in_range = std::ranges::all_of(each, [&](std::int64_t size) { return size >= 0 && size <= length; });
@@ -93,7 +97,7 @@ std::vector<Tensor> split(const Tensor& x, const OneOrMany<std::int64_t>& sizes,
   // Slices of a parameter stay linked to it, for a tape that begins later.
   if (!is_grad_enabled()) return slices(x, axis, each);
 
-  return record_many("split", {x}, slices(x.detach(), axis, each), {.higher_order = true, .settings = {{"axis", axis}}},
+  return record_many(op, {x}, slices(x.detach(), axis, each), {.settings = {{"axis", axis}}},
                      [axis, count = each.size()](Backward& back) {
                        std::vector<Tensor> parts(count);
                        for (std::size_t i = 0; i < count; ++i) parts[i] = back.dy(static_cast<std::int64_t>(i));
@@ -122,17 +126,18 @@ Tensor flatten(const Tensor& x, std::int64_t start_axis, std::int64_t end_axis) 
 
 // y copies a view that starts at the far end of each axis and steps backwards.  dx flips dy back.
 Tensor flip(const Tensor& x, const Axes& axes) {
-  const OpScope scope("flip");
-  check_defined("flip", "input", x);
+  static constexpr OpDescriptor op = {"flip", Batch::AlongAxes, Window::AlongAxes};
+  check_defined(op, "input", x);
   Shape strides = x.strides();
   std::int64_t offset = 0;
-  const Shape checked = checked_axes("flip", axes, x.dim());
+  const Shape checked = checked_axes(op, axes, x.dim());
   for (const std::int64_t axis : checked) {
     offset += (x.size(axis) - 1) * strides[axis];
     strides[axis] = -strides[axis];
   }
-  const Tensor y = empty_like(x).copy_(as_strided(x, x.shape(), strides, offset));
-  return record("flip", {x}, y, {.higher_order = true, .settings = {{"axes", checked}}},
+  const Tensor y = empty_like(x);
+  kernels::copy(y, as_strided(x, x.shape(), strides, offset));
+  return record(op, {x}, y, {.settings = {{"axes", checked}}},
                 [axes](Backward& back) { back.give(0, flip(back.dy(), axes)); });
 }
 
@@ -146,7 +151,7 @@ Tensor roll(const Tensor& x, const OneOrMany<std::int64_t>& shifts, const Axes& 
   Tensor y = x;
   for (std::size_t i = 0; i < axes.values().size(); ++i) {
     const std::int64_t axis = checked_axis("roll", axes.values()[i], x.dim());
-    const std::int64_t size = std::max<std::int64_t>(x.size(axis), 1);
+    const std::int64_t size = std::max<std::int64_t>(deciding_size("roll", x, axis), 1);
     const std::int64_t new_first = (size - shifts.values()[i] % size) % size;
     const std::vector<Tensor> parts = split(y, {new_first, y.size(axis) - new_first}, axis);
     y = cat({parts[1], parts[0]}, axis);
@@ -175,21 +180,21 @@ Tensor repeat(const Tensor& x, const Shape& repeats) {
 // dsource is the slice of dy, and dx is the rest of it.
 Tensor slice_scatter(const Tensor& x, const Tensor& source, std::int64_t axis, std::int64_t start,
                      std::optional<std::int64_t> end, std::int64_t step) {
-  const OpScope scope("slice_scatter");
-  check_defined("slice_scatter", "input", x);
-  axis = checked_axis("slice_scatter", axis, x.dim());
+  static constexpr OpDescriptor op = {"slice_scatter", Batch::AlongAxes, Window::AlongAxes};
+  const OpScope scope(op);
+  check_defined(op, "input", x);
+  axis = checked_axis(op, axis, x.dim());
   if (step < 1) fail("slice_scatter: expected a step of 1 or more, but got {}", step);
   const std::int64_t stop = end.value_or(x.size(axis));
   const Tensor y = x.detach().clone();
-  Tensor place = y.slice(axis, start, stop, step);
-  check_shape("slice_scatter", "the source, like the slice,", source, place.shape());
+  const Tensor place = y.slice(axis, start, stop, step);
+  check_shape(op, "the source, like the slice,", source, place.shape());
   if (source.dtype() != x.dtype()) return slice_scatter(x, source.to(x.dtype()), axis, start, end, step);
-  place.copy_(source);
+  kernels::copy(place, source);
   const RecordOptions kept = {
-      .higher_order = true,
       .settings = {
           {"axis", axis}, {"start", start, false}, {"end", end.value_or(INT64_MAX), false}, {"step", step, false}}};
-  return record("slice_scatter", {x, source}, y, kept, [=](Backward& back) {
+  return record(op, {x, source}, y, kept, [=](Backward& back) {
     const Tensor part = back.dy().slice(axis, start, stop, step);
     back.give(1, part);
     if (back.needs(0)) back.give(0, slice_scatter(back.dy(), zeros_like(part), axis, start, stop, step));

@@ -2,12 +2,12 @@
 #include <voxgrad/arithmetic.hpp>
 #include <voxgrad/compare.hpp>
 #include <voxgrad/reduce.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "arguments/axes.hpp"
 #include "kernels/map.hpp"
 #include "kernels/reduce.hpp"
 #include "layout.hpp"
+#include "op_descriptor.hpp"
 
 namespace voxgrad {
 namespace {
@@ -16,9 +16,16 @@ using kernels::Fold;
 using kernels::Formula;
 using kernels::map;
 
+constexpr OpDescriptor amax_op = {"amax", Batch::AlongAxes, Window::AlongAxes};
+constexpr OpDescriptor amin_op = {"amin", Batch::AlongAxes, Window::AlongAxes};
+constexpr OpDescriptor max_op = {"max", Batch::AlongAxes, Window::AlongAxes};
+constexpr OpDescriptor min_op = {"min", Batch::AlongAxes, Window::AlongAxes};
+constexpr OpDescriptor argmax_op = {"argmax", Batch::AlongAxes, Window::AlongAxes};
+constexpr OpDescriptor argmin_op = {"argmin", Batch::AlongAxes, Window::AlongAxes};
+
 // The shapes of a reduction.
 struct Reduced {
-  Reduced(const char* op, const Tensor& x, const Axes& axes, bool keepdim) {
+  Reduced(std::string_view op, const Tensor& x, const Axes& axes, bool keepdim) {
     check_defined(op, "input", x);
     input = x.shape();
     const Shape gone = axes.values().empty() ? logical_order(x.dim()) : checked_axes(op, axes, x.dim());
@@ -38,7 +45,7 @@ struct Reduced {
   double count = 1;  // elements behind each result
 };
 
-Reduced nonempty(const char* op, const Tensor& x, const Axes& axes, bool keepdim) {
+Reduced nonempty(std::string_view op, const Tensor& x, const Axes& axes, bool keepdim) {
   Reduced shapes(op, x, axes, keepdim);
   if (shapes.count == 0) fail("{}: expected elements to choose from, but input {} has none", op, to_string(x.shape()));
   return shapes;
@@ -49,23 +56,24 @@ Tensor mean_keeping_axes(const Tensor& x, const Reduced& shapes) {
 }
 
 // dy is shared among the elements that equal y.
-Tensor extreme(const char* op, Fold fold, const Tensor& x, const Axes& axes, bool keepdim) {
+Tensor extreme(const OpDescriptor& op, Fold fold, const Tensor& x, const Axes& axes, bool keepdim) {
   const OpScope scope(op);
   const Reduced shapes = nonempty(op, x, axes, keepdim);
   const Tensor y = kernels::reduce(fold, x, shapes.kept).to(x.dtype());
-  return record(op, {x}, y.reshape(shapes.output), {.saved = {x, y}, .higher_order = true, .settings = shapes.settings},
-                [shapes](Backward& back) {
-                  const Tensor chosen = (back.saved(0) == back.saved(1)).to(back.dy().dtype());
-                  back.give(
-                      0, chosen * (back.dy().reshape(shapes.kept) / kernels::reduce(Fold::Sum, chosen, shapes.kept)));
-                });
+  return record(
+      op, {x}, y.reshape(shapes.output), {.saved = {x, y}, .settings = shapes.settings}, [shapes](Backward& back) {
+        const Tensor chosen = (back.saved(0) == back.saved(1)).to(back.dy().dtype());
+        back.give(0, chosen * (back.dy().reshape(shapes.kept) / kernels::reduce(Fold::Sum, chosen, shapes.kept)));
+      });
 }
 
-Tensor place_of_extreme(const char* op, Fold fold, const Tensor& x, std::optional<std::int64_t> axis, bool keepdim) {
+Tensor place_of_extreme(const OpDescriptor& op, Fold fold, const Tensor& x, std::optional<std::int64_t> axis,
+                        bool keepdim) {
   const OpScope scope(op);
   const Reduced shapes = nonempty(op, x, axis ? Axes(*axis) : Axes(), keepdim);
   if (shapes.count > std::numeric_limits<std::int32_t>::max()) {
-    fail("{}: an int32 index reaches 2^31 - 1 elements, but input {} has {}", op, to_string(x.shape()), shapes.count);
+    fail("{}: an int32 index reaches 2^31 - 1 elements, but input {} has {}", op.name, to_string(x.shape()),
+         shapes.count);
   }
   const Tensor places = axis ? kernels::find_extreme(fold, x, checked_axis(op, *axis, x.dim()))
                              : kernels::find_extreme(fold, x.detach().reshape({-1}), 0);
@@ -73,26 +81,27 @@ Tensor place_of_extreme(const char* op, Fold fold, const Tensor& x, std::optiona
 }
 
 // dy goes to the element at each index.
-ValuesAndIndices extreme_along(const char* op, Fold fold, const Tensor& x, std::int64_t axis, bool keepdim) {
+ValuesAndIndices extreme_along(const OpDescriptor& op, Fold fold, const Tensor& x, std::int64_t axis, bool keepdim) {
   const Reduced shapes = nonempty(op, x, axis, keepdim);
   const OpScope scope(op);
   const Tensor y = kernels::reduce(fold, x, shapes.kept).to(x.dtype()).reshape(shapes.output);
-  const Tensor indices = place_of_extreme(fold == Fold::Max ? "argmax" : "argmin", fold, x, axis, keepdim);
+  const Tensor indices = place_of_extreme(fold == Fold::Max ? argmax_op : argmin_op, fold, x, axis, keepdim);
   Shape along_axis(x.dim(), 1);
   along_axis[checked_axis(op, axis, x.dim())] = x.size(axis);
   const auto hook = [kept = shapes.kept, along_axis](Backward& back) {
     const Tensor chosen = arange(count_elements(along_axis)).reshape(along_axis) == back.saved(0).reshape(kept);
     back.give(0, where(chosen, back.dy().reshape(kept), 0));
   };
-  return {record(op, {x}, y, {.saved = {indices}, .higher_order = true, .settings = shapes.settings}, hook), indices};
+  return {record(op, {x}, y, {.saved = {indices}, .settings = shapes.settings}, hook), indices};
 }
 
 }  // namespace
 
 // Each element gets the dy of its sum.
 Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) {
-  const OpScope scope("sum");
-  const Reduced shapes("sum", x, axes, keepdim);
+  static constexpr OpDescriptor op = {"sum", Batch::Sum, Window::AlongAxes, LinearIn::All};
+  const OpScope scope(op);
+  const Reduced shapes(op, x, axes, keepdim);
   Tensor y = kernels::reduce(Fold::Sum, x, shapes.kept).reshape(shapes.output);
   if (!is_floating_point(x.dtype())) {
     const double largest = kernels::reduce(Fold::Max, map(Formula::Abs, {y}), Shape(y.dim(), 1)).item();
@@ -100,35 +109,38 @@ Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) {
       fail("sum: whole numbers sum to int32, which cannot hold {}; convert the input to float64", largest);
     }
   }
-  y = y.to(is_floating_point(x.dtype()) ? x.dtype() : DType::Int32);
-  return record("sum", {x}, y, {.higher_order = true, .settings = shapes.settings},
+  y = y.to(is_floating_point(x.dtype()) ? summed_dtype(x.dtype()) : DType::Int32);
+  return record(op, {x}, y, {.settings = shapes.settings},
                 [shapes](Backward& back) { back.give(0, back.dy().reshape(shapes.kept).expand(shapes.input)); });
 }
 
 // Each element gets dy / count.
 Tensor mean(const Tensor& x, const Axes& axes, bool keepdim) {
-  const OpScope scope("mean");
-  const Reduced shapes("mean", x, axes, keepdim);
-  Tensor y = empty_in_order(shapes.kept, memory_order(x), is_floating_point(x.dtype()) ? x.dtype() : DType::Float32);
+  static constexpr OpDescriptor op = {"mean", Batch::Sum, Window::AlongAxes, LinearIn::All};
+  const OpScope scope(op);
+  const Reduced shapes(op, x, axes, keepdim);
+  Tensor y = empty_in_order(shapes.kept, memory_order(x),
+                            is_floating_point(x.dtype()) ? summed_dtype(x.dtype()) : DType::Float32);
   y.copy_(mean_keeping_axes(x, shapes));
-  return record(
-      "mean", {x}, y.reshape(shapes.output), {.higher_order = true, .settings = shapes.settings},
-      [shapes](Backward& back) { back.give(0, (back.dy() / shapes.count).reshape(shapes.kept).expand(shapes.input)); });
+  return record(op, {x}, y.reshape(shapes.output), {.settings = shapes.settings}, [shapes](Backward& back) {
+    back.give(0, (back.dy() / shapes.count).reshape(shapes.kept).expand(shapes.input));
+  });
 }
 
 // y = sum((x - mean)^2) / divisor.  dx = 2 dy (x - mean) / divisor: what passes through the mean adds up to zero.
 Tensor var(const Tensor& x, const Axes& axes, const VarOptions& options) {
-  const OpScope scope("var");
-  check_floating("var", "input", x);
-  const Reduced shapes("var", x, axes, options.keepdim);
+  static constexpr OpDescriptor op = {"var", Batch::AlongAxes, Window::AlongAxes};
+  const OpScope scope(op);
+  check_floating(op, "input", x);
+  const Reduced shapes(op, x, axes, options.keepdim);
   const double divisor = std::max(shapes.count - options.correction, 0.0);
   const Tensor centre = mean_keeping_axes(x, shapes);
   const Tensor squares =
       kernels::reduce(Fold::Sum, map(Formula::SquaredDifference, centre.dtype(), {x, centre}), shapes.kept);
-  const Tensor y = map(Formula::Divide, x.dtype(), {squares, divisor}).reshape(shapes.output);
-  RecordOptions kept = {.saved = {x, centre}, .higher_order = true, .settings = shapes.settings};
+  const Tensor y = map(Formula::Divide, summed_dtype(x.dtype()), {squares, divisor}).reshape(shapes.output);
+  RecordOptions kept = {.saved = {x, centre}, .settings = shapes.settings};
   kept.settings.push_back({"correction", options.correction, options.correction != 1});
-  return record("var", {x}, y, kept, [divisor, axes](Backward& back) {
+  return record(op, {x}, y, kept, [divisor, axes](Backward& back) {
     const Tensor& input = back.saved(0);
     const Tensor scale = back.dy().to(back.saved(1).dtype()).reshape(back.saved(1).shape()) / divisor;
     if (!back.is_recorded()) return back.give(0, map(Formula::SquaredDifferenceGrad, {input, back.saved(1), scale}));
@@ -136,23 +148,23 @@ Tensor var(const Tensor& x, const Axes& axes, const VarOptions& options) {
   });
 }
 
-Tensor amax(const Tensor& x, const Axes& axes, bool keepdim) { return extreme("amax", Fold::Max, x, axes, keepdim); }
-Tensor amin(const Tensor& x, const Axes& axes, bool keepdim) { return extreme("amin", Fold::Min, x, axes, keepdim); }
-Tensor max(const Tensor& x) { return extreme("max", Fold::Max, x, {}, false); }
-Tensor min(const Tensor& x) { return extreme("min", Fold::Min, x, {}, false); }
+Tensor amax(const Tensor& x, const Axes& axes, bool keepdim) { return extreme(amax_op, Fold::Max, x, axes, keepdim); }
+Tensor amin(const Tensor& x, const Axes& axes, bool keepdim) { return extreme(amin_op, Fold::Min, x, axes, keepdim); }
+Tensor max(const Tensor& x) { return extreme(max_op, Fold::Max, x, {}, false); }
+Tensor min(const Tensor& x) { return extreme(min_op, Fold::Min, x, {}, false); }
 
 ValuesAndIndices max(const Tensor& x, std::int64_t axis, bool keepdim) {
-  return extreme_along("max", Fold::Max, x, axis, keepdim);
+  return extreme_along(max_op, Fold::Max, x, axis, keepdim);
 }
 ValuesAndIndices min(const Tensor& x, std::int64_t axis, bool keepdim) {
-  return extreme_along("min", Fold::Min, x, axis, keepdim);
+  return extreme_along(min_op, Fold::Min, x, axis, keepdim);
 }
 
-Tensor argmax(const Tensor& x, std::optional<std::int64_t> axis, bool keepdim) {
-  return place_of_extreme("argmax", Fold::Max, x, axis, keepdim);
+Tensor argmax(const Tensor& x, OptionalAxis axis, bool keepdim) {
+  return place_of_extreme(argmax_op, Fold::Max, x, axis, keepdim);
 }
-Tensor argmin(const Tensor& x, std::optional<std::int64_t> axis, bool keepdim) {
-  return place_of_extreme("argmin", Fold::Min, x, axis, keepdim);
+Tensor argmin(const Tensor& x, OptionalAxis axis, bool keepdim) {
+  return place_of_extreme(argmin_op, Fold::Min, x, axis, keepdim);
 }
 
 }  // namespace voxgrad

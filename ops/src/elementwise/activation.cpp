@@ -6,13 +6,13 @@
 #include <voxgrad/compare.hpp>
 #include <voxgrad/math.hpp>
 #include <voxgrad/reduce.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
 #include "elementwise/piecewise.hpp"
 #include "hook_ops.hpp"
 #include "kernels/classes.hpp"
 #include "kernels/map.hpp"
+#include "op_descriptor.hpp"
 
 namespace voxgrad {
 
@@ -21,31 +21,30 @@ using kernels::map;
 
 // dx = dy where x is above 0. y is above 0 in the same places, so this saves y, which the next layer keeps anyway.
 Tensor relu(const Tensor& x) {
-  const OpScope scope("relu");
-  check_floating("relu", "input", x);
+  static constexpr OpDescriptor op = {"relu", Batch::Elementwise};
+  check_floating(op, "input", x);
   const Tensor y = map(Formula::LeakyRelu, {x, 0.0});
-  return record("relu", {x}, y, {.saved = {y}, .higher_order = true},
+  return record(op, {x}, y, {.saved = {y}},
                 [](Backward& back) { back.give(0, times_slope(Formula::LeakyReluGrad, back.saved(0), back.dy(), 0)); });
 }
 
 // dx = dy above 0, and slope dy below. Unless the slope is negative, y has the sign of x and is saved in its place.
 Tensor leaky_relu(const Tensor& x, double negative_slope) {
-  const OpScope scope("leaky_relu");
-  check_floating("leaky_relu", "input", x);
+  static constexpr OpDescriptor op = {"leaky_relu", Batch::Elementwise};
+  check_floating(op, "input", x);
   const Tensor y = map(Formula::LeakyRelu, {x, negative_slope});
   const RecordOptions kept = {.saved = {negative_slope >= 0 ? y : x},
-                              .higher_order = true,
                               .settings = {{"negative_slope", negative_slope, negative_slope != 0.01}}};
-  return record("leaky_relu", {x}, y, kept, [negative_slope](Backward& back) {
+  return record(op, {x}, y, kept, [negative_slope](Backward& back) {
     back.give(0, times_slope(Formula::LeakyReluGrad, back.saved(0), back.dy(), negative_slope));
   });
 }
 
 // dx as for leaky_relu;  dweight sums dy x over the elements below 0.
 Tensor prelu(const Tensor& x, const Tensor& weight) {
-  const OpScope scope("prelu");
-  check_floating("prelu", "input", x);
-  check_precision("prelu", "weight", weight, x.dtype());
+  static constexpr OpDescriptor op = {"prelu", Batch::Layer};
+  check_floating(op, "input", x);
+  check_precision(op, "weight", weight, x.dtype());
   const std::int64_t channels = x.dim() >= 2 ? x.size(1) : 1;
   if (weight.dim() > 1 || (weight.numel() != 1 && weight.numel() != channels)) {
     fail("prelu: input {} needs one slope, or one for each channel: ({}), but weight is {}", to_string(x.shape()),
@@ -54,28 +53,27 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
   Shape along_channels(x.dim(), 1);
   if (x.dim() >= 2) along_channels[1] = weight.numel();
   const Tensor y = map(Formula::LeakyRelu, {x, weight.detach().reshape(along_channels)});
-  return record(
-      "prelu", {x, weight}, y, {.saved = {x, weight}, .higher_order = true}, [along_channels](Backward& back) {
-        const Tensor& input = back.saved(0);
-        const Tensor& dy = back.dy();
-        const Tensor slopes = back.saved(1).reshape(along_channels);
-        const bool fused = !back.is_recorded();
-        if (back.needs(0)) {
-          back.give(0, fused ? map(Formula::LeakyReluGrad, {input, dy, slopes}) : where(input > 0, dy, dy * slopes));
-        }
-        if (back.needs(1)) {
-          const Tensor each = fused ? map(Formula::SlopeGrad, {input, dy}) : where(input > 0, 0, dy * input);
-          back.give(1, sum_to(each, along_channels).reshape(back.saved(1).shape()));
-        }
-      });
+  return record(op, {x, weight}, y, {.saved = {x, weight}}, [along_channels](Backward& back) {
+    const Tensor& input = back.saved(0);
+    const Tensor& dy = back.dy();
+    const Tensor slopes = back.saved(1).reshape(along_channels);
+    const bool fused = !back.is_recorded();
+    if (back.needs(0)) {
+      back.give(0, fused ? map(Formula::LeakyReluGrad, {input, dy, slopes}) : where(input > 0, dy, dy * slopes));
+    }
+    if (back.needs(1)) {
+      const Tensor each = fused ? map(Formula::SlopeGrad, {input, dy}) : where(input > 0, 0, dy * input);
+      back.give(1, sum_to(each, along_channels).reshape(back.saved(1).shape()));
+    }
+  });
 }
 
 // dx = dy above 0, and dy alpha e^x below.
 Tensor elu(const Tensor& x, double alpha) {
-  const OpScope scope("elu");
-  check_floating("elu", "input", x);
-  const RecordOptions kept = {.saved = {x}, .higher_order = true, .settings = {{"alpha", alpha, alpha != 1}}};
-  return record("elu", {x}, map(Formula::Elu, {x, alpha}), kept, [alpha](Backward& back) {
+  static constexpr OpDescriptor op = {"elu", Batch::Elementwise};
+  check_floating(op, "input", x);
+  const RecordOptions kept = {.saved = {x}, .settings = {{"alpha", alpha, alpha != 1}}};
+  return record(op, {x}, map(Formula::Elu, {x, alpha}), kept, [alpha](Backward& back) {
     const Tensor& input = back.saved(0);
     if (!back.is_recorded()) return back.give(0, map(Formula::EluGrad, {input, back.dy(), alpha}));
     back.give(0, back.dy() * where(input > 0, 1, alpha * exp(clamp(input, {}, 0))));
@@ -84,8 +82,8 @@ Tensor elu(const Tensor& x, double alpha) {
 
 // GELU's slope is cdf(x) + x pdf(x), of the standard normal, and the slope of that is (2 - x^2) pdf(x).
 static Tensor gelu_slope(const Tensor& x) {
-  const RecordOptions kept = {.saved = {x}, .higher_order = true};
-  return record("gelu_slope", {x}, map(Formula::GeluGrad, {x, 1.0}), kept, [](Backward& back) {
+  static constexpr OpDescriptor op = {"gelu_slope", Batch::Elementwise};
+  return record(op, {x}, map(Formula::GeluGrad, {x, 1.0}), {.saved = {x}}, [](Backward& back) {
     const Tensor square = back.saved(0) * back.saved(0);
     const Tensor density = exp(-0.5 * square) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
     back.give(0, back.dy() * (2 - square) * density);
@@ -94,9 +92,9 @@ static Tensor gelu_slope(const Tensor& x) {
 
 // dx = dy gelu_slope(x)
 Tensor gelu(const Tensor& x) {
-  const OpScope scope("gelu");
-  check_floating("gelu", "input", x);
-  return record("gelu", {x}, map(Formula::Gelu, {x}), {.saved = {x}, .higher_order = true}, [](Backward& back) {
+  static constexpr OpDescriptor op = {"gelu", Batch::Elementwise};
+  check_floating(op, "input", x);
+  return record(op, {x}, map(Formula::Gelu, {x}), {.saved = {x}}, [](Backward& back) {
     const Tensor& input = back.saved(0);
     back.give(0, back.is_recorded() ? back.dy() * gelu_slope(input) : map(Formula::GeluGrad, {input, back.dy()}));
   });
@@ -104,9 +102,9 @@ Tensor gelu(const Tensor& x) {
 
 // dx = dy s (1 + x (1 - s)), where s = sigmoid(x).
 Tensor silu(const Tensor& x) {
-  const OpScope scope("silu");
-  check_floating("silu", "input", x);
-  return record("silu", {x}, map(Formula::Silu, {x}), {.saved = {x}, .higher_order = true}, [](Backward& back) {
+  static constexpr OpDescriptor op = {"silu", Batch::Elementwise};
+  check_floating(op, "input", x);
+  return record(op, {x}, map(Formula::Silu, {x}), {.saved = {x}}, [](Backward& back) {
     const Tensor& input = back.saved(0);
     if (!back.is_recorded()) return back.give(0, map(Formula::SiluGrad, {input, back.dy()}));
     const Tensor s = sigmoid(input);
@@ -116,10 +114,10 @@ Tensor silu(const Tensor& x) {
 
 // dx = dy y (1 - y)
 Tensor sigmoid(const Tensor& x) {
-  const OpScope scope("sigmoid");
-  check_floating("sigmoid", "input", x);
+  static constexpr OpDescriptor op = {"sigmoid", Batch::Elementwise};
+  check_floating(op, "input", x);
   const Tensor y = map(Formula::Sigmoid, {x});
-  return record("sigmoid", {x}, y, {.saved = {y}, .higher_order = true}, [](Backward& back) {
+  return record(op, {x}, y, {.saved = {y}}, [](Backward& back) {
     const Tensor& s = back.saved(0);
     back.give(0, back.is_recorded() ? back.dy() * s * (1 - s) : map(Formula::SigmoidGrad, {s, back.dy()}));
   });
@@ -127,10 +125,10 @@ Tensor sigmoid(const Tensor& x) {
 
 // dx = dy (1 - y^2)
 Tensor tanh(const Tensor& x) {
-  const OpScope scope("tanh");
-  check_floating("tanh", "input", x);
+  static constexpr OpDescriptor op = {"tanh", Batch::Elementwise};
+  check_floating(op, "input", x);
   const Tensor y = map(Formula::Tanh, {x});
-  return record("tanh", {x}, y, {.saved = {y}, .higher_order = true}, [](Backward& back) {
+  return record(op, {x}, y, {.saved = {y}}, [](Backward& back) {
     const Tensor& t = back.saved(0);
     back.give(0, back.is_recorded() ? back.dy() * (1 - t * t) : map(Formula::TanhGrad, {t, back.dy()}));
   });
@@ -138,28 +136,26 @@ Tensor tanh(const Tensor& x) {
 
 // y = log(1 + e^(beta x)) / beta.  dx = dy sigmoid(beta x)
 Tensor softplus(const Tensor& x, double beta, double threshold) {
-  const OpScope scope("softplus");
-  check_floating("softplus", "input", x);
+  static constexpr OpDescriptor op = {"softplus", Batch::Elementwise};
+  check_floating(op, "input", x);
   if (beta == 0) fail("softplus: beta must not be 0");
   const Tensor y = map(Formula::Softplus, {x, beta, threshold});
   const OpSettings settings = {{"beta", beta, beta != 1}, {"threshold", threshold, threshold != 20}};
-  return record("softplus", {x}, y, {.saved = {x}, .higher_order = true, .settings = settings},
-                [beta, threshold](Backward& back) {
-                  const Tensor& input = back.saved(0);
-                  if (!back.is_recorded())
-                    return back.give(0, map(Formula::SoftplusGrad, {input, back.dy(), beta, threshold}));
-                  const Tensor z = input * beta;
-                  back.give(0, where(z > threshold, back.dy(), back.dy() * sigmoid(z)));
-                });
+  return record(op, {x}, y, {.saved = {x}, .settings = settings}, [beta, threshold](Backward& back) {
+    const Tensor& input = back.saved(0);
+    if (!back.is_recorded()) return back.give(0, map(Formula::SoftplusGrad, {input, back.dy(), beta, threshold}));
+    const Tensor z = input * beta;
+    back.give(0, where(z > threshold, back.dy(), back.dy() * sigmoid(z)));
+  });
 }
 
 // softmax: dx = y (dy - sum(y dy)).  log_softmax: dx = dy - e^y sum(dy).  The sums run along the axis.
-static Tensor softmax_or_its_log(const char* op, const Tensor& x, std::int64_t axis, bool take_log) {
+static Tensor softmax_or_its_log(const OpDescriptor& op, const Tensor& x, std::int64_t axis, bool take_log) {
   const OpScope scope(op);
   check_floating(op, "input", x);
   axis = checked_axis(op, axis, x.dim());
   const Tensor y = kernels::softmax(x, axis, take_log).to(x.dtype());
-  const RecordOptions kept = {.saved = {y}, .higher_order = true, .settings = {{"axis", axis}}};
+  const RecordOptions kept = {.saved = {y}, .settings = {{"axis", axis}}};
   return record(op, {x}, y, kept, [axis, take_log](Backward& back) {
     const Tensor& p = back.saved(0);
     const Tensor& dy = back.dy();
@@ -168,7 +164,14 @@ static Tensor softmax_or_its_log(const char* op, const Tensor& x, std::int64_t a
   });
 }
 
-Tensor softmax(const Tensor& x, std::int64_t axis) { return softmax_or_its_log("softmax", x, axis, false); }
-Tensor log_softmax(const Tensor& x, std::int64_t axis) { return softmax_or_its_log("log_softmax", x, axis, true); }
+Tensor softmax(const Tensor& x, std::int64_t axis) {
+  static constexpr OpDescriptor op = {"softmax", Batch::AlongAxes, Window::AlongAxes};
+  return softmax_or_its_log(op, x, axis, /*take_log=*/false);
+}
+
+Tensor log_softmax(const Tensor& x, std::int64_t axis) {
+  static constexpr OpDescriptor op = {"log_softmax", Batch::AlongAxes, Window::AlongAxes};
+  return softmax_or_its_log(op, x, axis, /*take_log=*/true);
+}
 
 }  // namespace voxgrad

@@ -1,20 +1,34 @@
 #include <algorithm>
 #include <voxgrad/compare.hpp>
 #include <voxgrad/reduce.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "arguments/labels.hpp"
 #include "arguments/operands.hpp"
 #include "checks.hpp"
 #include "hook_ops.hpp"
 #include "kernels/map.hpp"
+#include "op_descriptor.hpp"
 
 namespace voxgrad {
 namespace {
 
 using kernels::Formula;
 
-Tensor compare(const char* op, Formula formula, const Operands& in, bool swapped = false) {
+// A mask has no gradient, so these are never on a tape. Only an export meets them.
+constexpr OpDescriptor eq_op = {"eq"};
+constexpr OpDescriptor ne_op = {"ne"};
+constexpr OpDescriptor lt_op = {"lt"};
+constexpr OpDescriptor le_op = {"le"};
+constexpr OpDescriptor gt_op = {"gt"};
+constexpr OpDescriptor ge_op = {"ge"};
+constexpr OpDescriptor isnan_op = {"isnan"};
+constexpr OpDescriptor and_op = {"and"};
+constexpr OpDescriptor or_op = {"or"};
+constexpr OpDescriptor not_op = {"not"};
+
+Tensor compare(const OpDescriptor& op, Formula formula, const TensorOrScalar& a, const TensorOrScalar& b,
+               bool swapped = false) {
+  const Operands in(op, a, b);
   // A number is rounded as the tensor's elements were, so that a float16 made from 0.1 equals 0.1.
   const auto rounded = [&](const Tensor& x) { return is_half(in.dtype) && x.dim() == 0 ? x.detach().to(in.dtype) : x; };
   const Tensor mask =
@@ -23,7 +37,7 @@ Tensor compare(const char* op, Formula formula, const Operands& in, bool swapped
 }
 
 // As numbers, "and" is the minimum of two masks, and "or" is the maximum.
-Tensor combine(const char* op, Formula formula, const Tensor& a, const Tensor& b) {
+Tensor combine(const OpDescriptor& op, Formula formula, const Tensor& a, const Tensor& b) {
   check_dtype(op, "the first mask", a, DType::Bool);
   check_dtype(op, "the second mask", b, DType::Bool);
   const Operands in(op, a, b);
@@ -32,46 +46,39 @@ Tensor combine(const char* op, Formula formula, const Tensor& a, const Tensor& b
 
 }  // namespace
 
-Tensor operator==(const TensorOrScalar& a, const TensorOrScalar& b) {
-  return compare("eq", Formula::Equal, {"eq", a, b});
-}
-Tensor operator!=(const TensorOrScalar& a, const TensorOrScalar& b) {
-  return compare("ne", Formula::NotEqual, {"ne", a, b});
-}
-Tensor operator<(const TensorOrScalar& a, const TensorOrScalar& b) {
-  return compare("lt", Formula::Less, {"lt", a, b});
-}
-Tensor operator<=(const TensorOrScalar& a, const TensorOrScalar& b) {
-  return compare("le", Formula::LessEqual, {"le", a, b});
-}
+Tensor operator==(const TensorOrScalar& a, const TensorOrScalar& b) { return compare(eq_op, Formula::Equal, a, b); }
+Tensor operator!=(const TensorOrScalar& a, const TensorOrScalar& b) { return compare(ne_op, Formula::NotEqual, a, b); }
+Tensor operator<(const TensorOrScalar& a, const TensorOrScalar& b) { return compare(lt_op, Formula::Less, a, b); }
+Tensor operator<=(const TensorOrScalar& a, const TensorOrScalar& b) { return compare(le_op, Formula::LessEqual, a, b); }
 Tensor operator>(const TensorOrScalar& a, const TensorOrScalar& b) {
-  return compare("gt", Formula::Less, {"gt", a, b}, /*swapped=*/true);
+  return compare(gt_op, Formula::Less, a, b, /*swapped=*/true);
 }
 Tensor operator>=(const TensorOrScalar& a, const TensorOrScalar& b) {
-  return compare("ge", Formula::LessEqual, {"ge", a, b}, /*swapped=*/true);
+  return compare(ge_op, Formula::LessEqual, a, b, /*swapped=*/true);
 }
 
-Tensor isnan(const Tensor& x) { return compare("isnan", Formula::NotEqual, {"isnan", x, x}); }
+Tensor isnan(const Tensor& x) { return compare(isnan_op, Formula::NotEqual, x, x); }
 
-Tensor operator&(const Tensor& a, const Tensor& b) { return combine("and", Formula::Minimum, a, b); }
-Tensor operator|(const Tensor& a, const Tensor& b) { return combine("or", Formula::Maximum, a, b); }
+Tensor operator&(const Tensor& a, const Tensor& b) { return combine(and_op, Formula::Minimum, a, b); }
+Tensor operator|(const Tensor& a, const Tensor& b) { return combine(or_op, Formula::Maximum, a, b); }
 
 Tensor operator~(const Tensor& mask) {
   check_dtype("not", "the mask", mask, DType::Bool);
-  return compare("not", Formula::Equal, {"not", mask, 0.0});
+  return compare(not_op, Formula::Equal, mask, 0.0);
 }
 
 // dy goes to whichever was chosen.
 Tensor where(const Tensor& mask, const TensorOrScalar& a, const TensorOrScalar& b) {
-  check_dtype("where", "the mask", mask, DType::Bool);
-  const Operands in("where", a, b);
+  static constexpr OpDescriptor op = {"where", Batch::Elementwise};
+  check_dtype(op, "the mask", mask, DType::Bool);
+  const Operands in(op, a, b);
   broadcast_shapes("where", mask.shape(), broadcast_shapes("where", in.a.shape(), in.b.shape()));
   const Tensor y = kernels::map(Formula::Where, in.working_dtype(), {mask, in.a, in.b}).to(in.dtype);
   const auto hook = [a_shape = in.a.shape(), b_shape = in.b.shape()](Backward& back) {
     if (back.needs(1)) back.give(1, sum_to(where(back.saved(0), back.dy(), 0), a_shape));
     if (back.needs(2)) back.give(2, sum_to(where(back.saved(0), 0, back.dy()), b_shape));
   };
-  return record("where", {mask, in.a, in.b}, y, {.saved = {mask}, .higher_order = true}, hook);
+  return record(op, {mask, in.a, in.b}, y, {.saved = {mask}}, hook);
 }
 
 Tensor one_hot(const Tensor& labels, std::int64_t num_classes) {

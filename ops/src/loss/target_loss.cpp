@@ -4,13 +4,13 @@
 #include <voxgrad/compare.hpp>
 #include <voxgrad/loss.hpp>
 #include <voxgrad/reduce.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "arguments/operands.hpp"
 #include "checks.hpp"
 #include "elementwise/piecewise.hpp"
 #include "hook_ops.hpp"
 #include "kernels/map.hpp"
+#include "op_descriptor.hpp"
 
 namespace voxgrad {
 namespace {
@@ -19,13 +19,13 @@ using kernels::Formula;
 using kernels::map;
 
 // Shapes that only broadcast are refused: (N, 1) against (N) would compare every sample with every target.
-void check_target(const char* op, const Tensor& x, const Tensor& target) {
+void check_target(std::string_view op, const Tensor& x, const Tensor& target) {
   check_floating(op, "input", x);
   check_shape(op, "target, like the input,", target, x.shape());
   if (is_floating_point(target.dtype())) check_precision(op, "target", target, x.dtype());
 }
 
-void check_factor(const char* op, const char* role, const Tensor& factor, const Tensor& x) {
+void check_factor(std::string_view op, const char* role, const Tensor& factor, const Tensor& x) {
   if (!factor.defined()) return;
   check_precision(op, role, factor, x.dtype());
   if (broadcast_shapes(op, factor.shape(), x.shape()) != x.shape()) {
@@ -42,8 +42,8 @@ Tensor reduced(const Tensor& terms, Reduction reduction) {
 
 // For each term, dx = 2 dy (x - target), and dtarget = -dx.
 Tensor mse_loss(const Tensor& x, const Tensor& target, const LossOptions& options) {
-  const OpScope scope("mse_loss");
-  check_target("mse_loss", x, target);
+  static constexpr OpDescriptor op = {"mse_loss", Batch::Elementwise};
+  check_target(op, x, target);
   const Tensor terms = map(Formula::SquaredDifference, working_dtype(x.dtype()), {x, target});
   const auto hook = [](Backward& back) {
     const Tensor dx = back.is_recorded()
@@ -52,22 +52,21 @@ Tensor mse_loss(const Tensor& x, const Tensor& target, const LossOptions& option
     back.give(0, dx);
     if (back.needs(1)) back.give(1, -dx);
   };
-  return reduced(record("mse_loss", {x, target}, terms, {.saved = {x, target}, .higher_order = true}, hook),
-                 options.reduction);
+  return reduced(record(op, {x, target}, terms, {.saved = {x, target}}, hook), options.reduction);
 }
 
 // For each term, dx = dy sign(x - target), and dtarget = -dx.
 Tensor l1_loss(const Tensor& x, const Tensor& target, const LossOptions& options) {
-  const OpScope scope("l1_loss");
-  check_target("l1_loss", x, target);
+  static constexpr OpDescriptor op = {"l1_loss", Batch::Elementwise};
+  const OpScope scope(op);
+  check_target(op, x, target);
   const Tensor difference = map(Formula::Subtract, working_dtype(x.dtype()), {x, target});
   const auto hook = [](Backward& back) {
     const Tensor dx = times_slope(Formula::AbsGrad, back.saved(0), back.dy());
     back.give(0, dx);
     if (back.needs(1)) back.give(1, -dx);
   };
-  const Tensor terms = record("l1_loss", {x, target}, map(Formula::Abs, {difference}),
-                              {.saved = {difference}, .higher_order = true}, hook);
+  const Tensor terms = record(op, {x, target}, map(Formula::Abs, {difference}), {.saved = {difference}}, hook);
   return reduced(terms, options.reduction);
 }
 
@@ -76,8 +75,7 @@ Tensor l1_loss(const Tensor& x, const Tensor& target, const LossOptions& options
 // even if its logarithm is infinite.
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const BinaryCrossEntropyOptions& options) {
-  constexpr const char* op = "binary_cross_entropy_with_logits";
-  const OpScope scope(op);
+  static constexpr OpDescriptor op = {"binary_cross_entropy_with_logits", Batch::Elementwise};
   check_target(op, logits, target);
   check_factor(op, "weight", options.weight, logits);
   check_factor(op, "pos_weight", options.pos_weight, logits);
@@ -97,7 +95,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targ
   const std::vector<Tensor> inputs = {logits, target, pos_weight};
   const Tensor terms =
       record(op, inputs, map(Formula::BinaryEntropy, working_dtype(logits.dtype()), {logits, target, pos_weight}),
-             {.saved = inputs, .higher_order = true}, hook);
+             {.saved = inputs}, hook);
   return reduced(options.weight.defined() ? terms * options.weight : terms, options.reduction);
 }
 

@@ -1,9 +1,8 @@
 #include "spatial/blend.hpp"
 
-#include <voxgrad/tape.hpp>
-
 #include "checks.hpp"
 #include "kernels/axis_split.hpp"
+#include "op_descriptor.hpp"
 
 namespace voxgrad {
 namespace {
@@ -22,7 +21,7 @@ Tensor as_volume(const Tensor& x, std::int64_t count) {
 }  // namespace
 
 // y = M x for a sparse matrix M, so dx = M^T dy.
-Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWindows>& last_axes,
+Tensor blend(const OpDescriptor& op, const Tensor& x, const std::vector<kernels::AxisWindows>& last_axes,
              const OpSettings& settings, Shape order) {
   const OpScope scope(op);
   const std::int64_t count = std::ssize(last_axes);
@@ -35,9 +34,10 @@ Tensor blend(const char* op, const Tensor& x, const std::vector<kernels::AxisWin
   const Tensor volume = as_volume(x, count).to(working_dtype(x.dtype()));
   if (order.empty()) order = kernels::volume_order(volume);
   const Tensor y = kernels::blend_windows(volume, windows, order).to(x.dtype()).reshape(shape);
-  return record(op, {x}, y, {.higher_order = true, .settings = settings}, [op, windows, count, order](Backward& back) {
+  return record(op, {x}, y, {.settings = settings}, [windows, count, order](Backward& back) {
+    static constexpr OpDescriptor transpose_op = {"blend_grad"};
     const kernels::Windows back_windows = transposed(windows);
-    back.give(0, blend(op, back.dy(), {back_windows.end() - count, back_windows.end()}, {}, order));
+    back.give(0, blend(transpose_op, back.dy(), {back_windows.end() - count, back_windows.end()}, {}, order));
   });
 }
 

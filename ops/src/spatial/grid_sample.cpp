@@ -7,11 +7,11 @@
 #include <voxgrad/indexing.hpp>
 #include <voxgrad/math.hpp>
 #include <voxgrad/rearrange.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
 #include "hook_ops.hpp"
 #include "layout.hpp"
+#include "op_descriptor.hpp"
 
 namespace voxgrad {
 namespace {
@@ -61,18 +61,19 @@ Tensor plain_grid_sample(const Sampling& sampling, const Tensor& x, const Tensor
 Tensor planes_of(const Tensor& grid) { return grid.detach().permute({0, 4, 1, 2, 3}).contiguous(); }
 
 // dx spreads each dy over its cell by the same weights;  dgrid is dy times the slope of x there.
-Tensor sample_volume(const Sampling& sampling, const Tensor& x, const Tensor& grid) {
-  const OpScope scope("grid_sample");
+Tensor sample_volume(const Sampling& sampling, const Tensor& x, const Tensor& grid, bool is_image) {
+  static constexpr OpDescriptor op = {"grid_sample", Batch::FirstAxis, Window::Everything};
+  const OpScope scope(op);
   const Tensor y = kernels::grid_sample(sampling, x.detach().contiguous(), planes_of(grid));
   const char* outside = sampling.outside == Sampling::Zeros    ? "zeros"
                         : sampling.outside == Sampling::Border ? "border"
                                                                : "reflection";
   const RecordOptions kept = {.saved = {x, grid},
-                              .higher_order = true,
                               .settings = {{"mode", sampling.nearest ? "nearest" : "linear", sampling.nearest},
                                            {"padding_mode", outside, sampling.outside != Sampling::Zeros},
-                                           {"align_corners", sampling.align_corners, sampling.align_corners}}};
-  return record("grid_sample", {x, grid}, y, kept, [sampling](Backward& back) {
+                                           {"align_corners", sampling.align_corners, sampling.align_corners},
+                                           {"is_image", is_image, false}}};
+  return record(op, {x, grid}, y, kept, [sampling](Backward& back) {
     const Tensor& input = back.saved(0);
     const Tensor& positions = back.saved(1);
     if (back.is_recorded()) {
@@ -120,11 +121,11 @@ Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions&
                                                                                           : Sampling::Reflection,
                              .align_corners = options.align_corners};
   check_arguments(x, grid, sampling.nearest);
-  if (x.dim() == 4) {  // a volume one voxel deep, read at z = 0
-    return grid_sample(x.unsqueeze(2), pad(grid, {0, 1}).unsqueeze(1), options).squeeze(2);
-  }
   const DType dtype = grid.dtype() == DType::Float64 ? DType::Float64 : working_dtype(x.dtype());
-  return sample_volume(sampling, x.to(dtype), grid.to(dtype)).to(x.dtype());
+  if (x.dim() == 5) return sample_volume(sampling, x.to(dtype), grid.to(dtype), /*is_image=*/false).to(x.dtype());
+  // An image is a volume one voxel deep, read at z = 0.
+  const Tensor at_depth_0 = pad(grid.to(dtype), {0, 1}).unsqueeze(1);
+  return sample_volume(sampling, x.to(dtype).unsqueeze(2), at_depth_0, /*is_image=*/true).squeeze(2).to(x.dtype());
 }
 
 // Each coordinate is a sum of one term for each axis, so only the last addition is as large as the grid.

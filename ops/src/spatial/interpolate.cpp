@@ -3,6 +3,8 @@
 #include <voxgrad/interpolate.hpp>
 
 #include "checks.hpp"
+#include "observer.hpp"
+#include "op_descriptor.hpp"
 #include "spatial/blend.hpp"
 
 namespace voxgrad {
@@ -42,6 +44,9 @@ Resize resize_of(const Tensor& x, std::int64_t axis, const InterpolateOptions& o
   const auto& factors = options.scale_factor.values();
   const auto from = static_cast<double>(x.size(2 + axis));
   const double factor = factors.empty() ? 0 : factors[axis % factors.size()];
+  // Whether such a factor keeps the size, and how float32 rounds it, both depend on the size.
+  if ((factor > 1 && factor < 1.5) || (factor < largest_size && factor > 0 && factor != static_cast<float>(factor)))
+    deciding_size("interpolate", x, 2 + axis);
   const double to = sizes.empty() ? std::floor(from * factor) : static_cast<double>(sizes[axis % sizes.size()]);
   if (!(from >= 1 && to >= 1 && to <= largest_size)) {
     fail("interpolate: sizes must be from 1 to {}, but axis {} of input {} would become {}", largest_size, 2 + axis,
@@ -74,6 +79,7 @@ void check_arguments(const Tensor& x, const InterpolateOptions& options, bool is
 }  // namespace
 
 Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
+  static constexpr OpDescriptor op = {"interpolate", Batch::FirstAxis, Window::Resize};
   const bool is_linear = options.mode == InterpolateMode::Bilinear || options.mode == InterpolateMode::Trilinear;
   check_arguments(x, options, is_linear);
   std::vector<AxisWindows> axes(x.dim() - 2);
@@ -86,7 +92,7 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
     }
   }
   const char* mode = is_linear ? "linear" : options.mode == InterpolateMode::Nearest ? "nearest" : "nearest_exact";
-  return blend("interpolate", x, axes,
+  return blend(op, x, axes,
                {{"mode", mode},
                 {"align_corners", options.align_corners, options.align_corners},
                 {"scale_factor", options.scale_factor.values(), false}});

@@ -1,19 +1,20 @@
 #include <algorithm>
 #include <voxgrad/rearrange.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
 #include "layout.hpp"
+#include "op_descriptor.hpp"
 #include "spatial/blend.hpp"
 
 namespace voxgrad {
 namespace {
 
+constexpr OpDescriptor pad_op = {"pad", Batch::Pad, Window::Pad};
 constexpr std::int64_t largest_amount = std::int64_t{1} << 24;
 
 // dx is dy padded by the opposite amounts: what was added is cut off, and what was cut off gets zeros.
 Tensor pad_with_value(const Tensor& x, const Shape& amounts, const Shape& shape, double value) {
-  const OpScope scope("pad");
+  const OpScope scope(pad_op);
   Tensor y = empty_in_order(shape, memory_order(x), x.dtype());
   Tensor source = x.detach();
   Tensor middle = y;
@@ -29,7 +30,7 @@ Tensor pad_with_value(const Tensor& x, const Shape& amounts, const Shape& shape,
   }
   middle.copy_(source);
   const OpSettings settings = {{"amounts", amounts}, {"mode", "constant", false}, {"value", value, value != 0}};
-  return record("pad", {x}, y, {.higher_order = true, .settings = settings}, [amounts](Backward& back) {
+  return record(pad_op, {x}, y, {.settings = settings}, [amounts](Backward& back) {
     Shape opposite = amounts;
     for (std::int64_t& amount : opposite) amount = -amount;
     back.give(0, pad(back.dy(), opposite));
@@ -64,7 +65,7 @@ Tensor pad_from_edges(const Tensor& x, Shape amounts, PadMode mode) {
     }
   }
   const char* name = mode == PadMode::Replicate ? "replicate" : mode == PadMode::Reflect ? "reflect" : "circular";
-  return blend("pad", x, axes, {{"amounts", amounts}, {"mode", name}});
+  return blend(pad_op, x, axes, {{"amounts", amounts}, {"mode", name}});
 }
 
 }  // namespace

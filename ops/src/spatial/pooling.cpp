@@ -1,9 +1,9 @@
 #include <voxgrad/pooling.hpp>
 #include <voxgrad/reduce.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
 #include "kernels/axis_split.hpp"
+#include "op_descriptor.hpp"
 #include "spatial/blend.hpp"
 
 namespace voxgrad {
@@ -15,14 +15,14 @@ using kernels::Windows;
 // Settings above this are mistakes, and could overflow.
 constexpr std::int64_t largest_setting = std::int64_t{1} << 24;
 
-void check_volume(const char* op, const Tensor& x) {
+void check_volume(std::string_view op, const Tensor& x) {
   check_defined(op, "input", x);
   if (x.dim() != 5 || x.size(2) * x.size(3) * x.size(4) == 0) {
     fail("{}: expected an input (N, C, D, H, W) with at least one voxel, but got {}", op, to_string(x.shape()));
   }
 }
 
-void check_setting(const char* op, const char* name, Int3 setting, std::int64_t least) {
+void check_setting(std::string_view op, const char* name, Int3 setting, std::int64_t least) {
   if (std::min({setting.d, setting.h, setting.w}) < least ||
       std::max({setting.d, setting.h, setting.w}) > largest_setting) {
     fail("{}: {} must be from {} to {}, but is {}", op, name, least, largest_setting, to_string(setting));
@@ -54,7 +54,7 @@ struct Sliding {
 };
 
 // Windows of one size, `stride` apart. Taps that fall on padding are left out.
-Windows sliding_windows(const char* op, const Tensor& x, const Sliding& sliding) {
+Windows sliding_windows(std::string_view op, const Tensor& x, const Sliding& sliding) {
   check_volume(op, x);
   check_setting(op, "the kernel size", sliding.kernel, 1);
   check_setting(op, "stride", sliding.stride, 0);
@@ -91,7 +91,7 @@ Windows sliding_windows(const char* op, const Tensor& x, const Sliding& sliding)
 }
 
 // Window o of n covers [floor(o size / n), ceil((o + 1) size / n)).
-Windows adaptive_windows(const char* op, const Tensor& x, Int3 output_size) {
+Windows adaptive_windows(std::string_view op, const Tensor& x, Int3 output_size) {
   check_volume(op, x);
   check_setting(op, "the output size", output_size, 1);
   Windows windows;
@@ -112,25 +112,26 @@ Windows adaptive_windows(const char* op, const Tensor& x, Int3 output_size) {
 // to those voxels, and the gradient of that picks from them again.
 Tensor route_to_winners(const Tensor& dy, const Tensor& winners, const Windows& windows, const Shape& order);
 
-Tensor record_picking(const char* op, const Tensor& x, const kernels::WindowMaxima& picked, const Windows& windows,
-                      const Shape& order, const OpSettings& settings = {}) {
-  const RecordOptions kept = {.saved = {picked.winners}, .higher_order = true, .settings = settings};
+Tensor record_picking(const OpDescriptor& op, const Tensor& x, const kernels::WindowMaxima& picked,
+                      const Windows& windows, const Shape& order, const OpSettings& settings = {}) {
+  const RecordOptions kept = {.saved = {picked.winners}, .settings = settings};
   return record(op, {x}, picked.y, kept, [windows, order](Backward& back) {
     back.give(0, route_to_winners(back.dy(), back.saved(0), windows, order));
   });
 }
 
 Tensor route_to_winners(const Tensor& dy, const Tensor& winners, const Windows& windows, const Shape& order) {
+  static constexpr OpDescriptor op = {"max_pool_grad"};
+  static constexpr OpDescriptor pick_op = {"pick_winners"};
   const Tensor dx = kernels::window_maxima_grad(dy.detach().to(working_dtype(dy.dtype())), winners, windows, order);
-  return record("max_pool_grad", {dy}, dx, {.saved = {winners}, .higher_order = true},
-                [windows, order](Backward& back) {
-                  const Tensor picked = kernels::pick_winners(back.dy().detach().to(working_dtype(back.dy().dtype())),
-                                                              back.saved(0), windows, order);
-                  back.give(0, record_picking("pick_winners", back.dy(), {picked, back.saved(0)}, windows, order));
-                });
+  return record(op, {dy}, dx, {.saved = {winners}}, [windows, order](Backward& back) {
+    const Tensor picked =
+        kernels::pick_winners(back.dy().detach().to(working_dtype(back.dy().dtype())), back.saved(0), windows, order);
+    back.give(0, record_picking(pick_op, back.dy(), {picked, back.saved(0)}, windows, order));
+  });
 }
 
-Tensor pool_maxima(const char* op, const Tensor& x, const Windows& windows, const OpSettings& settings = {}) {
+Tensor pool_maxima(const OpDescriptor& op, const Tensor& x, const Windows& windows, const OpSettings& settings = {}) {
   const OpScope scope(op);
   const Shape order = kernels::volume_order(x);
   const bool wants_winners = is_grad_enabled() && x.requires_grad();
@@ -139,7 +140,7 @@ Tensor pool_maxima(const char* op, const Tensor& x, const Windows& windows, cons
   return record_picking(op, x, {y.to(x.dtype()), winners}, windows, order, settings);
 }
 
-Tensor pool_means(const char* op, const Tensor& x, const Windows& windows, const OpSettings& settings = {}) {
+Tensor pool_means(const OpDescriptor& op, const Tensor& x, const Windows& windows, const OpSettings& settings = {}) {
   check_floating(op, "input", x);
   return blend(op, x, {windows.begin(), windows.end()}, settings);
 }
@@ -147,25 +148,30 @@ Tensor pool_means(const char* op, const Tensor& x, const Windows& windows, const
 }  // namespace
 
 Tensor max_pool3d(const Tensor& x, Int3 kernel_size, const MaxPoolOptions& options) {
+  static constexpr OpDescriptor op = {"max_pool3d", Batch::FirstAxis, Window::Sliding};
   const Sliding sliding = {kernel_size, options.stride, options.padding, options.dilation, options.ceil_mode};
-  return pool_maxima("max_pool3d", x, sliding_windows("max_pool3d", x, sliding), sliding.settings());
+  return pool_maxima(op, x, sliding_windows(op, x, sliding), sliding.settings());
 }
 
 Tensor avg_pool3d(const Tensor& x, Int3 kernel_size, const AvgPoolOptions& options) {
+  static constexpr OpDescriptor op = {"avg_pool3d", Batch::FirstAxis, Window::Sliding};
   const Sliding sliding = {kernel_size, options.stride,    options.padding,
                            1,           options.ceil_mode, options.count_include_pad};
-  return pool_means("avg_pool3d", x, sliding_windows("avg_pool3d", x, sliding), sliding.settings());
+  return pool_means(op, x, sliding_windows(op, x, sliding), sliding.settings());
 }
 
 Tensor adaptive_avg_pool3d(const Tensor& x, Int3 output_size) {
-  const Windows windows = adaptive_windows("adaptive_avg_pool3d", x, output_size);
-  check_floating("adaptive_avg_pool3d", "input", x);
-  if (output_size == 1) return mean(x, {2, 3, 4}, /*keepdim=*/true);  // threads can share a mean, but not a window
-  return pool_means("adaptive_avg_pool3d", x, windows);
+  static constexpr OpDescriptor op = {"adaptive_avg_pool3d", Batch::FirstAxis, Window::Resize};
+  const Windows windows = adaptive_windows(op, x, output_size);
+  check_floating(op, "input", x);
+  // Threads can share a mean, but not a window.
+  if (output_size == 1) return mean(x, {2, 3, 4}, /*keepdim=*/true).to(x.dtype());
+  return pool_means(op, x, windows);
 }
 
 Tensor adaptive_max_pool3d(const Tensor& x, Int3 output_size) {
-  return pool_maxima("adaptive_max_pool3d", x, adaptive_windows("adaptive_max_pool3d", x, output_size));
+  static constexpr OpDescriptor op = {"adaptive_max_pool3d", Batch::FirstAxis, Window::Resize};
+  return pool_maxima(op, x, adaptive_windows(op, x, output_size));
 }
 
 }  // namespace voxgrad

@@ -5,10 +5,10 @@
 
 #include <utility>
 #include <voxgrad/conv.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "kernels/conv.hpp"
 #include "kernels/copy.hpp"
+#include "op_descriptor.hpp"
 
 namespace voxgrad {
 
@@ -17,32 +17,33 @@ Tensor ConvGradients::output(const Tensor& x, const Tensor& weight) const {
 }
 
 Tensor ConvGradients::input_grad(const Tensor& dy, const Tensor& weight) const {
+  static constexpr OpDescriptor op = {"conv_input_grad"};
   const Tensor dx = kernels::conv_input_grad(geometry_, dy, weight, input_dtype_);
-  const RecordOptions kept = {.saved = {dy, weight}, .higher_order = true};
-  return record("conv_input_grad", {dy, weight}, dx, kept, [*this](Backward& back) {
+  const RecordOptions kept = {.saved = {dy, weight}};
+  return record(op, {dy, weight}, dx, kept, [*this](Backward& back) {
     if (back.needs(0)) back.give(0, output(back.dy(), back.saved(1)));
     if (back.needs(1)) back.give(1, weight_grad(back.saved(0), back.dy()));
   });
 }
 
 Tensor ConvGradients::weight_grad(const Tensor& dy, const Tensor& x) const {
+  static constexpr OpDescriptor op = {"conv_weight_grad"};
   const Tensor dweight = kernels::conv_weight_grad(geometry_for(dy), dy, x);
-  return record("conv_weight_grad", {dy, x}, dweight, {.saved = {dy, x}, .higher_order = true},
-                [*this](Backward& back) {
-                  if (back.needs(0)) back.give(0, output(back.saved(1), back.dy()));
-                  if (back.needs(1)) back.give(1, input_grad(back.saved(0), back.dy()));
-                });
+  return record(op, {dy, x}, dweight, {.saved = {dy, x}}, [*this](Backward& back) {
+    if (back.needs(0)) back.give(0, output(back.saved(1), back.dy()));
+    if (back.needs(1)) back.give(1, input_grad(back.saved(0), back.dy()));
+  });
 }
 
 Tensor ConvGradients::bias_grad(const Tensor& dy) const {
+  static constexpr OpDescriptor op = {"conv_bias_grad"};
   const std::int64_t channels = geometry_.out_channels();
   const Shape along_channels = options_.data_layout == "NCDHW" ? Shape{channels, 1, 1, 1} : Shape{channels};
   const Tensor dbias = is_half(dy.dtype()) ? kernels::sum_to(dy, along_channels).reshape({channels})
                                            : kernels::bias_grad(geometry_for(dy), dy);
-  return record("conv_bias_grad", {dy}, dbias, {.higher_order = true},
-                [along_channels, shape = dy.shape()](Backward& back) {
-                  back.give(0, back.dy().reshape(along_channels).expand(shape));
-                });
+  return record(op, {dy}, dbias, {}, [along_channels, shape = dy.shape()](Backward& back) {
+    back.give(0, back.dy().reshape(along_channels).expand(shape));
+  });
 }
 
 ConvGeometry ConvGradients::geometry_for(const Tensor& dy) const {

@@ -1,25 +1,52 @@
 #include "fused_conv.hpp"
 
-#include <voxgrad/tape.hpp>
+#include <algorithm>
+#include <voxgrad/autocast.hpp>
 
-#include "checks.hpp"
 #include "kernels/conv.hpp"
+#include "kernels/norm.hpp"
+#include "observer.hpp"
+#include "spatial/through_3d.hpp"
+#include "weighted/conv_arguments.hpp"
 
 namespace voxgrad {
 
-Tensor fused_conv(bool transposed, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                  const ConvOptions& options, const kernels::Epilogue& epilogue) {
-  const char* const op = transposed ? "conv_transpose3d" : "conv3d";
-  const NoGrad paused;
-  const OpScope scope(op);
-  const auto resolve = transposed ? ConvGeometry::conv_transpose3d : ConvGeometry::conv3d;
-  const ConvGeometry geometry = resolve(x.shape(), weight.shape(), options);
-  if (bias.defined()) check_shape(op, "the bias", bias, {geometry.out_channels()});
-  if (!epilogue.scale.empty() && std::ssize(epilogue.scale) != geometry.out_channels()) {
-    fail("{}: {} output channels cannot feed a norm of {}", op, geometry.out_channels(), epilogue.scale.size());
+static bool can_run_fused(const Tensor& x, const ConvBlock& block) {
+  const auto is_float32 = [](const Tensor& t) { return t.defined() && t.dtype() == DType::Float32; };
+  const ConvOptions& options = block.options;
+  if (is_grad_enabled() || Autocast::current() || !may_fuse() || options.data_layout != "NCDHW") return false;
+  if (!is_float32(x) || !is_float32(block.weight) || block.weight.dim() != (block.planar ? 4 : 5)) return false;
+  if (block.bias.defined() && !is_float32(block.bias)) return false;
+  if (!block.norm) return block.activation != kernels::Epilogue::Function::None;
+
+  const auto output_axis =
+      options.weight_layout.empty() ? std::size_t{block.transposed} : options.weight_layout.find('O');
+  if (output_axis >= block.weight.shape().size()) return false;
+  const Shape channels = {block.weight.shape()[output_axis] * (block.transposed ? options.groups : 1)};
+  const auto fits = [&](const Tensor& t) { return is_float32(t) && t.shape() == channels && t.numel() > 0; };
+  const auto& [mean, variance, weight, bias, eps] = *block.norm;
+  return fits(mean) && fits(variance) && (!weight.defined() || fits(weight)) && (!bias.defined() || fits(bias));
+}
+
+static Tensor run_fused(const Tensor& x, const Tensor& weight, const ConvBlock& block) {
+  const OpDescriptor& op = block.transposed ? conv_transpose3d_op : conv3d_op;
+  const ConvGeometry geometry = resolve(op, x, weight, block.bias, block.options);
+  kernels::Epilogue epilogue;
+  if (const auto& norm = block.norm) {
+    epilogue = kernels::norm_as_epilogue({norm->mean, norm->variance}, norm->weight, norm->bias, norm->eps);
   }
-  const Tensor y = kernels::conv_predict(geometry, x, weight, bias, DType::Float32, &epilogue);
-  return record(op, {x, weight, bias}, y, {}, [](Backward& /*back*/) {});  // only a profiler takes note of it
+  epilogue.activation = block.activation;
+  epilogue.slope = static_cast<float>(block.slope);
+  const Tensor y =
+      kernels::conv_output(geometry, x, weight, block.bias, {.keeps_weights = true, .epilogue = &epilogue});
+  return record(op, {x, weight, block.bias}, y, {}, nullptr);  // no tape is recording, but a profiler may be
+}
+
+std::optional<Tensor> fused_conv(const Tensor& x, const ConvBlock& block) {
+  if (!can_run_fused(x, block)) return std::nullopt;
+  if (!block.planar) return run_fused(x, block.weight, block);
+  return through_3d(block.transposed ? "conv_transpose2d" : "conv2d", x,
+                    [&](const Tensor& volume) { return run_fused(volume, block.weight.unsqueeze(2), block); });
 }
 
 }  // namespace voxgrad

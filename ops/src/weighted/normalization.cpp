@@ -1,17 +1,17 @@
 // The formulas, forward and backward, are at the top of core/src/kernels/norm/norm.cpp.
 #include <voxgrad/arithmetic.hpp>
 #include <voxgrad/normalization.hpp>
-#include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
 #include "kernels/norm.hpp"
 #include "layout.hpp"
+#include "op_descriptor.hpp"
 #include "weighted/norm_gradients.hpp"
 
 namespace voxgrad {
 namespace {
 
-void check_per_channel(const char* op, const char* role, const Tensor& values, const Tensor& x) {
+void check_per_channel(std::string_view op, const char* role, const Tensor& values, const Tensor& x) {
   if (!values.defined()) return;
   check_precision(op, role, values, x.dtype());
   if (values.shape() != Shape{x.size(1)}) {
@@ -20,7 +20,7 @@ void check_per_channel(const char* op, const char* role, const Tensor& values, c
   }
 }
 
-void check_arguments(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
+void check_arguments(std::string_view op, const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
   check_floating(op, "input", x);
   if (x.dim() < 2) fail("{}: expected an input (N, C, ...), but got {}", op, to_string(x.shape()));
   check_per_channel(op, "weight", weight, x);
@@ -47,12 +47,12 @@ OpSettings settings_of(const kernels::Norm& norm, const kernels::NormStatistics&
 }
 
 // Where it can, this saves y and not x: the next convolution saves y anyway, and x is then freed at once.
-kernels::NormOutput normalize(const char* op, const kernels::Norm& norm, const Tensor& x, const Tensor& weight,
+kernels::NormOutput normalize(const OpDescriptor& op, const kernels::Norm& norm, const Tensor& x, const Tensor& weight,
                               const Tensor& bias, const kernels::NormStatistics& given = {}) {
+  const OpScope scope(op);
   const auto [y, statistics] = kernels::norm_output(norm, x, weight, bias, given);
   const bool saves_y = kernels::norm_is_invertible(norm, x.dtype(), weight, bias);
   RecordOptions kept = {.saved = {saves_y ? y : x, weight, bias, statistics.mean, statistics.variance},
-                        .higher_order = true,
                         .settings = settings_of(norm, given)};
 
   const auto hook = [norm, saves_y](Backward& back) {
@@ -77,20 +77,20 @@ void move_towards(Tensor running, const Tensor& current, double momentum) {
 }  // namespace
 
 Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const NormOptions& options) {
-  const OpScope scope("instance_norm");
-  check_arguments("instance_norm", x, weight, bias, options.eps);
+  static constexpr OpDescriptor op = {"instance_norm", Batch::Layer};
+  check_arguments(op, x, weight, bias, options.eps);
   if (voxels_of(x) == 1) {
     fail("instance_norm: a variance needs more than one voxel in each channel, but input {} has 1",
          to_string(x.shape()));
   }
   const kernels::Norm norm = {.eps = options.eps, .slope = options.activation.negative_slope()};
-  return normalize("instance_norm", norm, x, weight, bias).y;
+  return normalize(op, norm, x, weight, bias).y;
 }
 
 Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight, const Tensor& bias,
                   const NormOptions& options) {
-  const OpScope scope("group_norm");
-  check_arguments("group_norm", x, weight, bias, options.eps);
+  static constexpr OpDescriptor op = {"group_norm", Batch::Layer};
+  check_arguments(op, x, weight, bias, options.eps);
   if (num_groups < 1 || x.size(1) % num_groups != 0) {
     fail("group_norm: the number of groups must divide the {} channels of input {}, but is {}", x.size(1),
          to_string(x.shape()), num_groups);
@@ -101,15 +101,18 @@ Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight
     fail("group_norm: a variance needs more than one value in each group, but input {} in {} groups has 1",
          to_string(x.shape()), num_groups);
   }
-  return normalize("group_norm", norm, x, weight, bias).y;
+  return normalize(op, norm, x, weight, bias).y;
 }
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
                   const Tensor& bias, const BatchNormFuncOptions& options) {
-  const OpScope scope("batch_norm");
-  check_arguments("batch_norm", x, weight, bias, options.eps);
-  check_per_channel("batch_norm", "running_mean", running_mean, x);
-  check_per_channel("batch_norm", "running_var", running_var, x);
+  static constexpr OpDescriptor in_eval = {"batch_norm", Batch::Layer};
+  static constexpr OpDescriptor in_training = {
+      .name = "batch_norm", .batch = Batch::Mixed, .advice = "use GroupNorm or InstanceNorm3d, or call eval()"};
+  const OpDescriptor& op = options.training ? in_training : in_eval;
+  check_arguments(op, x, weight, bias, options.eps);
+  check_per_channel(op, "running_mean", running_mean, x);
+  check_per_channel(op, "running_var", running_var, x);
   const auto count = static_cast<double>(x.size(0) * voxels_of(x));
   if (options.training && count == 1) {
     fail("batch_norm: training needs more than one value in each channel, but input {} has 1", to_string(x.shape()));
@@ -125,7 +128,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
                               .fixed_statistics = !options.training,
                               .eps = options.eps,
                               .slope = options.activation.negative_slope()};
-  const auto [y, statistics] = normalize("batch_norm", norm, x, weight, bias, {running_mean, running_var});
+  const auto [y, statistics] = normalize(op, norm, x, weight, bias, {running_mean, running_var});
   if (options.training && x.numel() > 0) {
     const NoGrad paused;
     move_towards(running_mean, statistics.mean.select(0, 0), options.momentum);

@@ -127,7 +127,8 @@ TEST(OnnxModel, IsFineTunedExportedAndLoadedAgain) {
   EXPECT_LT(loss_of(net).item(), first / 3);
 
   const auto run = [&](const std::vector<vg::Tensor>& tensors) { return net.run(tensors); };
-  const auto ports = vg::save_onnx(folder / "tuned.onnx", net, run, inputs, {.input_names = {"image", "shift"}});
+  const auto ports = vg::save_onnx(folder / "tuned.onnx", net, run, inputs,
+                                   {.input_names = {"image", "shift"}, .dynamic_axes = {{"image", {0, 2, 3, 4}}}});
   EXPECT_EQ(ports[0].shape, (vg::Shape{-1, 1, -1, -1, -1}));
   vg::OnnxModel again(folder / "tuned.onnx");
   const vg::StateDict state = again.state_dict();

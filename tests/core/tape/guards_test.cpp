@@ -1,4 +1,5 @@
 // Ways to get a wrong gradient, and how each is made right or loud.
+#include <thread>
 #include <voxgrad/voxgrad.hpp>
 
 #include "support/expect.hpp"
@@ -44,21 +45,54 @@ TEST(InPlace, WritesThatChangeNoGradientAreAllowed) {
   EXPECT_TRUE(is_close(w.grad(), vg::tensor({4, 4})));
 }
 
-TEST(InPlace, CopyingFromAResultWarnsOnce) {
-  const vg::NameScope scope("copier");
+TEST(InPlace, CopyingFromAResultIsRefusedUnlessItIsDetached) {
   const Tensor w = parameter({1, 2});
-  const std::vector<std::string> lines = lines_logged_by([&] {
-    for (int step = 0; step < 2; ++step) {
-      w.zero_grad();
-      vg::Tape tape;
-      const Tensor out = vg::zeros({3});
-      out.slice(0, 0, 2).copy_(w * 3);
-      tape.backward(vg::sum(out) + vg::sum(w));
+  vg::Tape tape;
+  Tensor out = vg::zeros({2});
+  for (const Tensor& source : {w * 3, w, w.slice(0, 0, 2)}) {
+    EXPECT_TRUE(throws([&] { out.copy_(source); }, {"copy_", "detach()", "where", "cat"}));
+  }
+  EXPECT_TRUE(throws([&] { vg::parallel_for(2, [&](std::int64_t /*task*/) { out.copy_(w * 3); }); }, {"copy_"}));
+  EXPECT_TRUE(is_close(out, vg::zeros({2})));
+  tape.backward(vg::sum(out.copy_((w * 3).detach()) * w));
+  EXPECT_TRUE(is_close(w.grad(), vg::tensor({3, 6})));
+}
+
+TEST(InPlace, AnInputMayBeRefilledThroughAnEarlierPointer) {
+  Tensor owned = vg::empty({1});
+  float outside = 0;
+  for (const auto& [x, buffer] : {std::pair(owned, owned.data<float>()), {vg::from_blob(&outside, {1}), &outside}}) {
+    const Tensor w = parameter({1});
+    vg::Tape tape;
+    Tensor loss = vg::zeros({});
+    for (const float value : {1.0F, 10.0F}) {
+      *buffer = value;
+      loss = loss + vg::sum(w * x.unsqueeze(0));
     }
-  });
-  EXPECT_TRUE(is_close(w.grad(), vg::tensor({1, 1})));
-  ASSERT_EQ(lines.size(), 1U);
-  for (const char* word : {"detach", "where", "cat"}) EXPECT_NE(lines[0].find(word), std::string::npos) << lines[0];
+    tape.backward(loss);
+    EXPECT_EQ(w.grad().item(), 11);
+  }
+}
+
+TEST(InPlace, AResultThatIsWrittenToThroughAnEarlierPointerIsRefusedWhereItChanged) {
+  const Tensor w = parameter({1, 2});
+  Tensor values = vg::tensor({3, 6});
+  auto* const pointer = values.data<float>();
+  vg::Tape tape;
+  const Tensor y = vg::record("triple", {w}, values, {}, [](vg::Backward& back) { back.give(0, back.dy() * 3); });
+  pointer[1] = 0;
+  EXPECT_TRUE(throws([&] { tape.backward(vg::sum(y)); }, {"sum", "written to"}));
+  tape.backward(vg::sum(y.select(0, 0)));
+  EXPECT_TRUE(is_close(w.grad(), vg::tensor({3, 0})));
+}
+
+TEST(InPlace, ReadingASavedTensorThroughAPointerIsHarmless) {
+  Tensor w = parameter({2});
+  vg::Tape tape;
+  const Tensor loss = w * w;
+  EXPECT_EQ(*w.data<float>(), 2);
+  tape.backward(loss);
+  EXPECT_EQ(w.grad().item(), 4);
 }
 
 TEST(InPlace, OrdinaryTrainingWarnsOfNothing) {
@@ -95,26 +129,93 @@ TEST(InPlace, ConvertingAModuleBeforeBackwardIsRefused) {
   EXPECT_TRUE(throws([&] { tape.backward(loss); }, {"dtype", "add_bias"}));
 }
 
-TEST(Tape, WarnsOfAPenaltyOnAnInnerTapesGradient) {
+TEST(Tape, RefusesAPenaltyOnAGradientThatIsAConstant) {
   const Tensor w = parameter({2});
-  const auto step = [&](bool detaches) {
-    vg::Tape outer;
-    const Tensor x = parameter({3});
-    {
-      vg::Tape inner;
-      inner.backward(w * x);
-    }
-    outer.backward(w + vg::pow(vg::sum(detaches ? x.grad().detach() : x.grad()) - 1, 2));
-  };
+  const Tensor x = parameter({3});
+  vg::Tape tape;
   {
-    vg::Tape tape;
-    const Tensor forgotten = tape.grad(w * w, {w})[0];
-    EXPECT_TRUE(throws([&] { tape.backward(forgotten * forgotten); }, {"create_graph"}));
+    vg::Tape inner;
+    inner.backward(w * x);
   }
-  EXPECT_TRUE(lines_logged_by([&] { step(true); }).empty());
-  const std::vector<std::string> lines = lines_logged_by([&] { step(false), step(false); });
-  ASSERT_EQ(lines.size(), 1U);
-  EXPECT_NE(lines[0].find("tape.grad"), std::string::npos);
+  w.zero_grad();
+  const Tensor rows = tape.per_sample_grads(vg::sum(w * vg::ones({2, 1})), {w})[0];
+  for (const Tensor& slope : {x.grad(), tape.grad(w * x, {x})[0], rows}) {
+    const Tensor penalty = vg::pow(vg::sum(slope) - 1, 2);
+    EXPECT_TRUE(throws([&] { tape.backward(penalty); }, {"create_graph"}));
+    EXPECT_TRUE(throws([&] { tape.backward(w + penalty); }, {"add", "create_graph", "detach()"}));
+  }
+  tape.backward(w * x.grad().detach());
+  EXPECT_EQ(w.grad().item(), 2);
+}
+
+TEST(Tape, RefusesALossThatNeedsOpsFromATaskOrAnotherThread) {
+  for (const int threads : {1, 2}) {
+    const Tensor w = parameter({1});
+    vg::Tape tape;
+    const Tensor recorded = w * 2;
+    std::vector<Tensor> parts(4);
+    vg::parallel_for(2, threads, [&](std::int64_t n, int /*worker*/) { parts[n] = (n == 0 ? w : recorded) * 3 + 1; });
+    std::thread([&] { parts[2] = w * 3, parts[3] = recorded * 3; }).join();
+    for (const Tensor& part : parts) {
+      EXPECT_TRUE(throws([&] { tape.backward(vg::sum(part * 2) + w); }, {"add", "parallel_for", "detach()"}));
+    }
+    {
+      const vg::NoGrad constants;
+      vg::parallel_for(2, threads, [&](std::int64_t n, int /*worker*/) { parts[n] = w * 3; });
+    }
+    tape.backward((parts[0] + parts[1] + parts[2].detach()) * w);
+    EXPECT_EQ(w.grad().item(), 9);
+  }
+}
+
+TEST(Tape, ATaskHasItsCallersModesAndMayHaveATapeOfItsOwn) {
+  const vg::Tape outer;
+  const vg::Autocast half(vg::DType::BFloat16);
+  const vg::NameScope scope("net");
+  vg::parallel_for(8, 2, [&](std::int64_t n, int /*worker*/) {
+    EXPECT_EQ(vg::Autocast::current(), vg::DType::BFloat16);
+    EXPECT_EQ(vg::NameScope::current(), "net");
+    const Tensor w = parameter({1});
+    vg::Tape own;
+    own.backward(w * n);
+    EXPECT_EQ(w.grad().item(), n);
+  });
+  EXPECT_TRUE(outer.entries().empty());
+}
+
+TEST(Tape, AParameterThatWasReshapedOrConvertedBeforeItGetsItsGradient) {
+  const std::vector<std::function<Tensor(const Tensor&)>> forms = {
+      [](const Tensor& w) { return w.reshape({4}); }, [](const Tensor& w) { return vg::flatten(w.transpose(0, 1)); },
+      [](const Tensor& w) { return w.contiguous().channels_last(); },
+      [](const Tensor& w) { return w.transpose(0, 1).contiguous(); },
+      [](const Tensor& w) { return w.to(vg::DType::Float64).unsqueeze(0); }};
+  for (const auto& form : forms) {
+    const Tensor w = vg::ones({2, 2}).set_requires_grad();
+    const Tensor early = form(w);
+    vg::Tape tape;
+    tape.backward(vg::sum(early * 3));
+    EXPECT_TRUE(is_close(w.grad(), vg::full({2, 2}, 3)));
+  }
+}
+
+TEST(Tape, RefusesACopyOfAParameterThatIsOutOfDate) {
+  Tensor w = parameter({1, 2});
+  const Tensor wide = w.to(vg::DType::Float64);
+  const Tensor own = w.to(vg::DType::Float64).set_requires_grad();
+  w.fill_(0);
+  const vg::Tape tape;
+  EXPECT_TRUE(throws([&] { vg::sum(wide); }, {"has changed since", "detach()"}));
+  EXPECT_TRUE(own.is_leaf());
+}
+
+TEST(Tape, RecordsNothingOnceItIsSpent) {
+  const Tensor w = vg::ones({1000}).set_requires_grad();
+  vg::Tape tape;
+  tape.backward(vg::sum(w * w));
+  const std::int64_t before = vg::memory_stats().allocated;
+  EXPECT_FALSE(vg::is_grad_enabled() || vg::exp(w * w).requires_grad());
+  EXPECT_EQ(tape.entries().size(), 2U);
+  EXPECT_EQ(vg::memory_stats().allocated, before);
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ TEST(OpSettings, AreTypedAndGiveTheText) {
 
 TEST(Trace, FollowsATensorWithoutGradientsUntilItIsWrittenTo) {
   const vg::Tensor x = vg::tensor({1, -2});
-  vg::Trace trace;
+  vg::Trace trace({x});
   const vg::NoGrad paused;
   vg::Tensor y = vg::relu(x);
   const vg::Tensor mask = y.detach() > 0;
@@ -30,6 +30,19 @@ TEST(Trace, FollowsATensorWithoutGradientsUntilItIsWrittenTo) {
   EXPECT_EQ(trace.ops[1].inputs[0], trace.ops[0].outputs[0]);
   EXPECT_FALSE(trace.values[trace.id_of(mask)].constant.defined());
   EXPECT_TRUE(trace.values[trace.id_of(y.fill_(0))].constant.defined());
+}
+
+TEST(Trace, NotesWhereItsInputsAreLookedAtWithoutAnOp) {
+  const vg::Tensor x = vg::ones({2, 3});
+  const vg::Trace trace({x});
+  const vg::Tensor y = vg::flatten(vg::relu(x));
+  EXPECT_EQ(*vg::ones({2}).data<float>(), 1);
+  EXPECT_TRUE(trace.looks.empty() && trace.first_read.empty());
+  EXPECT_EQ(y.size(0), 6);
+  ASSERT_EQ(trace.looks.size(), 1U);
+  EXPECT_NE(trace.looks[0].place.find("trace_test.cpp:"), std::string::npos);
+  EXPECT_EQ(*y.data<float>(), 1);
+  EXPECT_EQ(trace.first_read, "a pointer");
 }
 
 }  // namespace

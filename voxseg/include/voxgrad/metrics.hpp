@@ -1,24 +1,10 @@
-// How well a segmentation matches the truth.
+// How well a segmentation matches the truth: the Dice score, from the framework, and the distance of surfaces.
 #pragma once
 #include <array>
-#include <cstdint>
 #include <optional>
-#include <vector>
-#include <voxgrad/tensor.hpp>
+#include <voxgrad/dice.hpp>
 
 namespace voxgrad {
-
-struct DiceOptions {
-  std::int64_t ignore_index = -100;  ///< voxels with this true label do not count
-};
-
-/// 2 |P and T| / (|P| + |T|) for each class, from 0 up; NaN for a class that is in neither.
-/// `prediction` and `truth` have one shape, and hold whole numbers in [0, classes).
-std::vector<double> dice_scores(const Tensor& prediction, const Tensor& truth, std::int64_t classes,
-                                const DiceOptions& options = {});
-
-/// The mean of those scores, leaving out class 0 and classes that are in neither. NaN if that leaves none.
-double mean_dice(const Tensor& prediction, const Tensor& truth, std::int64_t classes, const DiceOptions& options = {});
 
 struct HausdorffOptions {
   double percentile = 100;                       ///< 95 forgives a few stray voxels

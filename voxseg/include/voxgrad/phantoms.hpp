@@ -1,15 +1,10 @@
-// Made-up scans with known labels, for examples and tests.
+// Made-up scans: as tensors, from the framework, and as a dataset on disk.
 #pragma once
 #include <cstdint>
 #include <filesystem>
-#include <voxgrad/random.hpp>
-#include <voxgrad/sample.hpp>
+#include <voxgrad/make_phantoms.hpp>
 
 namespace voxgrad {
-
-/// `count` noisy volumes of one channel that hold balls (class 1) and tubes (class 2). Both have brightness 1 on a
-/// background of 0, so only shape tells them apart. Together they fill at least a tenth of each volume.
-LabeledBatch make_phantoms(std::int64_t count, Int3 size, Generator& generator = default_generator());
 
 struct PhantomDatasetOptions {
   std::int64_t cases = 20;      ///< in imagesTr and labelsTr

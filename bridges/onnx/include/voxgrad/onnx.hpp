@@ -40,6 +40,11 @@ class OnnxModel : public Module {
   const std::vector<OnnxPort>& outputs() const;
   const std::map<std::string, std::string>& metadata() const;
 
+  /// The names of the graph's nodes, in the order in which they run.
+  std::vector<std::string> node_names() const;
+  /// A module that stands for one node. Its forward hooks get that node's first input and its first output.
+  Module& node(const std::string& name);
+
   std::string extra_repr() const override;
 
  private:
@@ -52,11 +57,13 @@ struct SaveOnnxOptions {
   std::vector<std::string> output_names = {};  ///< by default "output", "output_1", ...
   std::map<std::string, std::string> metadata = {};
   bool fixed_sizes = false;  ///< keep the example's sizes, and call the network at no others
+  /// By the input's name, axes to leave free although the network's own code looks at their sizes.
+  std::map<std::string, Shape> dynamic_axes = {};
 };
 
 /// Calls `module` on `example` in eval mode, and atomically saves the ops that it ran. It then calls it at other sizes,
-/// and leaves each axis free along which the same ops would do. It returns the model's inputs, whose shapes say which
-/// those are. A branch on a tensor's values is frozen as the example took it. An op of your own is refused.
+/// and leaves an axis free if the same ops will do and its size was never looked at. It returns the model's inputs,
+/// whose shapes say which those are. It refuses an op of your own, and a network that reads values out of its tensors.
 std::vector<OnnxPort> save_onnx(const std::filesystem::path& path, Module& module, const Tensor& example,
                                 const SaveOnnxOptions& options = {});
 

@@ -43,9 +43,6 @@ class Builder {
   /// The module that the next nodes are named after.
   void enter(const std::string& scope) { scope_ = scope; }
 
-  /// Raises the graph's opset to this one.
-  void need_opset(std::int64_t opset) { graph_.opset = std::max(graph_.opset, opset); }
-
   std::string node(const std::string& op, Names inputs, NodeAttributes attributes = {});
   Names node_with_outputs(std::size_t count, const std::string& op, Names inputs, NodeAttributes attributes);
 

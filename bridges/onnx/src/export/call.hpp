@@ -16,12 +16,15 @@ using Network = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 struct Call {
   struct Value : Trace::Value {
     std::string name = {};  ///< of a parameter or a buffer
+    bool is_parameter = false;
   };
 
   std::vector<Value> values;
   std::vector<Trace::Op> ops;
   std::size_t input_count = 0;
   std::vector<std::int64_t> outputs;
+  std::vector<Trace::Look> looks;
+  std::string first_read;
 };
 
 /// `owner` holds the network's parameters, and is left as it was.

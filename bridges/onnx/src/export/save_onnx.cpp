@@ -1,10 +1,9 @@
-// An export calls the network on the example, then on other values, and then at other sizes, one axis at a time.
+// An export calls the network on the example, then again, and then at other sizes, one axis at a time.
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <list>
 #include <optional>
-#include <voxgrad/arithmetic.hpp>
 #include <voxgrad/indexing.hpp>
 #include <voxgrad/onnx.hpp>
 
@@ -25,6 +24,7 @@ Names port_names(const std::string& kind, Names given, std::size_t count) {
 struct InputAxis {
   std::size_t input;
   std::int64_t number;
+  bool operator<(const InputAxis& other) const { return std::tie(input, number) < std::tie(other.input, other.number); }
 };
 using InputAxes = std::vector<InputAxis>;
 
@@ -45,53 +45,45 @@ std::vector<InputAxes> matching_axes(const std::vector<Tensor>& inputs) {
 
 class Exporter {
  public:
-  Exporter(Module& owner, const Network& network, const std::vector<Tensor>& examples, const SaveOnnxOptions& options)
+  Exporter(Module& owner, const Network& network, const std::vector<Tensor>& examples, Call example,
+           const SaveOnnxOptions& options)
       : owner_(owner),
         network_(network),
         examples_(examples),
-        example_(trace_call(owner, network, examples)),
+        example_(std::move(example)),
         input_names_(port_names("input", options.input_names, examples.size())),
         output_names_(port_names("output", options.output_names, example_.outputs.size())) {
     check_exportable(example_);
+    for (const auto& [name, axes] : options.dynamic_axes) {
+      const std::size_t input = std::ranges::find(input_names_, name) - input_names_.begin();
+      if (input == examples.size())
+        fail("dynamic_axes names \"{}\", but the inputs are {}", name, fmt::join(input_names_, ", "));
+      for (const std::int64_t axis : axes)
+        named_.insert({input, checked_axis("dynamic_axes", axis, examples[input].dim())});
+    }
     graph_ = translate(agreeing_, input_names_, output_names_);
   }
 
   Graph& graph() { return graph_; }
 
-  /// What a network computes without ops, the trace takes for a constant. Such a "constant" changes with the input.
-  void check_other_values() {
-    Generator noise;
-    std::vector<Tensor> inputs = examples_;
-    for (Tensor& x : inputs) {
-      if (is_floating_point(x.dtype())) x = 0.9 * x + 0.1 * rand_like(x, noise);
-    }
+  /// What no op made, the trace takes for a constant. That is wrong if it is drawn, or kept from call to call.
+  void check_repeatable() {
     const Generator before = default_generator();
     default_generator().discard(1);  // so that the network draws other numbers, if it draws any
-    const std::optional<Call> other = try_call(inputs);
+    const std::optional<Call> again = try_call(examples_);
     default_generator() = before;
-    if (!other) return;
-
-    for (std::size_t id = 0; id < example_.values.size() && have_same_ops(example_, *other); ++id) {
-      const Tensor& constant = example_.values[id].constant;
-      if (constant.defined() && constant.numel() > 1 && !have_same_elements(constant, other->values[id].constant)) {
-        fail(
-            "a tensor {} changes from call to call, but no op made it. It is random, or was written by copy_, by fill_ "
-            "or through a pointer, and would be saved as a constant",
-            to_string(constant.shape()));
-      }
-    }
-    if (!is_same_call(example_, *other)) {
-      log_warning(
-          "save_onnx: the network branches on a tensor's values, or reads one as a number; the model always "
-          "does what it did for the example");
-    }
+    if (again && is_same_call(example_, *again)) return;
+    fail(
+        "a second call on the same input ran other ops, or on other constants. The network draws random numbers, or "
+        "keeps something from call to call, and a model can do neither");
   }
 
-  void free_axes() {
+  void free_axes(bool only_named) {
     for (const InputAxes& together : matching_axes(examples_)) {
-      if (together.size() > 1 && try_to_free(together)) continue;
+      const auto is_wanted = [&](const InputAxis& axis) { return !only_named || named_.contains(axis); };
+      if (together.size() > 1 && std::ranges::all_of(together, is_wanted) && try_to_free(together)) continue;
       for (const InputAxis& alone : together) {  // if there are several, their sizes were equal by chance
-        if (!try_to_free({alone}) && alone.number != 1) log_info(why_fixed(alone, "the network takes no other size"));
+        if (is_wanted(alone) && !try_to_free({alone})) leave_fixed({alone}, "the network takes no other size");
       }
     }
   }
@@ -121,9 +113,23 @@ class Exporter {
     }
   }
 
-  std::string why_fixed(const InputAxis& axis, const char* reason) const {
-    return fmt::format("save_onnx: axis {} of {} is fixed at {}, since {}", axis.number, input_names_[axis.input],
-                       examples_[axis.input].size(axis.number), reason);
+  bool is_named(const InputAxes& axes) const {
+    return std::ranges::any_of(axes, [&](const InputAxis& axis) { return named_.contains(axis); });
+  }
+
+  void leave_fixed(const InputAxes& axes, const std::string& reason) const {
+    const auto& [input, number] = axes[0];
+    if (is_named(axes)) fail("axis {} of {} cannot be free, since {}", number, input_names_[input], reason);
+    if (number == 1) return;  // the channels, of which nobody expects it
+    log_info(fmt::format("save_onnx: axis {} of {} is fixed at {}, since {}", number, input_names_[input],
+                         examples_[input].size(number), reason));
+  }
+
+  /// Where code has seen other sizes in this call than in the example's; empty if nowhere. Code that has seen none must
+  /// do the same at every size.
+  std::string first_other_look(const Call& call) const {
+    const auto [own, other] = std::ranges::mismatch(example_.looks, call.looks);
+    return own != example_.looks.end() ? own->place : other != call.looks.end() ? other->place : "";
   }
 
   /// The examples, repeated along the axes to fill `size`.
@@ -138,7 +144,8 @@ class Exporter {
   }
 
   /// Twice the size suits nearly any network. One more shows whether it takes odd sizes too, and if so, one short of
-  /// twice is odd at each level of a U-Net. Returns whether the network takes any of these.
+  /// twice is odd at each level of a U-Net. An axis that the caller vouches for is also tried at half. Returns whether
+  /// the network takes any of these.
   bool try_to_free(const InputAxes& axes) {
     std::list<Call> calls;
     const auto call_at = [&](std::int64_t size) {
@@ -149,16 +156,23 @@ class Exporter {
     const std::int64_t size = examples_[axes[0].input].size(axes[0].number);
     call_at(std::max<std::int64_t>(2 * size, 3));
     if (call_at(size + 1) && size > 2) call_at(2 * size - 1);
+    if (is_named(axes) && size > 3) call_at(size / 2);
     if (calls.empty()) return false;
 
     Calls all = agreeing_;
-    for (const Call& call : calls) all.push_back(&call);
+    for (const Call& call : calls) {
+      all.push_back(&call);
+      const std::string place = first_other_look(call);
+      if (place.empty() || is_named(axes)) continue;
+      leave_fixed(axes, place + " looks at its size; if that is harmless, name the axis in dynamic_axes");
+      return true;
+    }
     if (std::optional<Graph> graph = graph_for(all)) {
       graph_ = std::move(*graph);
       agreeing_ = all;
       other_calls_.splice(other_calls_.end(), calls);
     } else {
-      log_warning(why_fixed(axes[0], "other sizes take other ops or constants"));
+      leave_fixed(axes, "other sizes take other ops or constants");
     }
     return true;
   }
@@ -169,6 +183,7 @@ class Exporter {
   Call example_;
   Names input_names_;
   Names output_names_;
+  std::set<InputAxis> named_;  // by `dynamic_axes`
   std::list<Call> other_calls_;
   Calls agreeing_ = {&example_};  // the calls that the graph serves
   Graph graph_;
@@ -182,11 +197,12 @@ std::vector<OnnxPort> save_onnx(const std::filesystem::path& path, Module& owner
                                 const std::vector<Tensor>& examples, const SaveOnnxOptions& options) {
   for (const Tensor& example : examples) check_defined("save_onnx", "each example", example);
   const NoGrad paused;
+  onnx_bridge::Call example = onnx_bridge::trace_call(owner, function, examples);  // the network's errors are its own
   onnx_bridge::Graph graph;
   try {
-    onnx_bridge::Exporter exporter(owner, function, examples, options);
-    exporter.check_other_values();
-    if (!options.fixed_sizes) exporter.free_axes();
+    onnx_bridge::Exporter exporter(owner, function, examples, std::move(example), options);
+    exporter.check_repeatable();
+    exporter.free_axes(/*only_named=*/options.fixed_sizes);
     graph = std::move(exporter.graph());
   } catch (const Error& error) {
     fail("save_onnx: {}: {}", path.string(), error.what());

@@ -40,8 +40,8 @@ class TracedOp {
   std::vector<T> each(std::string_view setting) const {
     std::vector<T> values;
     for (const Call* call : calls_) {
-      const T* const value = find_setting<T>(call->ops[index_], setting);
-      if (value == nullptr) fail("{} is an op of your own with the name of a built-in one", name());
+      const T* const value = find_setting<T>(call->ops[index_].settings, setting);
+      if (value == nullptr) fail("{} has recorded no setting {} of the type that its export reads", name(), setting);
       values.push_back(*value);
     }
     return values;

@@ -20,7 +20,7 @@ const Translation* find_translation(const Trace::Op& op) {
     return all;
   }();
   const auto found = translations.find(op.name);
-  return found != translations.end() && op.is_built_in && op.outputs.size() == 1 ? &found->second : nullptr;
+  return found != translations.end() && op.descriptor != nullptr && op.outputs.size() == 1 ? &found->second : nullptr;
 }
 
 /// A few whole numbers that differ between the calls are sizes, as in `x / x.size(1)`.
@@ -119,7 +119,10 @@ class Translator {
   void add_if_constant(std::int64_t id) {
     if (id < 0 || !names_[id].empty()) return;
     const Call::Value& value = first_.values[id];
-    if (!value.name.empty()) graph_.initializers[value.name] = value.constant.detach().to(carried_as(value.dtype));
+    if (!value.name.empty()) {
+      graph_.initializers[value.name] = value.constant.detach().to(carried_as(value.dtype));
+      graph_.roles[value.name] = value.is_parameter ? "parameter" : "buffer";
+    }
     names_[id] = value.name.empty() ? write_constant(calls_, id, out_) : value.name;
   }
 
@@ -178,6 +181,13 @@ void check_exportable(const Call& call) {
   Names list;
   for (const auto& [name, place] : refused) list.push_back(name + place);
   if (!list.empty()) fail("ONNX has no operator for {}; only built-in ops can be written", fmt::join(list, ", "));
+  if (!call.first_read.empty()) {
+    fail(
+        "the network reads values that depend on its input, by {}, and the model would always do what it did for the "
+        "example. Keep them in tensors: use amax(x) for amax(x).item(), where() for a branch, and cat() or "
+        "slice_scatter() for copy_",
+        call.first_read);
+  }
 }
 
 Graph translate(const Calls& calls, const Names& input_names, const Names& output_names) {

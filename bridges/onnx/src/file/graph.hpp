@@ -37,6 +37,8 @@ struct Graph {
   std::vector<Port> inputs = {};
   std::vector<Port> outputs = {};
   std::map<std::string, Tensor> initializers = {};
+  std::map<std::string, std::string> roles =
+      {};                        ///< "parameter" or "buffer", where an initializer's doc string says so
   std::vector<Node> nodes = {};  ///< each comes after those that it reads from
   std::map<std::string, std::string> metadata = {};
   std::set<std::string> unsupported = {};  ///< what the file holds that cannot be used, such as "the type INT8"

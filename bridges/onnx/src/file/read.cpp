@@ -132,6 +132,8 @@ Graph read_graph(const std::filesystem::path& path) {
   for (const auto& entry : model.metadata_props()) graph.metadata[entry.key()] = entry.value();
   TensorReader tensors(std::filesystem::absolute(path).parent_path(), graph.unsupported);
   for (onnx::TensorProto& tensor : *stored.mutable_initializer()) {
+    if (tensor.doc_string() == "parameter" || tensor.doc_string() == "buffer")
+      graph.roles[tensor.name()] = tensor.doc_string();
     if (!graph.initializers.emplace(tensor.name(), tensors.take(tensor)).second) {
       fail("two initializers are called \"{}\"", tensor.name());
     }

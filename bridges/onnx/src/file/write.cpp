@@ -75,6 +75,7 @@ void write_graph(const std::filesystem::path& path, const Graph& graph) {
   for (const auto& [name, tensor] : graph.initializers) {
     onnx::TensorProto& initializer = *stored.add_initializer();
     initializer.set_name(name);
+    if (graph.roles.contains(name)) initializer.set_doc_string(graph.roles.at(name));
     store_tensor(tensor, initializer);
   }
   if (model.ByteSizeLong() > INT32_MAX) {

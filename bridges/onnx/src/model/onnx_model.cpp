@@ -7,8 +7,9 @@
 #include "checks.hpp"
 #include "memory_limit.hpp"
 #include "model/loading.hpp"
+#include "model/node_hooks.hpp"
 #include "model/program.hpp"
-#include "op_timing.hpp"
+#include "profile.hpp"
 
 namespace voxgrad {
 namespace {
@@ -38,8 +39,10 @@ Tensor checked_input(const Port& port, const Tensor& x) {
 }  // namespace
 
 struct OnnxModel::Loaded {
-  Loaded(const onnx_bridge::Graph& graph, const std::set<std::string>& constants, const OnnxModelOptions& given)
+  Loaded(const onnx_bridge::Graph& graph, const std::set<std::string>& constants, const OnnxModelOptions& given,
+         onnx_bridge::Graph unfused, Module& model)
       : program(graph, constants),
+        hooks(std::move(unfused), constants, model),
         declared(graph.inputs),
         inputs(graph.inputs.begin(), graph.inputs.end()),
         outputs(graph.outputs.begin(), graph.outputs.end()),
@@ -47,6 +50,7 @@ struct OnnxModel::Loaded {
         options(given) {}
 
   onnx_bridge::Program program;
+  onnx_bridge::NodeHooks hooks;
   std::vector<Port> declared;
   std::vector<OnnxPort> inputs;
   std::vector<OnnxPort> outputs;
@@ -61,9 +65,10 @@ OnnxModel::OnnxModel(const std::filesystem::path& path, const OnnxModelOptions& 
     remove_unused(graph);
     check_supported(graph);
     std::set<std::string> constants = gather_constants(graph);
+    onnx_bridge::Graph unfused = graph;
     fuse(graph);
     register_weights(*this, graph, constants);
-    loaded_ = std::make_shared<Loaded>(graph, constants, options);
+    loaded_ = std::make_shared<Loaded>(graph, constants, options, std::move(unfused), *this);
   } catch (const Error& error) {
     fail("OnnxModel: {}: {}", path.string(), error.what());
   }
@@ -82,13 +87,18 @@ std::vector<Tensor> OnnxModel::run(const std::vector<Tensor>& tensors) {
   const std::int64_t given = loaded_->options.max_bytes;
   const MemoryLimit limit(given > 0 ? given : static_cast<std::int64_t>(std::min(usual, 1e18)),
                           "if the model is sound, raise OnnxModelOptions::max_bytes");
-  std::vector<Tensor> results = loaded_->program.run(checked, is_training());
+  const onnx_bridge::HookedNodes hooked = loaded_->hooks.hooked();
+  onnx_bridge::Program& program = hooked.empty() ? loaded_->program : loaded_->hooks.unfused();
+  std::vector<Tensor> results = program.run(checked, is_training(), hooked);
   for (std::size_t i = 0; i < results.size(); ++i) {  // arithmetic on narrow whole numbers gives Int32
     const DType declared = outputs()[i].dtype;
     if (results[i].dtype() == DType::Int32 && !is_floating_point(declared)) results[i] = results[i].to(declared);
   }
   return results;
 }
+
+std::vector<std::string> OnnxModel::node_names() const { return loaded_->hooks.node_names(); }
+Module& OnnxModel::node(const std::string& name) { return loaded_->hooks.node(name); }
 
 const std::vector<OnnxPort>& OnnxModel::inputs() const { return loaded_->inputs; }
 const std::vector<OnnxPort>& OnnxModel::outputs() const { return loaded_->outputs; }

@@ -4,8 +4,9 @@
 
 #include <voxgrad/name_scope.hpp>
 
-#include "call_observer.hpp"
-#include "op_timing.hpp"
+#include "module_call.hpp"
+#include "observer.hpp"
+#include "profile.hpp"
 #include "trace.hpp"
 
 namespace voxgrad::onnx_bridge {
@@ -19,6 +20,13 @@ Function build_node(const Node& node, std::int64_t opset, std::set<std::string>&
   return function;
 } catch (const Error& error) {
   fail("node \"{}\" ({}): {}", node.name, node.op, error.what());
+}
+
+std::string module_of(const Node& node, const Graph& graph, const std::set<std::string>& constants) {
+  const std::string weight = node.inputs.size() > 1 ? node.inputs[1] : "";
+  const bool has_one =
+      graph.initializers.contains(weight) && !constants.contains(weight) && weight.ends_with(".weight");
+  return has_one ? weight.substr(0, weight.rfind('.')) : "";
 }
 
 Program::Program(const Graph& graph, const std::set<std::string>& constants) {
@@ -39,9 +47,7 @@ Program::Program(const Graph& graph, const std::set<std::string>& constants) {
     for (const std::string& op : node.fused) step.op += "+" + op;
     for (const std::string& name : node.inputs) step.inputs.push_back(id_of(name));
     for (const std::string& name : node.outputs) step.outputs.push_back(id_of(name));
-    if (node.inputs.size() > 1 && graph.initializers.contains(node.inputs[1]) && !constants.contains(node.inputs[1])) {
-      if (node.inputs[1].ends_with(".weight")) step.scope = node.inputs[1].substr(0, node.inputs[1].rfind('.'));
-    }
+    if (const std::string module = module_of(node, graph, constants); !module.empty()) step.scope = module;
     steps_.push_back(std::move(step));
   }
   for (const Port& output : graph.outputs) outputs_.push_back(id_of(output.name));
@@ -94,8 +100,7 @@ void Program::run_step(const Step& step, std::vector<Tensor>& values, bool is_tr
     in.tensors.push_back(values[id]);
     if (initializers_[id].defined() && initializers_[id].requires_grad()) parameters += values[id].numel();
   }
-  CallObserver* const observer = step.folds ? nullptr : CallObserver::current;
-  if (observer != nullptr) observer->enter(step.scope, step.op, parameters);
+  if (!step.folds) for_each_observer([&](Observer& observer) { observer.on_enter(step.scope, step.op, parameters); });
   const NameScope scope(step.scope);
   const Outputs results = step.function(in);
   for (std::size_t i = 0; i < step.outputs.size(); ++i) {
@@ -103,26 +108,31 @@ void Program::run_step(const Step& step, std::vector<Tensor>& values, bool is_tr
     const Tensor& result = values[step.outputs[i]] = results.values().at(i);
     if (result.dim() > max_rank) fail("its result has {} axes, and the limit is {}", result.dim(), max_rank);
   }
-  if (observer != nullptr) observer->leave(results.values()[0]);
+  if (!step.folds) for_each_observer([&](Observer& observer) { observer.on_leave(results.values()[0]); });
 } catch (const Error& error) {
   fail("OnnxModel: node \"{}\" ({}): {}", step.node, step.op, error.what());
 }
 
-std::vector<Tensor> Program::run(const std::vector<Tensor>& inputs, bool is_training) {
+std::vector<Tensor> Program::run(const std::vector<Tensor>& inputs, bool is_training, const HookedNodes& hooked) {
   Folded fresh = {{}, initializers_};
   for (const Tensor& input : inputs) {
     fresh.key.push_back(input.shape());
     fresh.key.back().push_back(static_cast<std::int64_t>(input.dtype()));
   }
   std::unique_lock lock(mutex_);
-  // An export compares its calls, so each must run the same ops.
-  const bool is_folded = folded_ != nullptr && folded_->key == fresh.key && Trace::current() == nullptr;
+  // An export compares its calls, so each must run the same ops. A hook may give another result each time.
+  const bool may_fold = !Trace::is_on() && hooked.empty();
+  const bool is_folded = may_fold && folded_ != nullptr && folded_->key == fresh.key;
   std::vector<Tensor> values = is_folded ? folded_->values : initializers_;
   lock.unlock();
 
   for (std::size_t i = 0; i < inputs.size(); ++i) values[inputs_[i]] = inputs[i];
   for (const Step& step : steps_) {
     if (!step.folds || !is_folded) run_step(step, values, is_training);
+    for (auto [hook, end] = hooked.equal_range(step.node); hook != end && step.outputs[0] != 0; ++hook) {
+      Tensor& y = values[step.outputs[0]];
+      y = ModuleCall::after_forward_hooks(*hook->second, values[step.inputs.empty() ? 0 : step.inputs[0]], y);
+    }
     for (const std::size_t id : step.outputs) {
       if (is_kept_[id]) fresh.values[id] = values[id];
     }
@@ -133,7 +143,7 @@ std::vector<Tensor> Program::run(const std::vector<Tensor>& inputs, bool is_trai
   outputs.reserve(outputs_.size());
   for (const std::size_t id : outputs_) outputs.push_back(is_kept_[id] ? values[id].clone() : values[id]);
   lock.lock();
-  if (!is_folded) folded_ = std::make_shared<Folded>(std::move(fresh));
+  if (may_fold && !is_folded) folded_ = std::make_shared<Folded>(std::move(fresh));
   return outputs;
 }
 

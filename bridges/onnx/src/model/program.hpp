@@ -13,14 +13,20 @@ namespace voxgrad::onnx_bridge {
 /// The function of a node whose operator is known. What it has that is not supported is added to `unsupported`.
 Function build_node(const Node& node, std::int64_t opset, std::set<std::string>& unsupported);
 
+/// The module of the node's weight, such as "encoder.0.conv". Empty if it has none.
+std::string module_of(const Node& node, const Graph& graph, const std::set<std::string>& constants);
+
+using HookedNodes = std::multimap<std::string, Module*>;
+
 /// Each value is dropped after the last step that reads it. The steps that depend only on `constants` and on the shapes
 /// of the inputs are folded: they run once, and again only when those shapes change.
 class Program {
  public:
   Program(const Graph& graph, const std::set<std::string>& constants);
 
-  /// Several threads may call it at once.
-  std::vector<Tensor> run(const std::vector<Tensor>& inputs, bool is_training);
+  /// Several threads may call it at once. A step's result passes through the forward hooks of the modules that `hooked`
+  /// has for its node.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs, bool is_training, const HookedNodes& hooked);
 
   std::size_t size() const { return steps_.size(); }
   double weight_bytes() const;

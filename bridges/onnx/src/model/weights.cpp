@@ -1,6 +1,6 @@
-// Which of a graph's tensors are trained. ONNX does not say, so it is told from how they are used.
+// Which of a graph's tensors are trained. `save_onnx` states it. Other files do not say, so there it is told from how
+// the tensors are named and used.
 #include <algorithm>
-#include <cctype>
 
 #include "model/loading.hpp"
 #include "model/program.hpp"
@@ -10,10 +10,11 @@ namespace {
 
 // PyTorch's newer exporter writes constants as initializers too, under names such as "val_12", "ones_like_2" and
 // "scalar_tensor_default".
-bool has_made_up_name(const std::string& name) {
-  if (name.find('.') != std::string::npos && !name.starts_with('/')) return false;
-  return std::isdigit(static_cast<unsigned char>(name.back())) != 0 || name.ends_with("_default") ||
-         name.find("_tensor") != std::string::npos;
+bool has_made_up_name(const Graph& graph, const std::string& name) {
+  if (graph.roles.contains(name) || (name.find('.') != std::string::npos && !name.starts_with('/'))) return false;
+  const std::size_t stem = name.find_last_not_of("0123456789");
+  const bool is_numbered = stem == std::string::npos || (stem + 1 < name.size() && name[stem] == '_');
+  return is_numbered || name.ends_with("_default") || name.find("_tensor") != std::string::npos;
 }
 
 /// The values through which a gradient comes back from the outputs.
@@ -71,7 +72,7 @@ class Tree {
 std::set<std::string> gather_constants(Graph& graph) {
   std::set<std::string> constants;
   for (const auto& [name, tensor] : graph.initializers) {
-    if (tensor.dim() == 0 && has_made_up_name(name)) constants.insert(name);
+    if (tensor.dim() == 0 && has_made_up_name(graph, name)) constants.insert(name);
   }
   // PyTorch's older exporter stores equal parameters once, such as the first weights of norms, and gives the others
   // their names by Identity nodes. They must be apart to be trained.
@@ -89,7 +90,7 @@ std::set<std::string> gather_constants(Graph& graph) {
       graph.initializers[std::exchange(node.outputs[0], "")] = source->second.clone();
     } else if (node.op.ends_with("Normalization")) {  // one without weights gets ones and zeros
       for (std::size_t i = 1; i < std::min<std::size_t>(node.inputs.size(), 3) && !node.inputs[i].empty(); ++i) {
-        if (has_made_up_name(node.inputs[i]) && is_filled(graph, node.inputs[i], i == 1 ? 1 : 0)) {
+        if (has_made_up_name(graph, node.inputs[i]) && is_filled(graph, node.inputs[i], i == 1 ? 1 : 0)) {
           constants.insert(node.inputs[i]);
         }
       }
@@ -113,7 +114,10 @@ void register_weights(Module& module, const Graph& graph, std::set<std::string>&
   const auto place = [&](const std::string& name) {
     const auto found = graph.initializers.find(name);
     if (found == graph.initializers.end() || constants.contains(name) || !placed.insert(name).second) return;
-    if (is_floating_point(found->second.dtype()) && (statistics.contains(name) || with_gradients.contains(name))) {
+    if (const auto role = graph.roles.find(name); role != graph.roles.end()) {
+      tree.place(name, found->second, role->second == "parameter" && is_floating_point(found->second.dtype()));
+    } else if (is_floating_point(found->second.dtype()) &&
+               (statistics.contains(name) || with_gradients.contains(name))) {
       tree.place(name, found->second, /*is_parameter=*/!statistics.contains(name));
     } else {
       constants.insert(name);

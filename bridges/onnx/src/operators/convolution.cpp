@@ -1,18 +1,13 @@
 #include <algorithm>
 #include <optional>
 #include <voxgrad/arithmetic.hpp>
-#include <voxgrad/autocast.hpp>
 #include <voxgrad/conv.hpp>
 #include <voxgrad/rearrange.hpp>
-#include <voxgrad/tape.hpp>
 
-#include "anomaly_mode.hpp"
 #include "fused_conv.hpp"
-#include "kernels/norm.hpp"
 #include "layout.hpp"
 #include "operators/fused.hpp"
 #include "operators/window.hpp"
-#include "trace.hpp"
 
 namespace voxgrad::onnx_bridge {
 namespace {
@@ -52,8 +47,11 @@ class Convolution {
     options.padding = Padding::sides(window.front, back);
     if (!is_transposed_ && window_.auto_pad == "SAME_UPPER") options.padding = Padding::same();  // for an export
 
-    if (zeros_behind == 0 && can_fuse(in)) {
-      return from_volume(fused_conv(is_transposed_, x, weight, in[2], options, epilogue(in)), rank);
+    if (zeros_behind == 0 && !(in.has(3) && in.is_training)) {
+      ConvBlock block = {.transposed = is_transposed_, .weight = weight, .bias = in[2], .options = options};
+      if (norm_ && in.has(3)) block.norm = {in[5], in[6], in[3], in[4], norm_->eps};
+      activation_.add_to(block);
+      if (const std::optional<Tensor> y = fused_conv(x, block)) return from_volume(*y, rank);
     }
     Tensor y = (is_transposed_ ? conv_transpose3d : conv3d)(x, weight, zeros_behind == 0 ? in[2] : Tensor(), options);
     if (zeros_behind != 0) y = pad(y, {0, zeros_behind.w, 0, zeros_behind.h, 0, zeros_behind.d});
@@ -81,25 +79,6 @@ class Convolution {
       window.back[axis] -= extra[axis];
     }
     return window;
-  }
-
-  // The conditions are those of a Sequential. See layers/src/module/fusion.cpp.
-  bool can_fuse(const Inputs& in) const {
-    const auto is_float32 = [](const Tensor& t) { return !t.defined() || t.dtype() == DType::Float32; };
-    if (is_grad_enabled() || Autocast::current() || Trace::current() != nullptr || is_detecting_anomalies() ||
-        !std::ranges::all_of(in.tensors, is_float32)) {
-      return false;
-    }
-    if (!in.has(3)) return !activation_.is_none();
-    const auto is_per_channel = [&](const Tensor& t) { return t.shape() == Shape{in[3].numel()} && t.numel() > 0; };
-    return !in.is_training && std::all_of(in.tensors.begin() + 3, in.tensors.end(), is_per_channel);
-  }
-
-  kernels::Epilogue epilogue(const Inputs& in) const {
-    kernels::Epilogue epilogue;
-    if (norm_ && in.has(3)) epilogue = kernels::norm_as_epilogue({in[5], in[6]}, in[3], in[4], norm_->eps);
-    activation_.add_to(epilogue);
-    return epilogue;
   }
 
   bool is_transposed_;

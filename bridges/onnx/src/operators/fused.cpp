@@ -12,9 +12,9 @@ FusedActivation::FusedActivation(NodeReader& node) : slope_(node.is_fused() ? no
   if (op != nullptr) function_ = *op == "Gelu" ? Gelu : *op == "Swish" ? Silu : LeakyRelu;
 }
 
-void FusedActivation::add_to(kernels::Epilogue& epilogue) const {
-  epilogue.activation = function_;
-  epilogue.slope = static_cast<float>(slope_);
+void FusedActivation::add_to(ConvBlock& block) const {
+  block.activation = function_;
+  block.slope = slope_;
 }
 
 Tensor FusedActivation::operator()(const Tensor& x) const {

@@ -2,7 +2,7 @@
 #pragma once
 #include <voxgrad/normalization.hpp>
 
-#include "kernels/epilogue.hpp"
+#include "fused_conv.hpp"
 #include "operators/operator.hpp"
 
 namespace voxgrad::onnx_bridge {
@@ -16,7 +16,7 @@ class FusedActivation {
   bool suits_norm() const { return is_none() || function_ == kernels::Epilogue::Function::LeakyRelu; }
   Activation of_norm() const { return is_none() ? Activation::none() : Activation::leaky_relu(slope_); }
   bool is_none() const { return function_ == kernels::Epilogue::Function::None; }
-  void add_to(kernels::Epilogue& epilogue) const;
+  void add_to(ConvBlock& block) const;
   /// As an op of its own.
   Tensor operator()(const Tensor& x) const;
 

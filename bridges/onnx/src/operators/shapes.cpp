@@ -13,7 +13,8 @@ namespace voxgrad::onnx_bridge {
 namespace {
 
 Tensor identity(const Tensor& x) { return x; }
-Tensor element_count(const Tensor& x) { return narrowed({x.numel()}, {}); }
+// An export cannot follow what a graph does with sizes, so these two ask as a user's code would.
+Tensor element_count(const Tensor& x) { return narrowed({x.numel(CallSite({}, "a Size node", 0))}, {}); }
 
 Function build_constant(NodeReader& node) {
   std::vector<Tensor> given;
@@ -37,7 +38,7 @@ Function build_constant_of_shape(NodeReader& node) {
 
 Function build_shape(NodeReader& node) {
   return [start = node.integer("start", 0), end = node.integer("end", INT64_MAX)](const Inputs& in) {
-    return narrowed(in[0].shape(), {in[0].dim()}).slice(0, start, end);
+    return narrowed(in[0].shape(CallSite({}, "a Shape node", 0)), {in[0].dim()}).slice(0, start, end);
   };
 }
 

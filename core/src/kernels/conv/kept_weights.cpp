@@ -47,7 +47,7 @@ struct KeptWeights {
 void with_kept_weights(const ConvGeometry& geometry, const Tensor& weight,
                        const std::function<void(const Options& options, Prediction prediction)>& convolve) {
   DerivedCache& cache = TensorImpl::of(weight).storage->derived;
-  if (!cache.is_enabled()) return convolve({}, {});
+  if (TensorImpl::of(weight).storage->guard.is_exposed) return convolve({}, {});
   const Use use = {geometry, TensorImpl::of(weight).offset, weight.strides()};
   const auto convolve_with = [&](std::unique_ptr<PooledBytes>* packed) {
     convolve({.threads = use.threads}, {.kept_weights = packed, .is_winograd_on = use.may_use_winograd});

@@ -44,10 +44,10 @@ class Conversion {
   }
 
   template <class Kind>
-  static Kind buffer_of(Tensor tensor) {
+  static Kind buffer_of(const Tensor& tensor) {
     Strides strides = {};
     std::ranges::copy(tensor.strides(), strides.begin());
-    return with_float_type(tensor.dtype(), [&]<class T>() { return Kind(tensor.strided_data<T>(), strides); });
+    return with_float_type(tensor.dtype(), [&]<class T>() { return Kind(elements_to_write<T>(tensor), strides); });
   }
 
   DType dtype_ = DType::Float32;

@@ -9,6 +9,7 @@
 #include "kernels/dispatch.hpp"
 #include "kernels/half_tensors.hpp"
 #include "layout.hpp"
+#include "precision.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -21,11 +22,12 @@ Strides strides_of(const Tensor& tensor) {
 
 ConstBuffer reading(const Tensor& tensor) {
   return with_any_type(tensor.dtype(),
-                       [&]<class T>() { return ConstBuffer(tensor.strided_data<T>(), strides_of(tensor)); });
+                       [&]<class T>() { return ConstBuffer(elements_of<T>(tensor), strides_of(tensor)); });
 }
 
-Buffer writing(Tensor tensor) {
-  return with_any_type(tensor.dtype(), [&]<class T>() { return Buffer(tensor.strided_data<T>(), strides_of(tensor)); });
+Buffer writing(const Tensor& tensor) {
+  return with_any_type(tensor.dtype(),
+                       [&]<class T>() { return Buffer(elements_to_write<T>(tensor), strides_of(tensor)); });
 }
 
 Tensor empty_volume(const ConvGeometry& geometry, const Shape& shape, DType dtype) {
@@ -42,18 +44,14 @@ ConstBuffer reading_bias(const Tensor& bias) {
 }  // namespace
 
 Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                   DType dtype) {
-  Tensor y = empty_volume(geometry, geometry.output_shape(), dtype);
-  conv_output(geometry, reading(x), reading(widened(weight)), reading_bias(widened(bias)), writing(y));
-  return y;
-}
-
-Tensor conv_predict(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                    DType dtype, const Epilogue* epilogue) {
-  if (weight.dtype() != DType::Float32) return conv_output(geometry, x, weight, bias, dtype);
-  Tensor y = empty_volume(geometry, geometry.output_shape(), dtype);
+                   const Shortcuts& shortcuts) {
+  Tensor y = empty_volume(geometry, geometry.output_shape(), product_dtype(x.dtype(), weight.dtype()));
+  if (!shortcuts.keeps_weights || weight.dtype() != DType::Float32) {
+    conv_output(geometry, reading(x), reading(widened(weight)), reading_bias(widened(bias)), writing(y));
+    return y;
+  }
   with_kept_weights(geometry, weight, [&](const Options& options, Prediction prediction) {
-    prediction.epilogue = epilogue;
+    prediction.epilogue = shortcuts.epilogue;
     conv_output(geometry, reading(x), reading(weight), reading_bias(widened(bias)), writing(y), options, prediction);
   });
   return y;

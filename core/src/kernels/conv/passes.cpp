@@ -9,7 +9,7 @@
 #include "kernels/conv/mixed_dtypes.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
-#include "op_timing.hpp"
+#include "profile.hpp"
 
 namespace voxgrad::kernels {
 namespace {

@@ -127,7 +127,7 @@ Tensor map_blocks(const Inputs& inputs, std::int64_t axis, const Body& body) {
   const Cut cut(inputs.x, axis);
   Tensor result = empty_in_order(inputs.x.shape(), cut.order, working_dtype(inputs.x.dtype()));
   with_float_type(result.dtype(), [&]<class T>() {
-    T* const first = result.strided_data<T>();
+    T* const first = elements_to_write<T>(result);
     for_each_block<T>(cut, inputs, [&](const Planes<T>& planes) {
       body(planes);
       planes.store(first);
@@ -148,7 +148,8 @@ std::vector<double> sum_blocks(const Cut& cut, const Inputs& inputs, std::int64_
 
 template <class T>
 simd::Entropy<T> in_lanes(const Entropy& entropy, const Tensor& weight) {
-  return {weight.data<T>(), static_cast<T>(entropy.gamma), static_cast<T>(entropy.smoothing), entropy.from_logits};
+  return {elements_of<T>(weight), static_cast<T>(entropy.gamma), static_cast<T>(entropy.smoothing),
+          entropy.from_logits};
 }
 
 }  // namespace
@@ -165,7 +166,7 @@ Tensor softmax_grad(const Tensor& y, const Tensor& dy, std::int64_t axis, bool t
 std::optional<std::int64_t> find_stray_label(const Tensor& labels, std::int64_t classes,
                                              std::optional<std::int64_t> ignored) {
   const Runs<1> runs({labels});
-  const auto* const first = labels.strided_data<std::int32_t>();
+  const auto* const first = elements_of<std::int32_t>(labels);
   const std::int64_t step = runs.steps()[0];
   // Compared as unsigned 32-bit numbers, negative labels are large, and the loop vectorises.
   const auto limit = static_cast<std::uint32_t>(std::min<std::int64_t>(classes, std::int64_t{1} << 31));
@@ -195,7 +196,7 @@ EntropyTerms entropy_terms(const Entropy& entropy, const Tensor& x, const Tensor
   Tensor terms = wants_terms ? empty_in_order(labels.shape(), cut.voxel_order, working_dtype(x.dtype())) : Tensor();
   const Tensor weight = tensor_of(entropy.weight, {x.size(1)}, working_dtype(x.dtype()));
   const std::vector<double> sums = with_float_type(x.dtype(), [&]<class T>() {
-    T* const first = wants_terms ? terms.strided_data<T>() : nullptr;
+    T* const first = wants_terms ? elements_to_write<T>(terms) : nullptr;
     const Inputs inputs = {.x = x, .labels = labels, .ignored = entropy.ignored};
     return sum_blocks<T>(cut, inputs, 2, [&](const Planes<T>& planes, double* task_sums) {
       std::array<T, elements_per_block> block_terms;
@@ -220,14 +221,15 @@ Tensor dice_sums(const Tensor& x, const Tensor& labels, std::int64_t ignored) {
     const auto add = [](const Planes<T>& planes, double* own) { planes.loops.dice_sums(planes.block, own); };
     return sum_blocks<T>(Cut(x, 1), {.x = x, .labels = labels, .ignored = ignored}, sums.numel(), add);
   });
-  std::ranges::copy(values, sums.data<double>());
+  std::ranges::copy(values, elements_to_write<double>(sums));
   return sums;
 }
 
 Tensor dice_sums_grad(const Tensor& x, const Tensor& labels, std::int64_t ignored, const Tensor& dsums) {
   const Tensor factors = dense_in(dsums, logical_order(dsums.dim()), working_dtype(x.dtype()));
-  return map_blocks({.x = x, .labels = labels, .ignored = ignored}, 1,
-                    [&]<class T>(const Planes<T>& planes) { planes.loops.dice_grad(planes.block, factors.data<T>()); });
+  return map_blocks({.x = x, .labels = labels, .ignored = ignored}, 1, [&]<class T>(const Planes<T>& planes) {
+    planes.loops.dice_grad(planes.block, elements_of<T>(factors));
+  });
 }
 
 }  // namespace voxgrad::kernels

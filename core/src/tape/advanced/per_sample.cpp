@@ -8,7 +8,6 @@
 #include "kernels/copy.hpp"
 #include "kernels/map.hpp"
 #include "kernels/reduce.hpp"
-#include "op_timing.hpp"
 #include "tape/advanced/sample_axes.hpp"
 #include "tape/backward_pass.hpp"
 
@@ -20,12 +19,10 @@ class PerSamplePass {
   PerSamplePass(const BackwardPass& pass, const SampleAxes& axes)
       : tape_(pass.tape), axes_(axes), batch_(pass), each_(axes.samples(), pass) {}
 
-  void walk(const Tensor& dy) {
-    if (each_.size() == 1) return each_[0].walk(dy);
-    batch_.grads[batch_.root] = dy;
-    for (std::int64_t index = std::ssize(batch_.wanted) - 1; index >= 0; --index) {
-      if (batch_.wanted[index] && !tape_.entries[index].outputs.empty()) run(index);
-      batch_.leave(index);
+  void walk(std::int64_t root, const Tensor& dy) {
+    (each_.size() == 1 ? each_[0] : batch_).grads[root] = dy;
+    for (std::int64_t index = std::ssize(tape_.entries) - 1; index >= 0; --index) {
+      if (!tape_.entries[index].outputs.empty()) run(index);
     }
   }
 
@@ -38,6 +35,7 @@ class PerSamplePass {
       const Tensor gradient = each_[n].take_gradient(id);
       gradient.defined() ? stack.select(0, n).copy_(gradient) : stack.select(0, n).fill_(0);
     }
+    TensorImpl::of(stack).marks.comes_from_grad = true;
     return stack;
   }
 
@@ -45,20 +43,26 @@ class PerSamplePass {
   void run(std::int64_t index) {
     const TapeEntry& entry = tape_.entries[index];
     const SampleRole& role = axes_.role(entry.outputs[0]);
-    if (role.kind == SampleRole::Total) return batch_.run(index);
-    if (role.kind == SampleRole::Shared) {
-      for (BackwardPass& pass : each_) pass.run(index);
-      return;
-    }
+    Recording::Step& step = tape_.steps[index];
+    if (role.kind == SampleRole::Total) return batch_.run(entry, step);
+    if (role.kind == SampleRole::Shared) return run_shared(entry, step);
     const std::vector<Tensor> dy = batch_.take_dy(entry);
-    if (dy.empty()) return;
-    tape_.restore_saved(index);
-    const double start = profile::now();
-    axes_.is_known(index) ? run_known(index, dy, role.axis) : run_unknown(index, dy, role.axis);
-    profile::count(entry.name, entry.scope, /*backward=*/true, start, profile::bytes_of(dy));
+    if (dy.empty() || std::ranges::count(batch_.needs_of(entry), true) == 0) return;
+    const std::vector<Tensor> saved = step.saved->unpack(entry);
+    axes_.is_known(index) ? run_known(index, saved, dy, role.axis) : run_unknown(index, saved, dy, role.axis);
   }
 
-  void run_known(std::int64_t index, const std::vector<Tensor>& dy, std::int64_t axis) {
+  void run_shared(const TapeEntry& entry, Recording::Step& step) {
+    const auto has_gradient = [&](const BackwardPass& pass) {
+      return std::ranges::any_of(entry.outputs, [&](std::int64_t id) { return pass.grads[id].defined(); });
+    };
+    if (std::ranges::none_of(each_, has_gradient)) return;
+    Recording::Step unpacked = {.hook = step.hook, .saved = keep(step.saved->unpack(entry))};  // once for all samples
+    for (BackwardPass& pass : each_) pass.run(entry, unpacked);
+  }
+
+  void run_known(std::int64_t index, const std::vector<Tensor>& saved, const std::vector<Tensor>& dy,
+                 std::int64_t axis) {
     const TapeEntry& entry = tape_.entries[index];
     const Recording::Step& step = tape_.steps[index];
     std::vector<bool> for_batch = batch_.needs_of(entry);
@@ -70,14 +74,16 @@ class PerSamplePass {
       const int threads = tape_.watcher || std::ssize(each_) < get_num_threads() ? 1 : get_num_threads();
       parallel_for(std::ssize(each_), threads, [&](std::int64_t n, int /*worker*/) {
         const RunningHooks unrecorded(nullptr);
-        std::vector<Tensor> saved = step.saved;
-        for (std::size_t k = 0; k < saved.size(); ++k) saved[k] = part_of(saved[k], saved_axis(index, k, axis), n);
-        std::vector<Tensor> dx = batch_.call_hook(entry, step.hook, saved, {part_of(dy[0], axis, n)}, for_each);
+        std::vector<Tensor> own = saved;
+        for (std::size_t k = 0; k < own.size(); ++k) own[k] = part_of(own[k], saved_axis(index, k, axis), n);
+        std::vector<Tensor> own_dy = dy;
+        for (Tensor& gradient : own_dy) gradient = part_of(gradient, axis, n);
+        std::vector<Tensor> dx = batch_.call_hook(entry, step.hook, own, own_dy, for_each);
         for (std::size_t i = 0; i < dx.size(); ++i) add(each_[n], entry.inputs[i], std::move(dx[i]));
       });
     }
     if (std::ranges::count(for_batch, true) == 0) return;
-    std::vector<Tensor> dx = batch_.call_hook(entry, step.hook, step.saved, dy, for_batch);
+    std::vector<Tensor> dx = batch_.call_hook(entry, step.hook, saved, dy, for_batch);
     for (std::int64_t i = 0; i < std::ssize(dx); ++i) {
       if (!dx[i].defined()) continue;
       if (axes_.role(entry.inputs[i]).kind == SampleRole::Batched) {
@@ -93,13 +99,14 @@ class PerSamplePass {
 
   // Nothing is known of this hook, so it gets whole tensors, once for each sample, with the rest of dy set to zero.
   // If it then gives a gradient to another sample, the op mixes them.
-  void run_unknown(std::int64_t index, const std::vector<Tensor>& dy, std::int64_t axis) {
+  void run_unknown(std::int64_t index, const std::vector<Tensor>& saved, const std::vector<Tensor>& dy,
+                   std::int64_t axis) {
     const TapeEntry& entry = tape_.entries[index];
     const Recording::Step& step = tape_.steps[index];
     for (std::int64_t n = 0; n < std::ssize(each_); ++n) {
       std::vector<Tensor> own = dy;
       for (Tensor& gradient : own) gradient = only_sample(gradient, axis, n);
-      std::vector<Tensor> dx = batch_.call_hook(entry, step.hook, step.saved, own, batch_.needs_of(entry));
+      std::vector<Tensor> dx = batch_.call_hook(entry, step.hook, saved, own, batch_.needs_of(entry));
       for (std::size_t i = 0; i < dx.size(); ++i) {
         if (!dx[i].defined()) continue;
         const SampleRole& role = axes_.role(entry.inputs[i]);
@@ -148,22 +155,26 @@ class PerSamplePass {
 
 }  // namespace
 
-std::vector<Tensor> Tape::per_sample_grads(const Tensor& loss, const std::vector<Tensor>& parameters) {
+std::vector<Tensor> Tape::per_sample_grads(const Tensor& loss, const std::vector<Tensor>& parameters,
+                                           const PerSampleOptions& options) {
   Recording& tape = *recording_;
-  const std::int64_t root = tape.checked_root("per_sample_grads", loss);
-  if (loss.numel() != 1) {
-    fail("per_sample_grads: expected a loss with one element, but got shape {}; take its sum", to_string(loss.shape()));
-  }
+  check_recorded("per_sample_grads", tape, loss);
+  check_loss("per_sample_grads", loss, "take its sum");
+  if (options.batch.defined() && options.batch.dim() == 0) fail("per_sample_grads: the batch needs an axis, but is ()");
+  const std::int64_t batch =
+      options.batch.defined() ? checked_inputs("per_sample_grads, batch", tape, {options.batch})[0] : -1;
   const std::vector<std::int64_t> ids = checked_inputs("per_sample_grads", tape, parameters);
   for (std::size_t i = 0; i < ids.size(); ++i) {
     if (!tape.values[ids[i]].is_leaf) fail("per_sample_grads: parameter {} is the result of an op, not a leaf", i);
   }
-  const BackwardPass whole(tape, root, values_after(tape, ids), BackwardPass::Mode::Repeatable);
-  const SampleAxes axes(tape, root, whole.needed);
+  const BackwardPass whole(tape, values_after(tape, ids));
+  if (batch >= 0 && whole.needed[batch]) fail("per_sample_grads: the batch must not depend on the parameters");
+  const std::int64_t root = checked_root("per_sample_grads", tape, loss, loss, whole.needed);
+  const SampleAxes axes(tape, root, whole.needed, batch);
 
   const RunningHooks unrecorded(nullptr);
   PerSamplePass pass(whole, axes);
-  pass.walk(ones_like(loss));
+  pass.walk(root, ones_like(loss));
   std::vector<Tensor> stacks;
   for (auto id = ids.begin(); id != ids.end(); ++id) {
     const auto first = std::find(ids.begin(), id, *id);  // a parameter may be listed twice

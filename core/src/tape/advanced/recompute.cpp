@@ -1,129 +1,163 @@
 // Activation checkpointing. A checkpointed function is recorded like any other code, so gradients and hooks are those
-// of the plain call. Only the tensors that its ops save are dropped, and a checksum is kept of each. When a backward
-// pass needs them, the function runs again on a scratch tape, and the tensors that are saved there take their place.
-// If the function read anything that has changed meanwhile, the checksums show it.
+// of the plain call. Only the tensors that its ops save are packed in another way: they are dropped, and a checksum is
+// kept. To unpack them, the function runs again on a scratch tape, and the tensors that are saved there take their
+// place. If the function read anything that has changed meanwhile, the checksums show it.
 #include "recompute.hpp"
 
-#include <algorithm>
+#include <mutex>
 #include <voxgrad/name_scope.hpp>
+#include <voxgrad/parallel.hpp>
 
 #include "fail.hpp"
 #include "kernels/copy.hpp"
-#include "layout.hpp"
-#include "op_timing.hpp"
+#include "profile.hpp"
 #include "tape/backward_pass.hpp"
 
 namespace voxgrad {
 namespace {
 
-std::vector<std::size_t> checksums_of(const std::vector<Tensor>& tensors) {
-  std::vector<std::size_t> sums;
-  for (const Tensor& tensor : tensors) {
-    if (!tensor.defined()) {
-      sums.push_back(0);
-      continue;
-    }
-    Tensor dense = tensor;
-    if (!is_dense(tensor)) kernels::copy(dense = empty_like(tensor), tensor);
-    const TensorImpl& impl = TensorImpl::of(dense);
-    const std::byte* const first = impl.storage->bytes + impl.offset * size_of(impl.dtype);
-    sums.push_back(checksum({first, first + dense.numel() * size_of(impl.dtype)}));
+/// A hash of the elements, computed on all threads.
+std::size_t checksum(const std::vector<Tensor>& tensors) {
+  constexpr std::size_t part_size = 1 << 17;
+  const std::hash<std::string_view> hash;
+  std::vector<std::size_t> parts;
+  for (Tensor tensor : tensors) {
+    const std::string_view bytes = tensor.defined() ? dense_bytes(tensor) : "";
+    const std::size_t first = parts.size();
+    parts.resize(first + bytes.size() / part_size + 1);
+    parallel_for(static_cast<std::int64_t>(parts.size() - first),
+                 [&](std::int64_t i) { parts[first + i] = hash(bytes.substr(i * part_size, part_size)); });
   }
-  return sums;
+  return hash({reinterpret_cast<const char*>(parts.data()), parts.size() * sizeof(std::size_t)});
 }
 
-/// Gives a variable another value until the end of a scope.
-template <class T>
-class Override {
+/// Notes the values of older tensors before they are written to, so that the writes can be undone. The running
+/// statistics of a batch norm then move only once, whichever module it belongs to.
+class UndoLog : public Observer {
  public:
-  Override(T& variable, T value) : variable_(variable), before_(std::exchange(variable, value)) {}
-  ~Override() { variable_ = before_; }
+  bool needs_each_op() const override { return false; }
 
- private:
-  T& variable_;
-  T before_;
-};
-
-/// Runs `work`, and then puts back the values of all tensors that existed before and that it wrote to. So the running
-/// statistics of a batch norm move only once, whichever module it belongs to.
-void undo_writes_of(const std::function<void()>& work) {
-  std::vector<std::pair<Tensor, Tensor>> originals;
-  const std::function<void(const Tensor&)> keep_original = [&, start = next_serial()](const Tensor& tensor) {
-    const auto is_known = [&](const auto& original) { return original.first.is_same(tensor); };
-    if (TensorImpl::of(tensor).storage->serial > start || std::ranges::any_of(originals, is_known)) return;
+  void on_write(const Tensor& tensor) override {
+    const TensorImpl& impl = TensorImpl::of(tensor);
+    if (impl.storage->serial > start_) return;
+    if (const std::lock_guard lock(mutex_); !known_.insert(impl.serial).second) return;
     const Tensor values = empty_like(tensor);
     kernels::copy(values, tensor);
-    originals.emplace_back(tensor, values);
-  };
-  {
-    const Override watching(TensorImpl::before_write, &keep_original);
-    work();
+    const std::lock_guard lock(mutex_);
+    originals_.emplace_back(tensor, values);
   }
-  for (auto original = originals.rbegin(); original != originals.rend(); ++original) {
-    kernels::copy(original->first, original->second);
-  }
-}
 
-[[noreturn]] void refuse_second_run(const TapeEntry& checkpoint, const TapeEntry& entry) {
-  fail(
-      "backward: {} ran its function again, but {} was not given the same values. Something that the function reads "
-      "has changed since the first run, such as a tensor or a variable that it captures, or a Generator of your own",
-      describe_op(checkpoint.name, checkpoint.scope), describe_op(entry.name, entry.scope));
-}
+  void undo() {
+    for (std::int64_t i = std::ssize(originals_) - 1; i >= 0; --i)
+      kernels::copy(originals_[i].first, originals_[i].second);
+  }
+
+ private:
+  std::uint64_t start_ = next_serial();
+  std::mutex mutex_;
+  std::unordered_set<std::uint64_t> known_;
+  std::vector<std::pair<Tensor, Tensor>> originals_;
+};
+
+/// What the ops of one checkpointed call share.
+struct Checkpoint {
+  /// Fills `made` up to number `last`. Backward has passed the later ops.
+  void run_again(std::size_t last) {
+    const std::vector<Tensor> same = kept->unpack(entry);
+    const double start = profile::now();
+    made.clear();
+    Recording scratch;
+    scratch.notes.is_rerun = true;
+    scratch.pack = [&](std::vector<Tensor> tensors) {
+      if (!tensors.empty() && made.size() <= last) made.push_back(std::move(tensors));
+      return keep({});
+    };
+    UndoLog writes;
+    const RunningHooks recording(&scratch);
+    second_run(same);
+    writes.undo();
+    profile::count(entry.name, entry.scope, /*backward=*/true, start, 0);
+  }
+
+  TapeEntry entry;
+  std::function<void(const std::vector<Tensor>& kept)> second_run;
+  std::unique_ptr<Saved> kept = keep({});
+  std::size_t count = 0;                       // of the ops that save anything
+  std::vector<std::vector<Tensor>> made = {};  // what those saved in the second run, until it is unpacked
+};
+
+class Dropped : public Saved {
+ public:
+  Dropped(std::shared_ptr<Checkpoint> checkpoint, std::size_t sum)
+      : checkpoint_(std::move(checkpoint)), number_(checkpoint_->count++), checksum_(sum) {}
+
+  std::vector<Tensor> unpack(const TapeEntry& entry) override {
+    std::vector<std::vector<Tensor>>& made = checkpoint_->made;
+    if (made.size() <= number_) checkpoint_->run_again(number_);
+    if (made.size() <= number_ || checksum(made[number_]) != checksum_) {
+      fail(
+          "backward: {} ran its function again, but {} was not given the same values. Something that the function "
+          "reads has changed since the first run, such as a tensor or a variable that it captures, or a Generator of "
+          "your own",
+          describe_op(checkpoint_->entry), describe_op(entry));
+    }
+    std::vector<Tensor> tensors = std::move(made[number_]);
+    made.resize(number_);
+    return tensors;
+  }
+
+  // This takes as long as there are parameters, so only the first op does it. Unpacking checks them in any case.
+  void check(const TapeEntry& /*entry*/) const override {
+    if (number_ == 0) checkpoint_->kept->check(checkpoint_->entry);
+  }
+
+  std::int64_t bytes() const override { return 0; }
+
+ private:
+  std::shared_ptr<Checkpoint> checkpoint_;
+  std::size_t number_;
+  std::size_t checksum_;
+};
+
+/// While it lives, the tape drops what ops save.
+class Dropping {
+ public:
+  Dropping(Recording& tape, const std::shared_ptr<Checkpoint>& checkpoint) : tape_(tape), outer_(std::move(tape.pack)) {
+    ++tape.notes.open_checkpoints;
+    tape.pack = [checkpoint, is_rerun = tape.notes.is_rerun](const auto& tensors) -> std::unique_ptr<Saved> {
+      return tensors.empty() || is_rerun ? keep({}) : std::make_unique<Dropped>(checkpoint, checksum(tensors));
+    };
+  }
+  ~Dropping() {
+    --tape_.notes.open_checkpoints;
+    tape_.pack = std::move(outer_);
+  }
+
+ private:
+  Recording& tape_;
+  Pack outer_;
+};
 
 }  // namespace
 
 Tensor record_without_saving(const std::function<Tensor()>& first_run, std::vector<Tensor> kept,
                              std::function<void(const std::vector<Tensor>& kept)> second_run) {
   Recording& tape = *Recording::current();
-  const std::int64_t index = std::ssize(tape.entries);
-  Recording::Step& step =
-      tape.steps.emplace_back(Recording::Step{.saved = std::move(kept), .rerun = std::move(second_run)});
-  tape.drop_saved(step);  // if this checkpoint is inside another
-  tape.entries.push_back({.name = "checkpoint",
-                          .scope = NameScope::current(),
-                          .saved_bytes = static_cast<std::int64_t>(profile::bytes_of(step.saved))});
-  const Override open(tape.open_checkpoint, index);
-  Tensor y = first_run();
-  Recording::note_versions(step);
-  if (std::ssize(tape.entries) == index + 1) {  // nothing needs a gradient
-    tape.entries.pop_back();
-    tape.steps.pop_back();
+  const auto checkpoint = std::make_shared<Checkpoint>(
+      Checkpoint{.entry = {.name = "checkpoint", .scope = NameScope::current()}, .second_run = std::move(second_run)});
+  const std::size_t before = tape.entries.size();
+  Tensor y;
+  {
+    const Dropping dropping(tape, checkpoint);
+    y = first_run();
   }
+  if (tape.entries.size() == before) return y;  // nothing needs a gradient
+
+  checkpoint->kept = tape.pack(std::move(kept));  // an outer checkpoint drops these in turn
+  checkpoint->entry.saved_bytes = checkpoint->kept->bytes();
+  tape.entries.push_back(checkpoint->entry);  // it has no values, and only shows on a printed tape
+  tape.steps.emplace_back();
   return y;
-}
-
-void Recording::drop_saved(Step& step) const {
-  if (open_checkpoint < 0 || step.saved.empty()) return;
-  step.checkpoint = open_checkpoint;
-  if (!is_rerun) step.checksums = checksums_of(step.saved);
-  step.saved.clear();
-}
-
-void Recording::restore_saved(std::int64_t index) {
-  const std::int64_t checkpoint = steps[index].checkpoint;
-  if (checkpoint < 0 || !steps[index].saved.empty()) return;
-  restore_saved(checkpoint);
-
-  const double start = profile::now();
-  Recording scratch;
-  scratch.is_rerun = true;
-  undo_writes_of([&] {
-    const RunningHooks recording(&scratch);
-    steps[checkpoint].rerun(steps[checkpoint].saved);
-  });
-
-  std::erase_if(scratch.steps, [](const Step& step) { return step.saved.empty(); });
-  for (std::int64_t own = checkpoint + 1; own <= index; ++own) {
-    if (steps[own].checkpoint != checkpoint) continue;
-    if (scratch.steps.empty() || checksums_of(scratch.steps.front().saved) != steps[own].checksums) {
-      refuse_second_run(entries[checkpoint], entries[own]);
-    }
-    steps[own].saved = std::move(scratch.steps.front().saved);
-    note_versions(steps[own]);
-    scratch.steps.pop_front();
-  }
-  profile::count("checkpoint", entries[checkpoint].scope, /*backward=*/true, start, 0);
 }
 
 }  // namespace voxgrad

@@ -1,15 +1,14 @@
-// The samples enter along axis 0 of the data. From there each op's name and settings say where that axis goes in its
-// output. An op that is not listed here is still handled, more slowly: see `PerSamplePass::run_unknown`.
+// The samples enter along axis 0 of the data. From there each op's descriptor and settings say where that axis goes in
+// its output. An op that does not say is still handled, more slowly: see `PerSamplePass::run_unknown`.
 #include "tape/advanced/sample_axes.hpp"
 
 #include <algorithm>
-#include <map>
-#include <sstream>
 
 #include "fail.hpp"
 #include "layout.hpp"
+#include "op_descriptor.hpp"
 #include "op_settings.hpp"
-#include "tape/op_scope.hpp"
+#include "tape/backward_pass.hpp"
 
 namespace voxgrad {
 namespace {
@@ -18,34 +17,11 @@ namespace {
 constexpr std::int64_t mixed = -1;
 constexpr std::int64_t summed = -2;
 
-enum class Family { Unknown, Elementwise, Layer, Spatial, Matmul, Reshape, Permute, AlongAxes, Pad, ClassLoss };
-
-Family family_of(const Recording& tape, std::int64_t index) {
-  static const std::map<std::string, Family> families = [] {
-    std::map<std::string, Family> all;
-    const auto list = [&](Family family, const char* names) {
-      std::istringstream words(names);
-      for (std::string name; words >> name;) all[name] = family;
-    };
-    list(Family::Elementwise,
-         "add sub mul div neg maximum minimum where exp log sqrt pow abs clamp sin cos floor round relu leaky_relu elu "
-         "gelu silu sigmoid tanh softplus dropout dropout2d dropout3d to contiguous channels_last clone expand "
-         "mse_loss l1_loss binary_cross_entropy_with_logits");
-    list(Family::Layer, "conv3d conv_transpose3d linear instance_norm group_norm batch_norm prelu add_bias");
-    list(Family::Spatial, "max_pool3d avg_pool3d adaptive_max_pool3d adaptive_avg_pool3d interpolate grid_sample");
-    list(Family::Matmul, "matmul");
-    list(Family::Reshape, "reshape squeeze unsqueeze");
-    list(Family::Permute, "permute");
-    list(Family::AlongAxes,
-         "sum mean var amax amin max min softmax log_softmax cat split slice slice_scatter flip cumsum gather");
-    list(Family::Pad, "pad");
-    list(Family::ClassLoss, "cross_entropy nll_loss focal_loss");
-    return all;
-  }();
-  // A user's op may have any name, but every built-in one can be differentiated twice.
-  const auto found = families.find(tape.entries[index].name);
-  return found != families.end() && tape.steps[index].higher_order ? found->second : Family::Unknown;
+Batch batch_of(const TapeEntry& entry) {
+  return entry.descriptor != nullptr ? entry.descriptor->batch : Batch::Unknown;
 }
+
+bool is_layer(const TapeEntry& entry) { return batch_of(entry) == Batch::Layer || batch_of(entry) == Batch::Dense; }
 
 // After a reshape the samples lie on the axis that has as many elements in front of it as before.
 std::int64_t reshaped_axis(const Shape& in, const Shape& out, std::int64_t axis, std::int64_t samples) {
@@ -56,106 +32,139 @@ std::int64_t reshaped_axis(const Shape& in, const Shape& out, std::int64_t axis,
   return mixed;
 }
 
-// The ops that a total may pass through and still be a sum of one term for each sample.
-bool is_linear(const TapeEntry& entry, Family family, const std::vector<std::int64_t>& total_inputs) {
-  if (entry.name == "mul") return total_inputs.size() == 1;
-  if (entry.name == "div") return total_inputs == Shape{0};
-  const auto names = {"add", "sub", "neg", "sum", "mean", "to", "clone", "contiguous", "cat", "slice"};
-  return family == Family::Reshape || (family != Family::Unknown && std::ranges::count(names, entry.name) > 0);
+// Whether the totals among an op's inputs give a result that is still a sum of one term for each sample.
+bool is_linear(const TapeEntry& entry, const Shape& totals) {
+  const LinearIn inputs = entry.descriptor != nullptr ? entry.descriptor->linear_in : LinearIn::None;
+  return inputs == LinearIn::All || (inputs == LinearIn::Either && totals.size() == 1) ||
+         (inputs == LinearIn::First && totals == Shape{0});
+}
+
+[[noreturn]] void refuse_to_guess(const std::string& doubt) {
+  fail(
+      "per_sample_grads: it is not clear where the samples are, since {}. Call set_requires_grad() on the tensor that "
+      "has them along axis 0, before the forward pass, and pass it as {{.batch = x}}",
+      doubt);
 }
 
 }  // namespace
 
-SampleAxes::SampleAxes(const Recording& tape, std::int64_t root, const std::vector<bool>& needed)
-    : tape_(tape), roles_(tape.values.size()), makes_weight_(tape.values.size()) {
-  std::vector<bool> reached(tape.values.size());
-  std::vector<bool> behind(tape.entries.size());
-  reached[root] = true;
-  for (std::int64_t index = std::ssize(behind) - 1; index >= 0; --index) {
-    const TapeEntry& entry = tape.entries[index];
-    behind[index] = std::ranges::any_of(entry.outputs, [&](std::int64_t id) -> bool { return reached[id]; });
-    for (std::size_t i = 0; behind[index] && i < entry.inputs.size(); ++i) {
-      if (entry.inputs[i] < 0) continue;
-      reached[entry.inputs[i]] = true;
-      const bool is_weight = i > 0 && family_of(tape, index) == Family::Layer;
-      if (is_weight || makes_weight_[entry.outputs[0]]) makes_weight_[entry.inputs[i]] = true;
-    }
+SampleAxes::SampleAxes(const Recording& tape, std::int64_t root, const std::vector<bool>& needed, std::int64_t batch)
+    : tape_(tape), roles_(tape.values.size()), data_inputs_(tape.entries.size(), -1) {
+  const std::vector<bool> reached = values_before(tape, root);
+  std::vector<std::int64_t> indices;  // of the entries that the root depends on
+  for (std::int64_t index = 0; index < std::ssize(tape.entries); ++index) {
+    const auto is_reached = [&](std::int64_t id) -> bool { return reached[id]; };
+    if (std::ranges::any_of(tape.entries[index].outputs, is_reached)) indices.push_back(index);
   }
-  count_samples(behind, needed);
+  if (batch < 0) {
+    count_samples(find_doors(indices, needed));
+  } else if (reached[batch]) {
+    samples_ = tape.values[batch].shape[0];
+    roles_[batch] = {.kind = SampleRole::Batched, .axis = 0};
+  }
   if (samples_ == 1) return;
-  for (std::int64_t index = 0; index < std::ssize(behind) && samples_ > 0; ++index) {
-    if (!behind[index]) continue;
+  for (const std::int64_t index : samples_ > 0 ? indices : Shape()) {
     const SampleRole role = role_of_outputs(index, needed);
-    for (const std::int64_t id : tape.entries[index].outputs) roles_[id] = role;
-  }
-  if (roles_[root].kind != SampleRole::Total) {
-    fail(
-        "per_sample_grads: the loss must be a sum or a mean over samples that lie along axis 0 of the data, but no "
-        "such samples lead to it");
-  }
-}
-
-// The batch is axis 0 of the data, which is what a layer is first given that does not depend on the parameters. Failing
-// that, the data is the largest float constant, or else the first layer's input, as after looking up embeddings.
-void SampleAxes::count_samples(const std::vector<bool>& behind, const std::vector<bool>& needed) {
-  std::int64_t most_elements = 0;
-  for (std::int64_t index = 0; index < std::ssize(behind); ++index) {
-    if (!behind[index]) continue;
-    const bool is_layer = family_of(tape_, index) == Family::Layer;
-    for (const std::int64_t id : tape_.entries[index].inputs) {
-      if (id < 0 || makes_weight_[id] || tape_.values[id].shape.empty()) continue;
-      const Shape& shape = tape_.values[id].shape;
-      if (is_layer && (!needed[id] || samples_ == 0)) samples_ = shape[0];
-      if (is_layer && !needed[id]) return;
-      if (needed[id] || !is_floating_point(tape_.values[id].dtype) || count_elements(shape) <= most_elements) continue;
-      samples_ = shape[0];
-      most_elements = count_elements(shape);
+    for (const std::int64_t id : tape.entries[index].outputs) {
+      if (id != batch) roles_[id] = role;
     }
   }
+  if (roles_[root].kind != SampleRole::Total) refuse_to_guess("the loss is no sum or mean over axis 0 of any data");
 }
 
-bool SampleAxes::is_known(std::int64_t index) const { return family_of(tape_, index) != Family::Unknown; }
+// Data comes in as a constant, or as a layer's input that does not depend on the parameters or was looked up in them.
+// What meets data that is on the tape already, as labels do, is no door, and neither is a constant that goes into a
+// weight.
+std::vector<SampleAxes::Door> SampleAxes::find_doors(const Shape& indices, const std::vector<bool>& needed) const {
+  std::vector<bool> makes_weight(tape_.values.size());
+  for (auto index = indices.rbegin(); index != indices.rend(); ++index) {
+    const TapeEntry& entry = tape_.entries[*index];
+    const bool has_weights =
+        is_layer(entry) || (batch_of(entry) == Batch::Matmul && output_axis(*index, 1, 0) == mixed);
+    for (std::size_t i = 0; i < entry.inputs.size(); ++i) {
+      if (entry.inputs[i] >= 0 && (makes_weight[entry.outputs[0]] || (has_weights && i > 0))) {
+        makes_weight[entry.inputs[i]] = true;
+      }
+    }
+  }
 
-// Whether the samples enter the tape at this input: as a layer's input, or as a constant with one row for each.
-bool SampleAxes::brings_data(std::int64_t index, std::int64_t i) const {
-  const TapeEntry& entry = tape_.entries[index];
-  const TapeValue& value = tape_.values[entry.inputs[i]];
-  if (value.shape.empty() || value.shape[0] != samples_) return false;
-  if (family_of(tape_, index) == Family::Layer) return i == 0 && value.shape.size() > 1;
-  return !value.requires_grad && !makes_weight_[entry.outputs[0]] && output_axis(index, i, 0) == 0;
+  std::vector<Door> doors;
+  std::vector<bool> has_data(tape_.values.size());
+  std::vector<bool> is_looked_up(tape_.values.size());
+  for (const std::int64_t index : indices) {
+    const TapeEntry& entry = tape_.entries[index];
+    bool reads_data = std::ranges::any_of(entry.inputs, [&](std::int64_t id) { return id >= 0 && has_data[id]; });
+    bool looks_up = false;
+    const bool may_be_door = !reads_data && (is_layer(entry) || !makes_weight[entry.outputs[0]]);
+    for (std::int64_t i = 0; i < std::ssize(entry.inputs); ++i) {
+      const std::int64_t id = entry.inputs[i];
+      if (id < 0) continue;
+      const TapeValue& value = tape_.values[id];
+      looks_up = looks_up || is_looked_up[id] || value.dtype == DType::Int32;
+      const bool is_data = is_layer(entry) ? !needed[id] || is_looked_up[id] : !value.requires_grad;
+      if (!may_be_door || !is_data || value.shape.empty()) continue;
+      if (output_axis(index, i, 0) != 0 && !(i == 0 && batch_of(entry) == Batch::Mixed)) continue;
+      doors.push_back({index, i});
+      reads_data = reads_data || value.shape[0] > 1;
+    }
+    for (const std::int64_t id : entry.outputs) {
+      has_data[id] = reads_data;
+      is_looked_up[id] = looks_up;
+    }
+  }
+  return doors;
 }
+
+// The first door gives the number of samples. The others must agree, or have one row that all samples share.
+void SampleAxes::count_samples(const std::vector<Door>& doors) {
+  std::string first;
+  for (const auto& [index, i] : doors) {
+    const std::int64_t id = tape_.entries[index].inputs[i];
+    const std::int64_t rows = tape_.values[id].shape[0];
+    const std::string given =
+        fmt::format("{} is given {}", describe_op(tape_.entries[index]), to_string(tape_.values[id].shape));
+    if (tape_.notes.moved_first_axes.contains(id))
+      refuse_to_guess(given + ", whose first axis a permute or a reshape has made");
+    if (first.empty()) {
+      first = given;
+      samples_ = rows;
+    }
+    if (rows != samples_ && rows != 1) refuse_to_guess(fmt::format("{} and {}", first, given));
+    if (rows == samples_) data_inputs_[index] = i;
+  }
+}
+
+bool SampleAxes::is_known(std::int64_t index) const { return batch_of(tape_.entries[index]) != Batch::Unknown; }
 
 SampleRole SampleAxes::role_of_outputs(std::int64_t index, const std::vector<bool>& needed) const {
   const TapeEntry& entry = tape_.entries[index];
   Shape axes;    // of the output, by way of each batched input
   Shape totals;  // the inputs that are totals
-  bool has_data = false;
   bool has_parameters = false;
   for (std::int64_t i = 0; i < std::ssize(entry.inputs); ++i) {
     if (entry.inputs[i] < 0) continue;
     const SampleRole& input = roles_[entry.inputs[i]];
     if (input.kind == SampleRole::Batched) axes.push_back(output_axis(index, i, input.axis));
     if (input.kind == SampleRole::Total) totals.push_back(i);
-    has_data |= input.kind == SampleRole::Shared && brings_data(index, i);
     has_parameters |= input.kind == SampleRole::Shared && needed[entry.inputs[i]];
   }
 
   if (!totals.empty()) {
     const SampleRole& total = roles_[entry.inputs[totals[0]]];
     const TapeEntry& adder = tape_.entries[total.summed_by];
-    if (!axes.empty() || !is_linear(entry, family_of(tape_, index), totals)) {
+    if (!axes.empty() || !is_linear(entry, totals)) {
       fail("per_sample_grads: {} adds the samples up, and {} then mixes them, so they have no gradients of their own",
-           describe_op(adder.name, adder.scope), describe_op(entry.name, entry.scope));
+           describe_op(adder), describe_op(entry));
     }
     if (has_parameters) {
       fail(
           "per_sample_grads: {} joins the loss with a term that belongs to no sample, such as a weight penalty; take "
           "that term's gradient with tape.grad",
-          describe_op(entry.name, entry.scope));
+          describe_op(entry));
     }
     return total;
   }
-  if (axes.empty() && has_data) axes.push_back(family_of(tape_, index) == Family::Layer ? output_axis(index, 0, 0) : 0);
+  if (axes.empty() && data_inputs_[index] >= 0) axes.push_back(output_axis(index, data_inputs_[index], 0));
   if (axes.empty()) return {};
   if (axes[0] == mixed || std::ranges::count(axes, axes[0]) != std::ssize(axes)) refuse_mixing(index);
   if (axes[0] == summed) return {.kind = SampleRole::Total, .summed_by = index};
@@ -169,34 +178,32 @@ std::int64_t SampleAxes::output_axis(std::int64_t index, std::int64_t i, std::in
   const std::int64_t rank = std::ssize(in);
   const std::int64_t from_the_end = axis + std::ssize(out) - rank;  // as broadcasting lines axes up
 
-  switch (family_of(tape_, index)) {
-    case Family::Elementwise: return from_the_end;
-    case Family::Layer:
-      if (i > 0 || setting_or(entry, "training", false)) return mixed;
-      return (entry.name == "linear" ? axis < rank - 1 : axis == 0) ? axis : mixed;
-    case Family::Spatial: return axis == 0 ? 0 : mixed;
-    case Family::Matmul: return axis < rank - (i == 0 ? 1 : 2) ? from_the_end : mixed;
-    case Family::Reshape: return reshaped_axis(in, out, axis, samples_);
-    case Family::Permute: {
+  switch (batch_of(entry)) {
+    case Batch::Elementwise: return from_the_end;
+    case Batch::Layer: return i == 0 && axis == 0 ? 0 : mixed;
+    case Batch::Dense: return i == 0 && axis < rank - 1 ? axis : mixed;
+    case Batch::Mixed: return mixed;
+    case Batch::FirstAxis: return axis == 0 ? 0 : mixed;
+    case Batch::Matmul: return axis < rank - (i == 0 ? 1 : 2) ? from_the_end : mixed;
+    case Batch::Reshape: return reshaped_axis(in, out, axis, samples_);
+    case Batch::Permute: {
       const Shape order = setting_or<Shape>(entry, "axes", {});
       return std::ranges::find(order, axis) - order.begin();
     }
-    case Family::AlongAxes: {
-      const auto* const only = find_setting<std::int64_t>(entry, "axis");
-      const Shape along = only != nullptr ? Shape{*only} : setting_or<Shape>(entry, "axes", {});  // none means all
-      if (along.empty() || std::ranges::count(along, axis) > 0) {
-        return entry.name == "sum" || entry.name == "mean" ? summed : mixed;
-      }
+    case Batch::AlongAxes:
+    case Batch::Sum: {
+      const Shape along = axes_of(entry);
+      if (std::ranges::count(along, axis) > 0) return batch_of(entry) == Batch::Sum ? summed : mixed;
       const auto dropped = std::ranges::count_if(along, [&](std::int64_t other) { return other < axis; });
       return std::ssize(out) == rank ? axis : axis - dropped;
     }
-    case Family::Pad: {
+    case Batch::Pad: {
       Shape amounts = setting_or<Shape>(entry, "amounts", {});  // two for each axis, from the last
       amounts.resize(2 * rank);
       return amounts[2 * (rank - 1 - axis)] == 0 && amounts[2 * (rank - 1 - axis) + 1] == 0 ? axis : mixed;
     }
-    case Family::ClassLoss: return axis != 0 ? mixed : out.empty() ? summed : 0;
-    case Family::Unknown: break;
+    case Batch::ClassLoss: return axis != 0 ? mixed : out.empty() ? summed : 0;
+    case Batch::Unknown: break;
   }
   const auto keeps_axis = [&](std::int64_t id) {
     const Shape& shape = tape_.values[id].shape;
@@ -219,11 +226,9 @@ std::int64_t SampleAxes::input_axis(std::int64_t index, std::int64_t i) const {
 
 void SampleAxes::refuse_mixing(std::int64_t index) const {
   const TapeEntry& entry = tape_.entries[index];
-  const char* advice = entry.name == "batch_norm"  ? "; use GroupNorm or InstanceNorm3d, or call eval()"
-                       : entry.name == "dice_loss" ? "; give it {.batch = false}"
-                                                   : "";
-  fail("per_sample_grads: {} mixes the samples of the batch, so they have no gradients of their own{}",
-       describe_op(entry.name, entry.scope), advice);
+  const char* const advice = entry.descriptor != nullptr ? entry.descriptor->advice : nullptr;
+  fail("per_sample_grads: {} mixes the samples of the batch, so they have no gradients of their own{}{}",
+       describe_op(entry), advice ? "; " : "", advice ? advice : "");
 }
 
 }  // namespace voxgrad

@@ -1,5 +1,8 @@
 // Pooling, resizing, padding and sampling.
 #include <algorithm>
+#include <cmath>
+#include <limits>
+#include <voxgrad/interpolate.hpp>
 
 #include "export/traced_op.hpp"
 #include "layout.hpp"
@@ -8,30 +11,51 @@ namespace voxgrad::onnx_bridge {
 namespace {
 
 // ONNX Runtime pools and resizes only floats.
+DType pooled_dtype(const TracedOp& op) { return op.dtype(0) == DType::Float64 ? DType::Float64 : DType::Float32; }
+
 Translation on_floats(std::string_view name, std::string (*write)(const TracedOp&, Builder&, const std::string& x)) {
   return {name, [write](const TracedOp& op, Builder& out) {
-            const DType dtype = op.dtype(0) == DType::Float64 ? DType::Float64 : DType::Float32;
+            const DType dtype = pooled_dtype(op);
             return out.cast(write(op, out, converted_input(op, out, 0, dtype)), dtype, op.result_dtype());
           }};
 }
 
+// Runtimes differ over `ceil_mode`, so its last windows are written as more padding behind, which counts in no average.
+// That is at most a stride less one, and no window may start in it.
 std::string write_sliding_pool(const TracedOp& op, Builder& out, const std::string& x) {
   const auto kernel = op.get<Int3>("kernel");
-  const auto padding = op.get<Int3>("padding");
+  const auto stride = op.get<Int3>("stride");
+  const auto dilation = op.get<Int3>("dilation");
+  Int3 front = op.get<Int3>("padding");
+  Int3 back = front;
+  bool is_past_kernel = false;
+  for (std::int64_t axis = 0; op.get<bool>("ceil_mode") && axis < 3; ++axis) {
+    back[axis] = std::min(front[axis] + stride[axis] - 1, (kernel[axis] - 1) * dilation[axis]);
+    is_past_kernel = is_past_kernel || back[axis] >= kernel[axis];
+  }
   const std::string image = kernel.d == 1 ? out.without_axis(x, 2) : "";
   const std::int64_t axes = image.empty() ? 3 : 2;
-  Builder::NodeAttributes attributes = {{"kernel_shape", last_of(axes, {kernel})},
-                                        {"strides", last_of(axes, {op.get<Int3>("stride")})},
-                                        {"pads", last_of(axes, {padding, padding})},
-                                        {"ceil_mode", std::int64_t{op.get<bool>("ceil_mode")}}};
-  // Only from opset 22 on does ONNX leave out a last window that would start behind the input.
-  for (std::int64_t axis = 0; op.get<bool>("ceil_mode") && axis < 3; ++axis) {
-    if (op.get<Int3>("stride")[axis] + padding[axis] > kernel[axis]) out.need_opset(22);
-  }
+  std::string input = image.empty() ? x : image;
+
+  // A pooling's own padding must be less than its kernel, and counts in an average all or not at all.
   const bool is_max = op.name() == "max_pool3d";
-  if (is_max) attributes["dilations"] = last_of(axes, {op.get<Int3>("dilation")});
-  if (!is_max) attributes["count_include_pad"] = std::int64_t{op.get<bool>("count_include_pad")};
-  const std::string y = out.node(is_max ? "MaxPool" : "AveragePool", {image.empty() ? x : image}, attributes);
+  const bool counts_padding = !is_max && op.get<bool>("count_include_pad");
+  if (is_past_kernel || (counts_padding && back != front && front != 0)) {
+    const Int3 behind = is_max ? back : front;
+    Shape pads = last_of(axes, {front, behind});
+    pads.insert(pads.begin() + axes, 2, 0);
+    pads.insert(pads.begin(), 2, 0);
+    const double filling = is_max ? -std::numeric_limits<double>::infinity() : 0;
+    input = out.node("Pad", {input, out.integers(pads), out.number(filling, pooled_dtype(op))});
+    back = {back.d - behind.d, back.h - behind.h, back.w - behind.w};
+    front = 0;
+  }
+  Builder::NodeAttributes attributes = {{"kernel_shape", last_of(axes, {kernel})},
+                                        {"strides", last_of(axes, {stride})},
+                                        {"pads", last_of(axes, {front, back})}};
+  if (is_max) attributes["dilations"] = last_of(axes, {dilation});
+  if (!is_max) attributes["count_include_pad"] = std::int64_t{counts_padding && back == front};
+  const std::string y = out.node(is_max ? "MaxPool" : "AveragePool", {input}, attributes);
   return image.empty() ? y : out.unsqueeze(y, 2);
 }
 
@@ -74,6 +98,45 @@ std::string write_adaptive_pool(const TracedOp& op, Builder& out, const std::str
   return reduced(out, op.name() == "adaptive_max_pool3d" ? "ReduceMax" : "ReduceMean", y, whole_axes, true);
 }
 
+/// The float32 that makes a runtime do what the op did. An axis that keeps its size is copied, whatever the factor.
+double scale_for(double factor, const Size& from, const Size& to) {
+  const auto rounded = static_cast<float>(factor);
+  for (const float scale : {1.0F, rounded, std::nextafter(rounded, INFINITY), std::nextafter(rounded, 0.0F)}) {
+    const auto gives = [&](std::int64_t before, std::int64_t after) {  // in either precision
+      return (before != after || scale == 1 || before == 1) && std::floor(before * scale) == after &&
+             std::floor(before * double{scale}) == after;
+    };
+    if (std::ranges::equal(from.each, to.each, gives)) return scale;
+  }
+  if (!from.is_fixed()) throw CallsDisagree();
+  return factor;
+}
+
+/// Whether sizes are fixed and no multiples of the input's, so that an output may lie just between two voxels.
+bool has_fixed_ties(const TracedOp& op) {
+  bool has_ties = false;
+  for (std::int64_t axis = 2; axis < op.rank(0); ++axis) {
+    const Size from = op.shape(0)[axis];
+    const Size to = op.result_shape()[axis];
+    if (!from.is_fixed() || !to.is_fixed()) return false;
+    has_ties = has_ties || to.fixed() % from.fixed() != 0;
+  }
+  return has_ties;
+}
+
+/// Each runtime rounds such a tie in its own way. So the op itself is asked for the voxels, by resizing their numbers.
+std::string gather_nearest(const TracedOp& op, Builder& out, std::string y, const std::vector<double>& factors) {
+  for (std::int64_t axis = 2; axis < op.rank(0); ++axis) {
+    InterpolateOptions options;
+    options.mode = op.get<std::string>("mode") == "nearest" ? InterpolateMode::Nearest : InterpolateMode::NearestExact;
+    if (factors.empty()) options.size = {1, op.result_shape()[axis].fixed()};
+    if (!factors.empty()) options.scale_factor = {1, factors[(axis - 2) % factors.size()]};
+    const Tensor voxels = interpolate(arange(op.shape(0)[axis].fixed()).reshape({1, 1, 1, -1}), options);
+    y = out.node("Gather", {y, out.constant(voxels.reshape({-1}))}, {{"axis", axis}});
+  }
+  return y;
+}
+
 std::string write_interpolate(const TracedOp& op, Builder& out, const std::string& x) {
   const auto mode = op.get<std::string>("mode");
   const char* const transform = op.get<bool>("align_corners") ? "align_corners"
@@ -84,9 +147,12 @@ std::string write_interpolate(const TracedOp& op, Builder& out, const std::strin
   if (mode != "linear") attributes["nearest_mode"] = mode == "nearest" ? "floor" : "round_prefer_ceil";
 
   const auto factors = op.get<std::vector<double>>("scale_factor");
+  if (mode != "linear" && has_fixed_ties(op)) return gather_nearest(op, out, x, factors);
   if (factors.empty()) return out.node("Resize", {x, "", "", out.sizes(op.result_shape())}, attributes);
   std::vector<double> scales = {1, 1};
-  for (std::int64_t axis = 2; axis < op.rank(0); ++axis) scales.push_back(factors[(axis - 2) % factors.size()]);
+  for (std::int64_t axis = 2; axis < op.rank(0); ++axis) {
+    scales.push_back(scale_for(factors[(axis - 2) % factors.size()], op.shape(0)[axis], op.result_shape()[axis]));
+  }
   return out.node("Resize", {x, "", out.constant(tensor(scales).to(DType::Float32))}, attributes);
 }
 
@@ -114,17 +180,32 @@ std::string write_pad(const TracedOp& op, Builder& out) {
     const Sizes pads = pads_within(op, INT64_MIN, 0);
     return pads == Sizes(pads.size(), out.fixed_size(0)) ? name : out.node("Pad", {name, out.sizes(pads)});
   };
-  const auto extend = [&](const std::string& name, const char* onnx_mode) {
-    return out.node("Pad", {name, out.sizes(pads_within(op, 0, INT64_MAX))}, {{"mode", onnx_mode}});
-  };
-  return mode == "circular" ? extend(crop(op[0]), "wrap") : crop(extend(op[0], mode == "reflect" ? "reflect" : "edge"));
+  const Sizes pads = pads_within(op, 0, INT64_MAX);
+  if (mode != "circular")
+    return crop(out.node("Pad", {op[0], out.sizes(pads)}, {{"mode", mode == "reflect" ? "reflect" : "edge"}}));
+
+  std::string y = crop(op[0]);
+  for (std::int64_t axis = 0; axis < op.rank(0); ++axis) {  // OpenVINO lacks the mode "wrap"
+    const auto part = [&](std::int64_t start, std::int64_t end) {
+      return out.node("Slice", {y, out.integers({start}), out.integers({end}), out.integers({axis})});
+    };
+    Names parts = {y};
+    if (const std::int64_t front = pads[axis].fixed(); front > 0) parts.insert(parts.begin(), part(-front, INT64_MAX));
+    if (const std::int64_t back = pads[op.rank(0) + axis].fixed(); back > 0) parts.push_back(part(0, back));
+    if (parts.size() > 1) y = out.node("Concat", parts, {{"axis", axis}});
+  }
+  return y;
 }
 
+// An image ran as a volume of depth 1, and is written as an image again. OpenVINO samples nothing else.
 std::string write_grid_sample(const TracedOp& op, Builder& out) {
-  return out.node("GridSample", {op[0], op[1]},
-                  {{"mode", op.get<std::string>("mode")},
-                   {"padding_mode", op.get<std::string>("padding_mode")},
-                   {"align_corners", std::int64_t{op.get<bool>("align_corners")}}});
+  const Builder::NodeAttributes attributes = {{"mode", op.get<std::string>("mode")},
+                                              {"padding_mode", op.get<std::string>("padding_mode")},
+                                              {"align_corners", std::int64_t{op.get<bool>("align_corners")}}};
+  if (!op.get<bool>("is_image")) return out.node("GridSample", {op[0], op[1]}, attributes);
+  const std::string grid =
+      out.node("Slice", {out.without_axis(op[1], 1), out.integers({0}), out.integers({2}), out.integers({3})});
+  return out.unsqueeze(out.node("GridSample", {out.without_axis(op[0], 2), grid}, attributes), 2);
 }
 
 }  // namespace

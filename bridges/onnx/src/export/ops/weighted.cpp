@@ -40,7 +40,14 @@ class ConvWriter {
                        {"strides", last_of(axes_, {stride_})},
                        {"dilations", last_of(axes_, {dilation_})},
                        {"group", op_.get("groups")}});
-    const std::string y = out_.node(is_transposed_ ? "ConvTranspose" : "Conv", {x_, weight, bias}, attributes);
+    std::string y =
+        out_.node(is_transposed_ ? "ConvTranspose" : "Conv", {x_, weight, zeros_behind_ == 0 ? bias : ""}, attributes);
+    if (zeros_behind_ != 0) {
+      Shape pads(4 + axes_, 0);
+      for (const std::int64_t amount : last_of(axes_, {zeros_behind_})) pads.push_back(amount);
+      y = out_.node("Pad", {y, out_.integers(pads)});
+      if (op_.has(2)) y = out_.node("Add", {y, out_.node("Reshape", {bias, out_.integers(along(0, axes_ + 1))})});
+    }
     return axes_ == 2 ? out_.unsqueeze(y, 2) : in_layout(out_, y, "NCDHW", layout_);
   }
 
@@ -79,8 +86,9 @@ class ConvWriter {
     return {};
   }
 
-  // What is cut from behind the whole output, or added to it, is whatever leaves the size that the op gave.
-  Builder::NodeAttributes cropping() const {
+  // What is cut from behind the whole output, or added to it, is whatever leaves the size that the op gave. ONNX
+  // Runtime adds less than a stride, so more than that is padded afterwards.
+  Builder::NodeAttributes cropping() {
     const auto front = op_.get<Int3>("padding");
     Int3 back = 0;
     Int3 added = 0;
@@ -91,7 +99,7 @@ class ConvWriter {
       for (std::size_t i = 0; i < cut.each.size(); ++i) {
         cut.each[i] = (cut.each[i] - 1) * stride_[axis] + reach(axis) - front[axis] - result.each[i];
       }
-      (cut.fixed() > 0 ? back : added)[axis] = std::abs(cut.fixed());
+      (cut.fixed() > 0 ? back : -cut.fixed() < stride_[axis] ? added : zeros_behind_)[axis] = std::abs(cut.fixed());
     }
     return {{"pads", last_of(axes_, {front, back})}, {"output_padding", last_of(axes_, {added})}};
   }
@@ -105,6 +113,7 @@ class ConvWriter {
   Int3 dilation_ = op_.get<Int3>("dilation");
   Int3 front_ = op_.each<Int3>("padding")[0];
   Int3 back_ = op_.each<Int3>("padding_back")[0];
+  Int3 zeros_behind_ = 0;
   std::int64_t axes_ = 3;
   std::string x_;
 };

@@ -1,8 +1,0 @@
-#pragma once
-
-namespace voxgrad {
-
-/// Whether a `DetectAnomaly` lives on this thread.
-bool is_detecting_anomalies();
-
-}  // namespace voxgrad
