@@ -27,7 +27,7 @@ if(NOT VOXGRAD_SANITIZE OR VOXGRAD_SANITIZE STREQUAL thread OR NOT CMAKE_CXX_COM
 endif()
 
 # libFuzzer steers by the branches that these files take.
-set(parsers core/src/kernels/conv/problem/connection_table
+set(parsers core/src/connection_table
   io/src/bytes/elements io/src/bytes/input_file io/src/checkpoints/checkpoint
   io/src/formats/nifti/read io/src/formats/npy io/src/formats/safetensors
   voxseg/src/plan/plan data/src/folders/segment_labels data/src/text/json data/src/text/text)

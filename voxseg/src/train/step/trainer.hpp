@@ -3,7 +3,7 @@
 #include <mutex>
 #include <optional>
 #include <vector>
-#include <voxgrad/optimizers.hpp>
+#include <voxgrad/optimizer.hpp>
 #include <voxgrad/segmenter_training.hpp>
 
 #include "plan/run_folder.hpp"
