@@ -39,6 +39,7 @@
 #include <voxgrad/pooling.hpp>
 #include <voxgrad/rearrange.hpp>
 #include <voxgrad/reduce.hpp>
+#include <voxgrad/scores.hpp>
 
 // layers
 #include <voxgrad/activation_checkpoint.hpp>

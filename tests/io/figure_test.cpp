@@ -95,6 +95,27 @@ TEST(Figure, AnOverlayFindsASmallStructure) {
   EXPECT_EQ(find(vg::plot_overlay(vg::randn({50, 8, 8}), labels, {.positions = {3}}), first_class).area, 0);
 }
 
+TEST(Figure, AHeatOverlayFindsThePeakAndLeavesTheRestClear) {
+  constexpr Rgb hottest = {179, 161, 0};  // yellow, with black showing through
+  const vg::Tensor scan = vg::zeros({50, 8, 8});
+  const vg::Tensor heat = vg::full({50, 8, 8}, -1);
+  heat.select(0, 3).fill_(2);
+  heat.select(0, 47).slice(0, 2, 4).fill_(5);
+  heat.select(0, 47).select(0, 7).fill_(NAN);
+  const vg::Figure figure = vg::plot_heat_overlay(scan, heat, {.size = 80});
+  EXPECT_EQ(find(figure, hottest).area, 20 * 80);
+  EXPECT_EQ(find(figure, black).area, 60 * 80);
+  // The scale is the whole volume's, whichever slices are shown.
+  EXPECT_EQ(find(vg::plot_heat_overlay(scan, heat, {.positions = {3}}), hottest).area, 0);
+  EXPECT_EQ(find(vg::plot_heat_overlay(scan, scan, {.size = 80, .count = 1}), black).area, 80 * 80);
+  EXPECT_TRUE(throws([&] { vg::plot_heat_overlay(scan, vg::ones({25, 4, 4})); }, {"(25, 4, 4)", "interpolate"}));
+  EXPECT_TRUE(throws(
+      [] {
+        vg::plot_panels({{{.labels = vg::ones({2, 2}), .heat = vg::ones({2, 2})}}});
+      },
+      {"an image"}));
+}
+
 TEST(Figure, SlicesKeepTheShapeOfThickVoxels) {
   const vg::SliceOptions options = {.size = 40, .axis = 1, .count = 1, .voxel_size = {1, 1, 4}};
   EXPECT_EQ(find(vg::plot_slices(vg::zeros({2, 5, 16}), options), black).area, 40 * 20);

@@ -36,6 +36,7 @@ struct Panel {
   Tensor labels = {};  ///< (H, W); 0 is clear
   std::string caption = {};
   double aspect = 1;  ///< a voxel's height over its width
+  Tensor heat = {};   ///< (H, W), drawn over the image: clear at 0 and below, through red to yellow at the largest
 };
 
 struct PanelOptions {
@@ -63,6 +64,8 @@ struct SliceOptions {
 Figure plot_slices(const Tensor& volume, const SliceOptions& options = {});
 /// Slices of a volume with its labels in colour.
 Figure plot_overlay(const Tensor& volume, const Tensor& labels, const SliceOptions& options = {});
+/// Slices through the hottest part of a volume, under a heat map of the same shape, such as Grad-CAM's or an error.
+Figure plot_heat_overlay(const Tensor& volume, const Tensor& heat, const SliceOptions& options = {});
 
 // ---- Numbers as colours: blue below zero and red above if there are both signs, and otherwise dark to light.
 

@@ -20,10 +20,11 @@ constexpr Colour vermilion = {213, 94, 0};
 constexpr Colour purple = {204, 121, 167};
 
 constexpr std::array<Colour, 2> greys = {{{0, 0, 0}, paper}};
-// Both ramps are told by lightness or by blue against yellow and red, never by red against green.
+// The ramps are told by lightness or by blue against yellow and red, never by red against green.
 constexpr std::array<Colour, 4> dark_to_light = {{{16, 24, 64}, {36, 96, 160}, {150, 170, 150}, {255, 240, 130}}};
 constexpr std::array<Colour, 5> blue_to_red = {
     {{8, 64, 140}, {110, 170, 220}, {246, 246, 246}, {240, 150, 100}, {160, 30, 16}}};
+constexpr std::array<Colour, 3> red_to_yellow = {{{160, 0, 0}, {255, 90, 0}, {255, 230, 0}}};
 constexpr Colour not_a_number = {128, 128, 128};
 
 // After seven hues come the same again, darker, and then lighter.
@@ -65,6 +66,8 @@ ColourScale ColourScale::for_numbers(std::span<const double> values, const Limit
   const double reach = std::max(-low, high);  // so that white is zero
   return {-reach, reach, blue_to_red};
 }
+
+ColourScale ColourScale::for_heat(double hottest) { return {0, hottest, red_to_yellow}; }
 
 double ColourScale::share(double value) const {
   if (value <= low) return 0;

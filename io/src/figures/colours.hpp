@@ -37,6 +37,8 @@ struct ColourScale {
   static ColourScale for_scan(std::span<const double> values, const Limits& limits);
   /// Blue through white to red if the range holds both signs, and otherwise dark to light.
   static ColourScale for_numbers(std::span<const double> values, const Limits& limits);
+  /// Red to yellow, from 0 to `hottest`. No grey is among them, so they stand out on a scan.
+  static ColourScale for_heat(double hottest);
 
   /// 0 at `low` and below, 1 at `high` and above.
   double share(double value) const;

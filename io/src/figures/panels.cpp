@@ -1,4 +1,4 @@
-// Slices of scans, with labels in colour.
+// Slices of scans, with labels or a heat map in colour.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -17,10 +17,12 @@ using namespace figures;
 constexpr std::int64_t gap = 8;
 constexpr std::int64_t slices_per_row = 4;
 constexpr double label_opacity = 0.4;  // inside a label, so that the scan shows through; its edge is solid
+constexpr double heat_opacity = 0.7;   // where it is hottest
 
 struct PlacedPanel {
   Plane image;
   Plane labels;
+  Plane heat;
   std::string caption;
   Rect box;
 };
@@ -38,6 +40,12 @@ PlacedPanel load(std::string_view op, const Panel& panel, std::int64_t size) {
     if (panel.image.defined()) check_shape(op, "labels", labels, {placed.image.rows, placed.image.columns});
     placed.labels = Plane(labels);
     for (double& label : placed.labels.values) label = std::isfinite(label) ? std::rint(label) : 0;
+  }
+  if (panel.heat.defined()) {
+    if (!panel.image.defined()) fail("{}: expected an image under the heat map", op);
+    const Tensor heat = with_rank(op, "a heat map", panel.heat, 2, "(H, W)");
+    check_shape(op, "the heat map", heat, {placed.image.rows, placed.image.columns});
+    placed.heat = Plane(heat);
   }
   placed.caption = panel.caption;
   placed.box = (panel.image.defined() ? placed.image : placed.labels).fit(size, panel.aspect);
@@ -99,8 +107,19 @@ void draw_labels(Canvas& canvas, const PlacedPanel& panel, const LabelColours& c
   }
 }
 
+void draw_heat(Canvas& canvas, const PlacedPanel& panel, const ColourScale& scale) {
+  const Rect& box = panel.box;
+  for (std::int64_t y = box.top; y < box.bottom(); ++y) {
+    for (std::int64_t x = box.left; x < box.right(); ++x) {
+      const double heat = panel.heat.under(box, x, y);
+      canvas.paint(x, y, scale(heat), heat_opacity * scale.share(heat));
+    }
+  }
+}
+
 // A row's images share one grey scale.
-void draw_row(Canvas& canvas, const Row& row, const LabelColours& colours, const PanelOptions& options) {
+void draw_row(Canvas& canvas, const Row& row, const LabelColours& colours, double hottest,
+              const PanelOptions& options) {
   std::vector<double> values;
   for (const PlacedPanel& panel : row)
     values.insert(values.end(), panel.image.values.begin(), panel.image.values.end());
@@ -108,17 +127,21 @@ void draw_row(Canvas& canvas, const Row& row, const LabelColours& colours, const
   for (const PlacedPanel& panel : row) {
     canvas.fill(panel.box, Colour{});
     if (!panel.image.values.empty()) panel.image.draw(canvas, panel.box, greys);
+    if (!panel.heat.values.empty()) draw_heat(canvas, panel, ColourScale::for_heat(hottest));
     if (!panel.labels.values.empty()) draw_labels(canvas, panel, colours);
     draw_text(canvas, panel.caption, {panel.box.centre().x, panel.box.top - line_height / 2.0}, {.room = options.size});
   }
 }
 
-Figure draw_panels(std::string_view op, const std::vector<std::vector<Panel>>& panels, const PanelOptions& options) {
+// All heat maps share one scale. It ends at their largest value, or at `hottest` if that is larger.
+Figure draw_panels(std::string_view op, const std::vector<std::vector<Panel>>& panels, const PanelOptions& options,
+                   double hottest = 0) {
   check_size(op, "size", options.size, 1);
   check_limits(op, "limits", options.limits);
   std::vector<Row> rows(panels.size());
   for (std::size_t i = 0; i < panels.size(); ++i) {
     for (const Panel& panel : panels[i]) rows[i].push_back(load(op, panel, options.size));
+    for (const PlacedPanel& panel : rows[i]) hottest = std::max(hottest, finite_range(panel.heat.values)[1]);
   }
   const Rect body = arrange(rows, options.size);
   if (body.width == 0) fail("{}: expected at least one panel, got none", op);
@@ -137,23 +160,33 @@ Figure draw_panels(std::string_view op, const std::vector<std::vector<Panel>>& p
       panel.box.left += margin;
       panel.box.top += top;
     }
-    draw_row(canvas, row, colours, options);
+    draw_row(canvas, row, colours, hottest, options);
   }
   return canvas.figure();
 }
 
-// The positions along `axis` whose slices hold a label, or all of them if none does.
-Shape positions_of_interest(const Tensor& volume, const Tensor& labels, std::int64_t axis) {
+// A volume, and what is drawn over it, if anything.
+struct Overlay {
+  Tensor volume = {};
+  Tensor labels = {};
+  Tensor heat = {};
+  double hottest = 0;
+};
+
+// The positions along `axis` whose slices hold a label or more than half the greatest heat, or all if none does.
+Shape positions_of_interest(const Overlay& overlay, std::int64_t axis) {
+  const bool has_labels = overlay.labels.defined();
+  const Tensor& marks = has_labels ? overlay.labels : overlay.heat;
+  const auto is_marked = [&](double value) { return has_labels ? std::abs(value) > 0.5 : value > overlay.hottest / 2; };
   Shape all;
-  Shape labelled;
-  for (std::int64_t position = 0; position < volume.size(axis); ++position) {
+  Shape marked;
+  for (std::int64_t position = 0; position < overlay.volume.size(axis); ++position) {
     all.push_back(position);
-    if (!labels.defined()) continue;
-    const std::vector<float> slice = labels.select(axis, position).to_vector<float>();
-    const auto is_label = [](float value) { return std::abs(value) > 0.5F; };
-    if (std::any_of(slice.begin(), slice.end(), is_label)) labelled.push_back(position);
+    if (!marks.defined()) continue;
+    const std::vector<double> slice = marks.select(axis, position).to_vector<double>();
+    if (std::any_of(slice.begin(), slice.end(), is_marked)) marked.push_back(position);
   }
-  return labelled.empty() ? all : labelled;
+  return marked.empty() ? all : marked;
 }
 
 // The middle one of each of `count` equal parts.
@@ -165,7 +198,8 @@ Shape spread(const Shape& positions, std::int64_t count) {
   return chosen;
 }
 
-Figure draw_slices(std::string_view op, const Tensor& volume, const Tensor& labels, const SliceOptions& options) {
+Figure draw_slices(std::string_view op, const Overlay& overlay, const SliceOptions& options) {
+  const auto& [volume, labels, heat, hottest] = overlay;
   const std::int64_t axis = checked_axis(op, options.axis, 3);
   check_size(op, "count", options.count, 1);
   for (const double step : options.voxel_size) {
@@ -173,8 +207,8 @@ Figure draw_slices(std::string_view op, const Tensor& volume, const Tensor& labe
   }
   const auto [x, y, z] = options.voxel_size;
   const double aspect = std::array{y / x, z / x, z / y}[axis];
-  const Shape positions = options.positions.empty() ? spread(positions_of_interest(volume, labels, axis), options.count)
-                                                    : options.positions;
+  const Shape positions =
+      options.positions.empty() ? spread(positions_of_interest(overlay, axis), options.count) : options.positions;
 
   std::vector<std::vector<Panel>> rows;
   std::vector<double> shown;
@@ -186,14 +220,15 @@ Figure draw_slices(std::string_view op, const Tensor& volume, const Tensor& labe
     rows.back().push_back({.image = volume.select(axis, position),
                            .labels = labels.defined() ? labels.select(axis, position) : Tensor(),
                            .caption = fmt::format("{} = {}", "DHW"[axis], position),
-                           .aspect = aspect});
+                           .aspect = aspect,
+                           .heat = heat.defined() ? heat.select(axis, position) : Tensor()});
     const std::vector<double> slice = rows.back().back().image.to_vector<double>();
     shown.insert(shown.end(), slice.begin(), slice.end());
   }
   PanelOptions panel_options = {options.title, options.class_names, options.limits, options.size};
   const ColourScale greys = ColourScale::for_scan(shown, options.limits);  // one for all the rows
   if (std::isnormal(greys.high - greys.low)) panel_options.limits = {greys.low, greys.high};
-  return draw_panels(op, rows, panel_options);
+  return draw_panels(op, rows, panel_options, hottest);
 }
 
 }  // namespace
@@ -203,14 +238,26 @@ Figure plot_panels(const std::vector<std::vector<Panel>>& rows, const PanelOptio
 }
 
 Figure plot_slices(const Tensor& volume, const SliceOptions& options) {
-  return draw_slices("plot_slices", with_rank("plot_slices", "a volume", volume, 3, "(D, H, W)"), {}, options);
+  return draw_slices("plot_slices", {.volume = with_rank("plot_slices", "a volume", volume, 3, "(D, H, W)")}, options);
 }
 
 Figure plot_overlay(const Tensor& volume, const Tensor& labels, const SliceOptions& options) {
   const Tensor scan = with_rank("plot_overlay", "a volume", volume, 3, "(D, H, W)");
   const Tensor mask = with_rank("plot_overlay", "labels", labels, 3, "(D, H, W)");
   check_shape("plot_overlay", "labels", mask, scan.shape());
-  return draw_slices("plot_overlay", scan, mask, options);
+  return draw_slices("plot_overlay", {.volume = scan, .labels = mask}, options);
+}
+
+Figure plot_heat_overlay(const Tensor& volume, const Tensor& heat, const SliceOptions& options) {
+  constexpr std::string_view op = "plot_heat_overlay";
+  const Tensor scan = with_rank(op, "a volume", volume, 3, "(D, H, W)");
+  const Tensor map = with_rank(op, "a heat map", heat, 3, "(D, H, W)");
+  if (map.shape() != scan.shape()) {
+    fail("{}: expected a heat map of the volume's shape {}, got {}; interpolate it to that size", op,
+         to_string(scan.shape()), to_string(map.shape()));
+  }
+  const double hottest = std::max(finite_range(map.to_vector<double>())[1], 0.0);
+  return draw_slices(op, {.volume = scan, .heat = map, .hottest = hottest}, options);
 }
 
 }  // namespace voxgrad

@@ -17,4 +17,7 @@ Tensor scatter_add(const Tensor& x, std::int64_t axis, const Tensor& index, cons
 /// The k largest or smallest elements along `axis`, the most extreme first. NaN counts as the largest.
 ValuesAndIndices topk(const Tensor& x, std::int64_t k, std::int64_t axis = -1, bool largest = true);
 
+/// All elements along `axis` in order, and where each came from. Equal ones keep their order; NaN is the largest.
+ValuesAndIndices sort(const Tensor& x, std::int64_t axis = -1, bool descending = false);
+
 }  // namespace voxgrad

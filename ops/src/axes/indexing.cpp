@@ -105,4 +105,11 @@ ValuesAndIndices topk(const Tensor& x, std::int64_t k, std::int64_t axis, bool l
   return {pick(x, axis, indices), indices};
 }
 
+ValuesAndIndices sort(const Tensor& x, std::int64_t axis, bool descending) {
+  check_defined("sort", "input", x);
+  if (x.dim() > 0) return topk(x, x.size(checked_axis("sort", axis, x.dim())), axis, descending);
+  const auto [values, indices] = sort(x.unsqueeze(0), axis);
+  return {values.squeeze(0), indices.squeeze(0)};
+}
+
 }  // namespace voxgrad
