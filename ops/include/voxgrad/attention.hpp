@@ -13,6 +13,7 @@ struct AttentionOptions {
 
 /// softmax(scale * query key^T) value, for a query (..., L, E), a key (..., S, E) and a value (..., S, V).
 /// The result is (..., L, V). A query that may look at no key gives zeros.
+/// The scores are float32 or float64, and the memory that it takes grows with L + S, and not with L * S.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options = {});
 
