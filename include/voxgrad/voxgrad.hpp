@@ -43,8 +43,11 @@
 
 // layers
 #include <voxgrad/activation_checkpoint.hpp>
+#include <voxgrad/attention_layers.hpp>
+#include <voxgrad/averaged_model.hpp>
 #include <voxgrad/containers.hpp>
 #include <voxgrad/conv_layers.hpp>
+#include <voxgrad/embedding.hpp>
 #include <voxgrad/init.hpp>
 #include <voxgrad/linear_layers.hpp>
 #include <voxgrad/module.hpp>

@@ -37,17 +37,7 @@ const Module* first_in_need(const Module& module) {
 }  // namespace
 
 Tensor Module::operator()(const Tensor& x) {
-  for_each_observer([&](Observer& observer) {
-    if (observer.needs_each_op()) observer.on_enter(name(), type_name(), num_parameters());
-  });
-  Tensor y;
-  {
-    const ModuleCall call(*this);
-    y = forward(x);
-  }
-  y = ModuleCall::after_forward_hooks(*this, x, std::move(y));
-  for_each_observer([&](Observer& observer) { observer.on_leave(y); });
-  return y;
+  return ModuleCall::run(*this, x, [&] { return forward(x); });
 }
 
 ModuleCall::ModuleCall(const Module& module) : outer_(running_module) {
