@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <voxgrad/figure.hpp>
 
@@ -15,6 +16,11 @@ namespace voxgrad {
 ///   log.plot().save("log.png");
 class ScalarLog {
  public:
+  ScalarLog() = default;
+  /// Also writes each value to an event file in `log_dir` as it comes, for `tensorboard --logdir`. After
+  /// `load_state_dict`, the curves there go on from the loaded values.
+  explicit ScalarLog(const std::filesystem::path& log_dir);
+
   /// A second value for the same name and step replaces the first.
   void add_scalar(const std::string& name, double value, std::int64_t step);
 
@@ -32,7 +38,19 @@ class ScalarLog {
   void load_state_dict(const StateDict& state);
 
  private:
+  /// What has gone to TensorBoard since the log was made or loaded.
+  struct Events {
+    std::filesystem::path file = {};
+    std::set<std::string> names = {};
+    bool is_resumed = false;
+    std::int64_t restarted_at = 0;  // an earlier run's points still show before this step
+  };
+  void write_event(const std::string& name, double value, std::int64_t step);
+  void restart_curves(std::int64_t step);
+
   std::map<std::string, std::map<std::int64_t, double>> values_;
+  std::filesystem::path log_dir_;
+  Events events_;
 };
 
 }  // namespace voxgrad
