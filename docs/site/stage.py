@@ -89,6 +89,7 @@ navigation = [
     {"Home": pages("README.md")[0]},
     {"Lessons": pages("docs/walkthroughs/README.md", "docs/walkthroughs/*.md")},
     {"Workshop": pages("docs/workshop.md")[0]},
+    {"Examples": pages("examples/README.md")[0]},
     {"Convolution explorer": pages("docs/explorer.html")[0]},
     {"voxseg": pages("voxseg/README.md", "voxseg/docs/*.md")},
     {"Guides": pages("docs/install.md", "docs/*.md", "CHANGELOG.md", "CONTRIBUTING.md")},
