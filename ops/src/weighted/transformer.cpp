@@ -29,6 +29,8 @@ namespace {
 // because each block reads all the keys and values, and adds to their gradients.
 constexpr std::int64_t scores_in_a_block = 1 << 18;
 constexpr std::int64_t fewest_queries = 64;
+// With blocks, training takes half as long again. So short sequences, such as a Swin network's windows, have none.
+constexpr std::int64_t short_length = 8 * 8 * 8;
 
 struct QueryBlock {
   std::int64_t first = 0;  // the place of its first query in the sequence
@@ -67,7 +69,7 @@ Tensor attend_and_forget(const std::vector<Tensor>& inputs, const QueryBlock& bl
     Generator generator = before;
     attend(same, block, generator);
   };
-  return record_without_saving(first_run, inputs, second_run);
+  return record_without_saving(first_run, inputs, second_run, Rerun::Trusted);
 }
 
 // Checks the arguments, and returns the shape of the scores: (..., L, S).
@@ -129,7 +131,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   QueryBlock block = {.is_causal = options.is_causal, .dropout_p = options.dropout_p};
 
   // An exported graph must work at any length, so it has no blocks.
-  const bool is_short = scores <= 4 * scores_in_a_block || std::min(q.size(-2), k.size(-2)) <= fewest_queries;
+  const auto [shorter, longer] = std::minmax({q.size(-2), k.size(-2)});
+  const bool is_short = longer <= short_length || shorter <= fewest_queries || scores <= scores_in_a_block;
   if (is_short || Trace::is_on()) return attend({q, k, v, mask}, block, default_generator()).to(dtype);
 
   const std::int64_t size = std::max(fewest_queries, scores_in_a_block / (scores / q.size(-2)));
