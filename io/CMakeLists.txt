@@ -1,6 +1,6 @@
 voxgrad_library(io USES core)
 target_link_libraries(voxgrad_io PRIVATE
-  voxgrad::nifti_clib PNG::PNG ZLIB::ZLIB $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  voxgrad::minizip voxgrad::nifti_clib PNG::PNG ZLIB::ZLIB $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 voxgrad_optimise_loops(src/bytes/elements.cpp)
 
 # The font goes into the library, so that figures look the same on a machine with no fonts.

@@ -79,6 +79,7 @@
 #if __has_include(<voxgrad/dataset.hpp>)
 #include <voxgrad/connected_components.hpp>
 #include <voxgrad/crop_transforms.hpp>
+#include <voxgrad/csv_dataset.hpp>
 #include <voxgrad/data_loader.hpp>
 #include <voxgrad/dataset.hpp>
 #include <voxgrad/intensity_transforms.hpp>

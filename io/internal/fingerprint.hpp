@@ -16,7 +16,8 @@ class Fingerprint {
   /// Its bytes. A file that cannot be read adds none.
   Fingerprint& add_file(const std::filesystem::path& file);
 
-  /// Sixteen hexadecimal digits.
+  std::uint64_t value() const { return std::uint64_t{crc_} << 32 | adler_; }
+  /// The value as sixteen hexadecimal digits.
   std::string text() const;
 
  private:

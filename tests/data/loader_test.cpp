@@ -1,6 +1,5 @@
-// Datasets, caches, the loader and the log.
+// Datasets, the loader and the log.
 #include <algorithm>
-#include <atomic>
 #include <voxgrad/voxgrad.hpp>
 
 #include "data/scratch_dataset.hpp"
@@ -45,60 +44,6 @@ TEST_F(Loading, AFolderGivesItsCasesAndItsFolds) {
   EXPECT_TRUE(throws([&] { vg::DecathlonDataset{data}; }, {"c1.nii: has no mask"}));
 }
 
-TEST_F(Loading, ACacheKeepsWhatIsNotRandomAndCannotBeSpoilt) {
-  add_phantoms(2);
-  std::atomic<int> calls = 0;
-  const auto count = [&](Sample sample) {
-    ++calls;
-    return sample;
-  };
-  const auto wipe = [](Sample sample, vg::Generator&) {
-    sample.image.fill_(0);
-    return sample;
-  };
-  const vg::Compose transform{vg::Flip(), count, vg::RandShiftIntensity({.prob = 1})};
-  const vg::DecathlonDataset scans(data);
-  const vg::CacheDataset in_memory(scans, transform);
-  const vg::PersistentDataset on_disk(scans, transform, folder / "cache");
-  for (const vg::Dataset& cache : std::vector<vg::Dataset>{in_memory, on_disk}) {
-    cache.get(1, wipe);
-    cache[1].labels.fill_(7);
-    const int calls_before = calls;
-    vg::Generator first(1);
-    vg::Generator second(1);
-    const Sample got = cache.get(1, vg::RandCropByLabelClasses(6), first);
-    EXPECT_FALSE(is_identical(cache[1].image, cache[1].image));
-    EXPECT_EQ(calls, calls_before);
-    const Sample wanted = scans.get(1, {transform, vg::RandCropByLabelClasses(6)}, second);
-    EXPECT_TRUE(is_identical(got.image, wanted.image));
-    EXPECT_TRUE(
-        is_identical(vg::to_original_grid(got.labels, got).data, vg::to_original_grid(wanted.labels, wanted).data));
-    EXPECT_EQ(got.name, "c1");
-  }
-}
-
-TEST_F(Loading, TheDiskCacheNoticesAnotherTransformAnEditedMaskAndDamage) {
-  add_phantoms(2);
-  const auto second_case = [&](const vg::Transform& transform) {
-    return vg::PersistentDataset(vg::DecathlonDataset(data), transform, folder / "cache")[1];
-  };
-  second_case(vg::CenterSpatialCrop(4));
-  EXPECT_EQ(second_case({}).labels.size(0), 12);
-  vg::write_nifti(data / "labelsTr/c1.nii", vg::ones({12, 14, 16}, vg::DType::UInt8), spaced(1, 1, 1));
-  EXPECT_EQ(second_case({}).labels.at({0, 0, 0}), 1);
-  for (const auto& entry : fs::directory_iterator(folder / "cache")) fs::resize_file(entry, 3000);
-  EXPECT_TRUE(is_identical(second_case({}).image, phantom(1).images));
-}
-
-TEST_F(Loading, TheDiskCacheHoldsNoSampleInMemory) {
-  const auto make = [](std::int64_t) { return Sample{vg::rand({32, 32, 32})}; };
-  const vg::PersistentDataset cache(vg::Dataset(12, make), {}, folder / "cache");
-  vg::DataLoader loader(cache, vg::RandSpatialCrop(8), {});
-  const std::int64_t before = vg::memory_stats().allocated;
-  for (int step = 0; step < 24; ++step) loader.next();
-  EXPECT_EQ(vg::memory_stats().allocated, before);
-}
-
 TEST(DataLoader, AnEpochHoldsEachSampleOnceInANewOrder) {
   vg::DataLoader in_order(numbers(5), {.batch_size = 2});
   EXPECT_EQ(in_order.size(), 3);
@@ -132,9 +77,59 @@ TEST_F(Loading, WorkersAndResumingChangeNoBit) {
   EXPECT_TRUE(throws([&] { other.load_state_dict(helped.state_dict()); }, {"sample 4", "batch size"}));
 }
 
+TEST(DataLoader, FollowsManualSeedUnlessItHasASeedOrResumes) {
+  const auto after_seeding = [](std::uint64_t seed, std::optional<std::uint64_t> own = {}) {
+    vg::manual_seed(seed);
+    return vg::DataLoader(numbers(20), {.batch_size = 10, .shuffle = true, .seed = own});
+  };
+  EXPECT_NE(after_seeding(1).next().indices, after_seeding(2).next().indices);
+  EXPECT_TRUE(is_identical(after_seeding(1).next().images, after_seeding(2, 1).next().images));
+
+  vg::DataLoader first = after_seeding(0xfedcba9876543210);
+  vg::DataLoader resumed = after_seeding(2);
+  first.next();
+  resumed.next();
+  resumed.load_state_dict(first.state_dict());
+  EXPECT_EQ(resumed.next().indices, first.next().indices);
+
+  // A stored state that has no seed is of a run with seed 0.
+  vg::DataLoader stored = after_seeding(0);
+  stored.next();
+  resumed.load_state_dict(
+      {{"epoch", vg::zeros({}, vg::DType::Float64)}, {"position", vg::full({}, 10, vg::DType::Float64)}});
+  EXPECT_EQ(resumed.next().indices, stored.next().indices);
+}
+
+TEST(DataLoader, ALoopIsAWholeEpochExceptAfterAResume) {
+  vg::DataLoader loader(numbers(4), {.num_workers = 1});
+  for (const vg::LabeledBatch& batch : loader) {
+    if (batch.indices[0] == 1) break;
+  }
+  const vg::StateDict state = loader.state_dict();
+  EXPECT_EQ(labels_of_epoch(loader), (std::vector{0, 1, 2, 3}));
+  loader.load_state_dict(state);
+  EXPECT_EQ(labels_of_epoch(loader), (std::vector{2, 3}));
+  EXPECT_EQ(labels_of_epoch(loader), (std::vector{0, 1, 2, 3}));
+}
+
+TEST(DataLoader, DrawsByWeight) {
+  vg::DataLoader loader(numbers(4), {.batch_size = 4, .seed = 1, .weights = {0, 3, 1, 0}});
+  std::vector<int> counts(4);
+  for (int step = 0; step < 250; ++step) {
+    for (const std::int64_t index : loader.next().indices) ++counts[index];
+  }
+  EXPECT_EQ(counts[1] + counts[2], 1000);
+  EXPECT_NEAR(counts[1], 750, 41);  // three standard deviations
+  EXPECT_TRUE(throws([] { vg::DataLoader(numbers(4), {.weights = {1, 2}}); }, {"4 samples", "got 2"}));
+  EXPECT_TRUE(throws([] { vg::DataLoader(numbers(2), {.weights = {2, -1}}); }, {"0 or more"}));
+  EXPECT_TRUE(throws([] { vg::DataLoader(numbers(2), {.weights = {0, 0}}); }, {"not all 0"}));
+}
+
 TEST(DataLoader, RanksShareOutTheBatchOfOneProcess) {
-  vg::DataLoader whole(numbers(7), {.batch_size = 2, .shuffle = true});
+  vg::DataLoader whole(numbers(7), {.batch_size = 2, .shuffle = true, .seed = 0});
+  vg::manual_seed(1);
   vg::DataLoader rank0(numbers(7), {.shuffle = true, .rank = 0, .world_size = 2});
+  vg::manual_seed(2);
   vg::DataLoader rank1(numbers(7), {.shuffle = true, .rank = 1, .world_size = 2});
   EXPECT_EQ(rank1.size(), 4);
   for (int step = 0; step < 3; ++step) {

@@ -89,13 +89,22 @@ TEST(SlidingWindowInference, GivesMonaisValues) {
   EXPECT_TRUE(is_close(vg::sliding_window_inference(x, predictor, options), monai().at("window.gaussian"), 1e-5));
 }
 
+TEST(SlidingWindowInference, ScalesAsMonaiDoes) {
+  const auto predictor = [](const Tensor& x) {
+    return vg::interpolate(x.slice(1, 0, 1) - vg::mean(x), {.size = {6, 2, 27}});
+  };
+  const vg::SlidingWindowOptions options = {.roi_size = {3, 4, 9}, .overlap = 0.4, .mode = vg::BlendMode::Gaussian};
+  EXPECT_TRUE(is_close(vg::sliding_window_inference(monai().at("image").unsqueeze(0), predictor, options),
+                       monai().at("window.scaled"), 1e-5));
+}
+
 TEST(SlidingWindowInference, TakesAModuleAndBatchesOfWindows) {
   vg::Conv3d pointwise(2, 3, 1);
   const Tensor x = vg::randn({2, 2, 5, 9, 7});
   EXPECT_TRUE(
       is_close(vg::sliding_window_inference(x, pointwise, {.roi_size = 4, .sw_batch_size = 5}), pointwise(x), 1e-5));
   vg::Conv3d shrinking(2, 3, 3);
-  EXPECT_TRUE(throws([&] { vg::sliding_window_inference(x, shrinking, {.roi_size = 4}); }, {"spatial size"}));
+  EXPECT_TRUE(throws([&] { vg::sliding_window_inference(x, shrinking, {.roi_size = 5}); }, {"spatial size"}));
   EXPECT_TRUE(throws([&] { vg::sliding_window_inference(x, pointwise, {.overlap = 1}); }, {"overlap"}));
 }
 

@@ -72,6 +72,14 @@ def main() -> None:
         tensors[f"window.{mode}"] = sliding_window_inference(
             image[None], (3, 4, 9), 1, lambda x: x[:, :1] - x.mean(), overlap=0.4, mode=mode
         )
+    tensors["window.scaled"] = sliding_window_inference(
+        image[None],
+        (3, 4, 9),
+        1,
+        lambda x: torch.nn.functional.interpolate(x[:, :1] - x.mean(), (6, 2, 27)),
+        overlap=0.4,
+        mode="gaussian",
+    )
     packed = {name: tensor.contiguous().clone() for name, tensor in tensors.items()}
     save_file(packed, Path(__file__).with_suffix(".safetensors"))
 

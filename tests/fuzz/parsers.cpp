@@ -77,6 +77,16 @@ void seed_npy(const Path& corpus) {
   vg::write_atomically("seed", corpus / "fortran", fortran.replace(fortran.find("False"), 5, "True "));
 }
 
+void try_npz(const std::string& bytes) {
+  unless_refused([&] { return vg::load_npz(scratch.write("in", bytes)); });
+}
+
+void seed_npz(const Path& corpus) {
+  for (const char* name : {"stored.npz", "compressed.npz"}) {
+    std::filesystem::copy_file(Path(VOXGRAD_SOURCE_DIR) / "tests/expected" / name, corpus / name);
+  }
+}
+
 void try_nifti(const std::string& bytes) {
   const Path path = scratch.write("in.nii", bytes);
   unless_refused([&] { return vg::read_nifti(path, vg::DType::UInt8); });
@@ -153,6 +163,7 @@ struct Target {
 
 constexpr Target targets[] = {{"--target=safetensors", try_safetensors, seed_safetensors},
                               {"--target=npy", try_npy, seed_npy},
+                              {"--target=npz", try_npz, seed_npz},
                               {"--target=nifti", try_nifti, seed_nifti},
                               {"--target=table", try_table, seed_table},
 #ifdef FUZZ_ONNX

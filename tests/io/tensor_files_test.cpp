@@ -179,7 +179,7 @@ TEST_F(Npy, RefusesABadHeaderByName) {
   EXPECT_TRUE(refuses("'<f4'", "(1,", "shape"));
   EXPECT_TRUE(refuses("'<f4'", "(-1,)", "impossible"));
   EXPECT_TRUE(refuses("'<f4'", "(1000000, 1000000)", "truncated"));
-  EXPECT_TRUE(throws([&] { vg::load_npy(folder.write("a.npz", "PK\3\4 and so on")); }, {"a.npz", "unzip"}));
+  EXPECT_TRUE(throws([&] { vg::load_npy(folder.write("a.npz", "PK\3\4 and so on")); }, {"a.npz", "load_npz"}));
 }
 
 // Each way to save, under a name that suits it. The old file is small, and the new one passes `room`.

@@ -33,6 +33,8 @@ Generator& default_generator();
 
 /// Seeds this thread's generator.
 void manual_seed(std::uint64_t seed);
+/// What this thread last gave to `manual_seed`, or 0 if it has not called that.
+std::uint64_t initial_seed();
 
 /// Uniform in [0, 1).
 Tensor rand(const Shape& shape, DType dtype = DType::Float32, Generator& generator = default_generator());

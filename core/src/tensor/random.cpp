@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::uint64_t golden_step = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio
 
+thread_local std::uint64_t last_manual_seed = 0;
+
 std::uint64_t hash(std::uint64_t bits) {
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
@@ -72,7 +74,12 @@ Generator& default_generator() {
   return generator;
 }
 
-void manual_seed(std::uint64_t seed) { default_generator() = Generator(seed); }
+void manual_seed(std::uint64_t seed) {
+  default_generator() = Generator(seed);
+  last_manual_seed = seed;
+}
+
+std::uint64_t initial_seed() { return last_manual_seed; }
 
 Tensor rand(const Shape& shape, DType dtype, Generator& generator) {
   using kernels::Formula;

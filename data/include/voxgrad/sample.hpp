@@ -17,16 +17,23 @@ struct OriginalGrid {
   bool is_reachable = true;
 };
 
-/// One scan, or one patch of it, with its labels and its place in space.
+/// One scan, or one patch of it, with its target and its place in space.
 struct Sample {
-  Tensor image = {};   ///< Float32, (C, D, H, W)
-  Tensor labels = {};  ///< Int32, (D, H, W); undefined if the scan has none
+  Tensor image = {};  ///< Float32, (C, D, H, W)
+  /// The target, or undefined. Its dtype and its axes say what it is:
+  ///
+  ///   integers, (D, H, W)                  a mask. It moves with the image, and keeps its values
+  ///   floats, (D, H, W) or (C, D, H, W)    a volume on the image's grid. It is interpolated as the image is
+  ///   no axes, or one                      a class, a number or a vector. Spatial transforms leave it as it is
+  ///
+  /// A transform or a dataset returns it as Int32 or Float32.
+  Tensor labels = {};
   VolumeGeometry geometry = {};
   std::string name = {};
   std::optional<OriginalGrid> original = {};  ///< set by the first transform, for `to_original_grid`
 };
 
-/// Stacks samples of one shape. The batch has labels if the samples have.
+/// Stacks samples of one shape. The batch has their names, and labels if they have.
 LabeledBatch collate(const std::vector<Sample>& samples);
 
 /// Takes a prediction for a transformed sample back to the grid of its scan, ready for `write_nifti`. The prediction is

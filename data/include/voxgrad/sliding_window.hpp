@@ -29,6 +29,7 @@ Tensor slide_windows(const Tensor& x, const std::function<Tensor(const Tensor&)>
 
 /// Runs a predictor over (N, C, D, H, W) one window at a time, and returns the weighted mean of its overlapping
 /// answers, as MONAI does. The predictor is a module, or anything else that takes (n, C, d, h, w) to (n, K, d, h, w).
+/// If it scales each window, as a network for super-resolution does, the result is scaled by as much.
 /// Nothing is recorded on a tape, so the result has no gradient.
 template <class Predictor>
 Tensor sliding_window_inference(const Tensor& x, Predictor&& predictor, const SlidingWindowOptions& options) {

@@ -8,6 +8,7 @@
 #include <concepts>
 #include <functional>
 #include <initializer_list>
+#include <string>
 #include <utility>
 #include <vector>
 #include <voxgrad/random.hpp>
@@ -40,6 +41,8 @@ class WorkingSample;
 struct TransformStep {
   std::function<void(WorkingSample&, Generator&)> run;
   bool is_random = false;
+  /// The name and every setting of a built-in step that is not random. A function of the user's has none.
+  std::string identity = {};
 };
 }  // namespace detail
 

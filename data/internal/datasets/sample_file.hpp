@@ -5,8 +5,9 @@
 //   a header, with the sizes and the geometry
 //   int64  for each label, its value and its number of voxels; then the anchors of all the labels
 //   float  the image, (C, D, H, W)
-//   int32  the labels, (D, H, W)
+//   the labels, as int32 or float
 //   char   the name
+//   uint64 a checksum of all that
 #pragma once
 #include <cstdint>
 #include <filesystem>
@@ -22,7 +23,10 @@ void write_sample_file(const std::filesystem::path& file, const Sample& sample, 
 
 class SampleFile {
  public:
-  explicit SampleFile(const std::filesystem::path& file);
+  /// The checksum finds any damage, but takes reading the whole file.
+  enum class Check { Size, Checksum };
+
+  explicit SampleFile(const std::filesystem::path& file, Check check = Check::Size);
   ~SampleFile();
   SampleFile(const SampleFile&) = delete;
   SampleFile& operator=(const SampleFile&) = delete;
@@ -36,6 +40,7 @@ class SampleFile {
   Sample get(const Transform& transform, Generator& generator) const;
 
  private:
+  bool has_right_checksum() const;
   void parse();
 
   std::filesystem::path file_;

@@ -1,13 +1,24 @@
 #pragma once
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <voxgrad/transform.hpp>
 
+#include "fail.hpp"
 #include "voxels/label_index.hpp"
 #include "voxels/warp.hpp"
 
 namespace voxgrad::detail {
+
+/// The kinds of target that lie on the image's grid. See `Sample::labels`.
+inline bool is_on_grid(const Tensor& labels) { return labels.defined() && labels.dim() >= 3; }
+inline bool is_mask(const Tensor& labels) { return is_on_grid(labels) && !is_floating_point(labels.dtype()); }
+
+/// The target after its image has changed its grid: by `change_mask` if it is a mask, and by `change_image`, which
+/// takes (C, D, H, W), if it is a volume of floats. Any other target stays.
+Tensor move_target(const Tensor& labels, const std::function<Tensor(const Tensor&)>& change_mask,
+                   const std::function<Tensor(const Tensor&)>& change_image);
 
 /// A sample on its way through a transform. It saves work in two ways.
 ///
@@ -63,8 +74,35 @@ class WorkingSample {
 
 using StepFunction = std::function<void(WorkingSample&, Generator&)>;
 
-/// A step that draws no random numbers.
-TransformStep fixed_step(std::function<void(WorkingSample&)> run);
+/// A step that draws no random numbers. A disk cache knows it by its `identity`, so that must hold every setting.
+TransformStep fixed_step(std::string identity, std::function<void(WorkingSample&)> run);
+
+/// The text of one setting: a number, an enumerator, a triple, an optional one of those, or a list.
+template <class T>
+std::string setting_text(const T& value) {
+  if constexpr (requires { value.has_value(); }) {
+    return value ? setting_text(*value) : "none";
+  } else if constexpr (requires { value.d; }) {
+    return fmt::format("({} {} {})", value.d, value.h, value.w);
+  } else if constexpr (requires { value.begin(); }) {
+    std::string items;
+    for (const auto& item : value) items += setting_text(item) + ' ';
+    return '[' + items + ']';
+  } else {
+    return fmt::format("{}", static_cast<double>(value));
+  }
+}
+
+/// An identity for `fixed_step`, such as "Spacing (1 1 2) 1 0".
+template <class... Settings>
+std::string identify(std::string name, const Settings&... settings) {
+  ((name += ' ' + setting_text(settings)), ...);
+  return name;
+}
+
+/// How many random steps this thread has run on its `default_generator()`. A cache must not keep what those made.
+std::int64_t random_steps_run();
+
 /// A step that is taken with the probability `prob`. `name` starts the message if that is no probability.
 TransformStep random_step(std::string_view name, double prob, StepFunction run);
 

@@ -1,11 +1,9 @@
 #include <algorithm>
 #include <voxgrad/dataset.hpp>
 
-#include "datasets/sample_source.hpp"
-#include "fail.hpp"
+#include "checks.hpp"
+#include "datasets/file_source.hpp"
 #include "folders/dataset_folder.hpp"
-#include "folders/scan_reading.hpp"
-#include "folders/split.hpp"
 #include "log.hpp"
 #include "text/text.hpp"
 #include "transforms/working_sample.hpp"
@@ -27,58 +25,48 @@ SampleSource from_function(std::int64_t size, std::function<Sample(std::int64_t)
     if (sample.name.empty()) sample.name = std::to_string(index);
     return transform(sample, generator);
   };
-  return {size, get, [](std::int64_t index) { return CaseFiles{.name = std::to_string(index)}; }};
+  return {size, get};
 }
 
-Sample read_case(const CaseFiles& files, const VolumeIO& io, const SegmentLabels& segments) {
-  const ScanFile first(files.images[0], io);
-  Sample sample = {.image = read_channels(first, {files.images.begin() + 1, files.images.end()}, io),
-                   .geometry = first.header.geometry,
-                   .name = files.name};
-  for (const std::string& warning : replace_non_finite(sample.image, files.images)) log_warning(warning);
-  if (!files.labels.empty()) sample.labels = ScanFile(files.labels, io).read_labels_over(first, segments);
-  return sample;
-}
-
-SampleSource from_files(std::vector<CaseFiles> given, VolumeIO io, const Labelling& known) {
-  const SegmentLabels segments = label_segments(given, io, known);
-  for (CaseFiles& files : given) {
-    if (files.images.empty()) fail("ImageDataset: the case \"{}\" has no image file", files.name);
-    if (files.name.empty()) files.name = case_name(files.images[0]);
+SampleSource from_tensors(const Tensor& images, const Tensor& labels) {
+  check_defined("TensorDataset", "images", images);
+  if (images.dim() != 4 && images.dim() != 5) {
+    fail("TensorDataset: expected images (N, C, D, H, W) or (N, D, H, W), but got {}", to_string(images.shape()));
   }
-  const auto cases = std::make_shared<const std::vector<CaseFiles>>(std::move(given));
-  const auto get = [cases, io = std::move(io), segments](std::int64_t index, const Transform& transform,
-                                                         Generator& generator) {
-    return transform(read_case((*cases)[index], io, segments), generator);
-  };
-  return {std::ssize(*cases), get, [cases](std::int64_t index) { return (*cases)[index]; }};
+  if (labels.defined() && (labels.dim() == 0 || labels.size(0) != images.size(0))) {
+    fail("TensorDataset: expected labels for each of the {} images, but got {}", images.size(0),
+         to_string(labels.shape()));
+  }
+  return from_function(images.size(0), [images = images.detach(),
+                                        labels = labels.defined() ? labels.detach() : labels](std::int64_t index) {
+    return Sample{images.select(0, index), labels.defined() ? labels.select(0, index) : labels};
+  });
 }
 
-SampleSource from_indices(const Dataset& dataset, std::vector<std::int64_t> given) {
-  for (const std::int64_t index : given) check_index(index, dataset.size());
+SampleSource from_indices(const SampleSource& whole, std::vector<std::int64_t> given) {
+  for (const std::int64_t index : given) check_index(index, whole.size);
   const auto indices = std::make_shared<const std::vector<std::int64_t>>(std::move(given));
-  const auto get = [=](std::int64_t index, const Transform& transform, Generator& generator) {
-    return dataset.get((*indices)[index], transform, generator);
+  const auto through = [&](const auto& function) {
+    return [function, indices](std::int64_t index, auto&... rest) { return function((*indices)[index], rest...); };
   };
-  return {std::ssize(*indices), get, [=](std::int64_t index) { return dataset.files((*indices)[index]); }};
+  SampleSource part = {std::ssize(*indices), through(whole.get), through(whole.files), through(whole.original_index)};
+  if (whole.identity) part.identity = through(whole.identity);
+  return part;
 }
 
 }  // namespace
 
-Dataset::Dataset(SampleSource source) { set_source(std::move(source)); }
+Dataset::Dataset(SampleSource source, Transform transform) : transform_(std::move(transform)) {
+  set_source(std::move(source));
+}
 
 void Dataset::set_source(SampleSource source) { source_ = std::make_shared<const SampleSource>(std::move(source)); }
 
 Dataset::Dataset(std::int64_t size, std::function<Sample(std::int64_t)> make)
     : Dataset(from_function(size, std::move(make))) {}
 
-Dataset::Dataset(const Dataset& dataset, Transform transform)
-    : Dataset(SampleSource{
-          dataset.size(),
-          [dataset, first = std::move(transform)](std::int64_t index, const Transform& then, Generator& generator) {
-            return dataset.get(index, {first, then}, generator);
-          },
-          [dataset](std::int64_t index) { return dataset.files(index); }}) {}
+Dataset::Dataset(const Dataset& dataset, const Transform& transform)
+    : source_(dataset.source_), transform_{dataset.transform_, transform} {}
 
 std::int64_t Dataset::size() const { return source_->size; }
 
@@ -87,10 +75,15 @@ CaseFiles Dataset::files(std::int64_t index) const {
   return source_->files(index);
 }
 
+std::int64_t Dataset::original_index(std::int64_t index) const {
+  check_index(index, size());
+  return source_->original_index(index);
+}
+
 Sample Dataset::get(std::int64_t index, const Transform& transform, Generator& generator) const {
   check_index(index, size());
   try {
-    return source_->get(index, transform, generator);
+    return source_->get(index, {transform_, transform}, generator);
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
@@ -102,8 +95,10 @@ Sample Dataset::get(std::int64_t index, const Transform& transform, Generator& g
   }
 }
 
+TensorDataset::TensorDataset(const Tensor& images, const Tensor& labels) : Dataset(from_tensors(images, labels)) {}
+
 ImageDataset::ImageDataset(std::vector<CaseFiles> cases, VolumeIO io)
-    : Dataset(from_files(std::move(cases), std::move(io), {})) {}
+    : Dataset(from_files(std::move(cases), std::move(io))) {}
 
 DecathlonDataset::DecathlonDataset(const std::filesystem::path& folder, VolumeIO io) : Dataset(SampleSource()) {
   DatasetFolder found = find_cases(folder);
@@ -117,26 +112,14 @@ DecathlonDataset::DecathlonDataset(const std::filesystem::path& folder, VolumeIO
 }
 
 Subset::Subset(const Dataset& dataset, std::vector<std::int64_t> indices)
-    : Dataset(from_indices(dataset, std::move(indices))) {}
-
-DatasetSplit split_dataset(const Dataset& dataset, const SplitOptions& options) {
-  if (!(options.validation >= 0 && options.validation < 1) || options.fold < 0) {
-    fail("split_dataset: expected a share from 0 to below 1 and a fold of 0 or more, but got {} and {}",
-         options.validation, options.fold);
-  }
-  std::vector<CaseFiles> cases(options.file.empty() ? 0 : dataset.size());
-  for (std::int64_t i = 0; i < std::ssize(cases); ++i) cases[i] = dataset.files(i);
-  const Split split = options.file.empty() ? split_evenly(dataset.size(), options.validation, options.fold)
-                                           : read_split(options.file, cases, options.fold);
-  return {Subset(dataset, {split.training.begin(), split.training.end()}),
-          Subset(dataset, {split.validation.begin(), split.validation.end()})};
-}
+    : Dataset(from_indices(detail::DatasetParts(dataset).source, std::move(indices)),
+              detail::DatasetParts(dataset).transform) {}
 
 std::int64_t count_classes(const Dataset& dataset) {
   std::int64_t classes = 0;
   // A cache has the index of each mask at hand. Keeping one voxel of the sample saves copying the rest.
-  const Transform count(detail::fixed_step([&](detail::WorkingSample& work) {
-    if (!work.view().labels.defined()) fail("count_classes: expected samples with labels");
+  const Transform count(detail::fixed_step("count_classes", [&](detail::WorkingSample& work) {
+    if (work.label_index().labels.empty()) fail("count_classes: expected samples with labels that are integers");
     classes = std::max(classes, std::int64_t{1} + work.label_index().labels.back().label);
     work.take_box({.end = 1});
   }));

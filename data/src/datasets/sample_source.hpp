@@ -9,8 +9,24 @@ namespace voxgrad::detail {
 /// transform, so that a cache can lend its voxels for just the time that the transform takes.
 struct SampleSource {
   std::int64_t size = 0;
-  std::function<Sample(std::int64_t index, const Transform& transform, Generator& generator)> get;
-  std::function<CaseFiles(std::int64_t index)> files;
+  std::function<Sample(std::int64_t index, const Transform& transform, Generator& generator)> get = {};
+  std::function<CaseFiles(std::int64_t index)> files = [](std::int64_t index) {
+    return CaseFiles{.name = std::to_string(index)};
+  };
+  std::function<std::int64_t(std::int64_t index)> original_index = std::identity();
+  /// Tells a sample from any other without decoding it. It is empty if only the sample itself can tell.
+  std::function<std::string(std::int64_t index)> identity = {};
+};
+
+/// A dataset, taken apart.
+struct DatasetParts {
+  explicit DatasetParts(const Dataset& dataset) : source(*dataset.source_), transform(dataset.transform_) {}
+
+  /// The source alone, as a dataset.
+  Dataset untransformed() const { return Dataset(source); }
+
+  SampleSource source;
+  Transform transform;
 };
 
 /// A thread's generator is seeded by the order in which threads first use theirs. Call this before starting other

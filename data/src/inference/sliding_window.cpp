@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <voxgrad/arithmetic.hpp>
 #include <voxgrad/sliding_window.hpp>
@@ -50,11 +51,62 @@ Tensor predict_windows(const Tensor& sample, std::span<const Box> windows,
   const Tensor batch = stack(inputs);
   Tensor y = predictor(batch);
   check_defined(op, "the predictor's result", y);
-  if (y.dim() != 5 || y.size(0) != batch.size(0) || spatial_size(y.shape()) != windows[0].size()) {
-    fail("{}: the predictor must keep the batch and the spatial size, but made {} from {}", op, to_string(y.shape()),
+  if (y.dim() != 5 || y.size(0) != batch.size(0) || y.numel() == 0) {
+    fail("{}: the predictor must return (n, K, d, h, w) for n windows, but made {} from {}", op, to_string(y.shape()),
          to_string(batch.shape()));
   }
   return y;
+}
+
+/// The windows and the wanted region, on the grid of the input or on that of the predictor's answers.
+struct Tiling {
+  WindowLayout layout;
+  Box region;
+  std::vector<Box> windows = layout.windows_in(region);
+};
+
+/// The tiling for a predictor that answers each window with `size` voxels. Positions are rounded as in MONAI.
+Tiling scale_tiling(const Tiling& input, Int3 size) {
+  Tiling output = input;
+  output.layout.size = size;
+  for (int axis = 0; axis < 3; ++axis) {
+    const std::int64_t from = input.layout.size[axis];
+    const std::int64_t to = size[axis];
+    // A convolution without padding also makes a window smaller, but it cuts a border off, and does not scale.
+    const bool may_be_cropped = to < from && from % to != 0;
+    for (std::int64_t& start : output.layout.starts[axis]) {
+      if (may_be_cropped && start * to % from != 0) {
+        fail("{}: the predictor must keep the spatial size or scale it, but made {} from {}; pad its convolutions", op,
+             to_string(size), to_string(input.layout.size));
+      }
+      start = start * to / from;
+    }
+    output.layout.weights[axis].resize(to);
+    for (std::int64_t i = 0; i < to; ++i) {
+      output.layout.weights[axis][i] = input.layout.weights[axis][(2 * i + 1) * from / (2 * to)];  // the nearest
+    }
+    const auto scale = [&](std::int64_t place) { return std::llrint(static_cast<double>(place * to) / from); };
+    output.region.begin[axis] = scale(input.region.begin[axis]);
+    output.region.end[axis] =
+        std::min<std::int64_t>(scale(input.region.end[axis]), output.layout.starts[axis].back() + to);
+    if (output.region.size()[axis] < 1) fail("{}: x is smaller than one voxel of the predictor's result", op);
+    for (Box& window : output.windows) {
+      window.begin[axis] = window.begin[axis] * to / from;
+      window.end[axis] = window.begin[axis] + to;
+    }
+  }
+  return output;
+}
+
+/// Turns the weighted sums, (N, D, H, W, K), into means. Blending windows of ones gives each voxel's total weight.
+void divide_by_weights(Tensor& sums, const Tiling& tiling) {
+  const Int3 size = tiling.region.size();
+  const Int3 window = tiling.layout.size;
+  Tensor weights = zeros({size.d, size.h, size.w, 1}, sums.dtype());
+  const Tensor all_ones = ones({1, window.d, window.h, window.w}, sums.dtype());
+  for (const Box& box : tiling.windows) add_window(weights, tiling.region, tiling.layout, box, all_ones);
+  // One slice at a time, so that the result is never in memory twice.
+  for (std::int64_t d = 0; d < size.d; ++d) sums.select(1, d).copy_(sums.select(1, d) / weights.select(0, d));
 }
 
 }  // namespace
@@ -77,32 +129,35 @@ Tensor detail::slide_windows(const Tensor& x, const std::function<Tensor(const T
     padding.insert(padding.end(), {missing / 2, missing - missing / 2});
   }
   const Tensor padded = padding == Shape(6, 0) ? x : pad(x, padding, {options.padding_mode, options.cval});
-  const WindowLayout layout = lay_out(spatial_size(padded.shape()), window, options);
-  const std::vector<Box> windows = layout.windows_in(region);
-  const std::int64_t count = std::ssize(windows);
+  const Tiling input = {lay_out(spatial_size(padded.shape()), window, options), region};
+  const std::int64_t count = std::ssize(input.windows);
 
-  const DType dtype = x.dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
-  Tensor sums;  // (N, D, H, W, K), once the first answer has told K
+  // The first answer tells the scale and K.
+  Tiling output = input;
+  Tensor sums;  // (N, D, H, W, K)
   for (std::int64_t n = 0; n < x.size(0); ++n) {
     for (std::int64_t first = 0, taken = 0; first < count; first += taken) {
       taken = std::min(options.sw_batch_size, count - first);
-      const Tensor y = predict_windows(padded.select(0, n), std::span(windows).subspan(first, taken), predictor);
-      if (!sums.defined()) sums = zeros({x.size(0), size.d, size.h, size.w, y.size(1)}, dtype);
-      if (y.size(1) != sums.size(4))
-        fail("{}: the predictor gave {} channels, and then {}", op, sums.size(4), y.size(1));
+      const Tensor y = predict_windows(padded.select(0, n), std::span(input.windows).subspan(first, taken), predictor);
+      if (!sums.defined()) {
+        output = scale_tiling(input, spatial_size(y.shape()));
+        const Int3 all = output.region.size();
+        sums = zeros({x.size(0), all.d, all.h, all.w, y.size(1)},
+                     x.dtype() == DType::Float64 ? DType::Float64 : DType::Float32);
+      }
+      if (y.size(1) != sums.size(4) || spatial_size(y.shape()) != output.layout.size) {
+        fail("{}: the predictor gave {} channels of {}, and then {} of {}", op, sums.size(4),
+             to_string(output.layout.size), y.size(1), to_string(spatial_size(y.shape())));
+      }
       Tensor own = sums.select(0, n);
-      for (std::int64_t i = 0; i < taken; ++i) add_window(own, region, layout, windows[first + i], y.select(0, i));
+      for (std::int64_t i = 0; i < taken; ++i) {
+        add_window(own, output.region, output.layout, output.windows[first + i], y.select(0, i));
+      }
       if (options.on_progress)
         options.on_progress(static_cast<double>(n * count + first + taken) / (x.size(0) * count));
     }
   }
-
-  // Blending windows of ones gives each voxel's total weight.
-  Tensor weights = zeros({size.d, size.h, size.w, 1}, dtype);
-  const Tensor all_ones = ones({1, window.d, window.h, window.w}, dtype);
-  for (const Box& box : windows) add_window(weights, region, layout, box, all_ones);
-  // One slice at a time, so that the result is never in memory twice.
-  for (std::int64_t d = 0; d < size.d; ++d) sums.select(1, d).copy_(sums.select(1, d) / weights.select(0, d));
+  divide_by_weights(sums, output);
   return sums.permute({0, 4, 1, 2, 3});
 }
 

@@ -11,7 +11,7 @@ namespace voxgrad {
 namespace {
 
 using namespace data;
-using detail::fixed_step, detail::random_step, detail::require, detail::WorkingSample;
+using detail::fixed_step, detail::identify, detail::random_step, detail::require, detail::WorkingSample;
 
 /// `wanted`, with the sample's own size for an axis that it leaves open.
 Int3 or_whole(Int3 wanted, Int3 size) {
@@ -46,7 +46,8 @@ void pad_to(WorkingSample& work, Int3 wanted) {
 
 void crop_foreground(WorkingSample& work, const CropForegroundOptions& options) {
   const Sample& sample = work.view();
-  require(!options.from_labels || sample.labels.defined(), "CropForeground", "a sample with labels");
+  require(!options.from_labels || detail::is_on_grid(sample.labels), "CropForeground",
+          "a sample with labels for each voxel");
   const Tensor above = ((options.from_labels ? sample.labels : sample.image) > options.threshold).contiguous();
   const Int3 size = work.size();
   Box box = {.begin = size, .end = 0};
@@ -68,7 +69,7 @@ void crop_foreground(WorkingSample& work, const CropForegroundOptions& options) 
 void crop_on_label(std::string_view name, WorkingSample& work, Generator& generator, Int3 wanted,
                    const std::function<double(const IndexedLabel&)>& weight_of) {
   const Int3 size = work.size();
-  require(work.view().labels.defined(), name, "a sample with labels");
+  require(detail::is_mask(work.view().labels), name, "a sample with labels that are a mask: integers, (D, H, W)");
   if (wanted.d > size.d || wanted.h > size.h || wanted.w > size.w) {
     fail("{}: the sample is {}, which is smaller than the box, {}; put SpatialPad first", name, to_string(size),
          to_string(wanted));
@@ -90,7 +91,7 @@ bool is_weight(double weight) { return weight >= 0 && std::isfinite(weight); }
 }  // namespace
 
 SpatialCrop::SpatialCrop(Int3 roi_start, Int3 roi_end)
-    : Transform(fixed_step([=](WorkingSample& work) {
+    : Transform(fixed_step(identify("SpatialCrop", roi_start, roi_end), [=](WorkingSample& work) {
         Box box;
         for (int axis = 0; axis < 3; ++axis) {
           box.begin[axis] = std::max<std::int64_t>(roi_start[axis], 0);
@@ -103,7 +104,7 @@ SpatialCrop::SpatialCrop(Int3 roi_start, Int3 roi_end)
       })) {}
 
 CenterSpatialCrop::CenterSpatialCrop(Int3 roi_size)
-    : Transform(fixed_step([=](WorkingSample& work) {
+    : Transform(fixed_step(identify("CenterSpatialCrop", roi_size), [=](WorkingSample& work) {
         crop_about(work, roi_size, {work.size().d / 2, work.size().h / 2, work.size().w / 2});
       })) {}
 
@@ -114,7 +115,8 @@ RandSpatialCrop::RandSpatialCrop(Int3 roi_size)
       })) {}
 
 CropForeground::CropForeground(const CropForegroundOptions& options)
-    : Transform(fixed_step([=](WorkingSample& work) { crop_foreground(work, options); })) {
+    : Transform(fixed_step(identify("CropForeground", options.margin, options.threshold, options.from_labels),
+                           [=](WorkingSample& work) { crop_foreground(work, options); })) {
   require(std::min({options.margin.d, options.margin.h, options.margin.w}) >= 0, "CropForeground",
           "a margin of 0 or more");
 }
@@ -145,10 +147,11 @@ RandCropByLabelClasses::RandCropByLabelClasses(Int3 spatial_size, const RandCrop
 }
 
 SpatialPad::SpatialPad(Int3 spatial_size)
-    : Transform(fixed_step([=](WorkingSample& work) { pad_to(work, spatial_size); })) {}
+    : Transform(
+          fixed_step(identify("SpatialPad", spatial_size), [=](WorkingSample& work) { pad_to(work, spatial_size); })) {}
 
 DivisiblePad::DivisiblePad(Int3 k)
-    : Transform(fixed_step([=](WorkingSample& work) {
+    : Transform(fixed_step(identify("DivisiblePad", k), [=](WorkingSample& work) {
         Int3 size = work.size();
         for (int axis = 0; axis < 3; ++axis) {
           if (k[axis] > 0) size[axis] = (size[axis] + k[axis] - 1) / k[axis] * k[axis];

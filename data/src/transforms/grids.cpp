@@ -14,14 +14,14 @@ namespace voxgrad {
 namespace {
 
 using namespace data;
-using detail::fixed_step, detail::require, detail::WorkingSample;
+using detail::fixed_step, detail::identify, detail::require, detail::WorkingSample;
 
 detail::TransformStep orient(const std::string& axcodes) {
   std::string lines;  // the letters, with each replaced by its opposite if that is R, A or S
   for (const char letter : axcodes) lines += letter == 'L' ? 'R' : letter == 'P' ? 'A' : letter == 'I' ? 'S' : letter;
   require(std::ranges::is_permutation(lines, standard_axes), "Orientation",
           fmt::format("one of R and L, one of A and P, and one of S and I, but got \"{}\"", axcodes));
-  return fixed_step([axcodes](WorkingSample& work) {
+  return fixed_step("Orientation " + axcodes, [axcodes](WorkingSample& work) {
     const AxisOrder order(work.geometry(), axcodes);
     const Int3 size = work.size();
     work.remap(order.size({size.d, size.h, size.w}), order.to_stored(size));
@@ -100,11 +100,13 @@ void resize_sample(WorkingSample& work, Int3 size) {
     to_old[axis][3] = source_position(0, from[axis], size[axis]);
   }
   Sample sample = work.view();
-  sample.image = resize(sample.image, size, {.end = size});
-  if (sample.labels.defined()) {
-    const Warp warp = {.size = size, .stages = {{.matrix = to_old}}, .label_mode = LabelMode::Vote};
-    sample.labels = apply_warp({.labels = sample.labels}, warp).labels;
-  }
+  const auto resize_image = [&](const Tensor& image) { return resize(image, size, {.end = size}); };
+  const auto resize_mask = [&](const Tensor& mask) {
+    return apply_warp({.labels = mask}, {.size = size, .stages = {{.matrix = to_old}}, .label_mode = LabelMode::Vote})
+        .labels;
+  };
+  sample.image = resize_image(sample.image);
+  sample.labels = detail::move_target(sample.labels, resize_mask, resize_image);
   sample.geometry =
       VolumeGeometry::from_affine(reverse_inputs(multiply(reverse_inputs(sample.geometry.affine()), to_old)));
   work.replace(sample);
@@ -131,17 +133,20 @@ void flip_axes(WorkingSample& work, const Shape& axes) {
 Orientation::Orientation(const std::string& axcodes) : Transform(orient(axcodes)) {}
 
 Spacing::Spacing(Double3 pixdim, const SpacingOptions& options)
-    : Transform(fixed_step([=](WorkingSample& work) { change_spacing(work, pixdim, options); })) {
+    : Transform(fixed_step(identify("Spacing", pixdim, options.padding_mode, options.label_mode),
+                           [=](WorkingSample& work) { change_spacing(work, pixdim, options); })) {
   require(std::isfinite(pixdim.d + pixdim.h + pixdim.w), "Spacing", "a finite pixdim");
 }
 
 AntialiasedResize::AntialiasedResize(Int3 spatial_size)
-    : Transform(fixed_step([=](WorkingSample& work) { resize_sample(work, spatial_size); })) {
+    : Transform(fixed_step(identify("AntialiasedResize", spatial_size),
+                           [=](WorkingSample& work) { resize_sample(work, spatial_size); })) {
   detail::require_size("AntialiasedResize", spatial_size);
 }
 
 Flip::Flip(const Shape& spatial_axis)
-    : Transform(fixed_step([=](WorkingSample& work) { flip_axes(work, spatial_axis); })) {
+    : Transform(
+          fixed_step(identify("Flip", spatial_axis), [=](WorkingSample& work) { flip_axes(work, spatial_axis); })) {
   check_axes("Flip", spatial_axis);
 }
 
@@ -153,10 +158,12 @@ RandFlip::RandFlip(const RandFlipOptions& options)
 }
 
 AffineResample::AffineResample(const Affine& matrix, const AffineResampleOptions& options)
-    : Transform(fixed_step([=](WorkingSample& work) {
-        work.set_modes(options.padding_mode, options.label_mode);
-        work.remap(options.spatial_size.value_or(work.size()), matrix);
-      })) {
+    : Transform(
+          fixed_step(identify("AffineResample", matrix, options.spatial_size, options.padding_mode, options.label_mode),
+                     [=](WorkingSample& work) {
+                       work.set_modes(options.padding_mode, options.label_mode);
+                       work.remap(options.spatial_size.value_or(work.size()), matrix);
+                     })) {
   require(std::isnormal(voxel_volume(matrix)) && std::isfinite(matrix[0][3] + matrix[1][3] + matrix[2][3]),
           "AffineResample", "a finite matrix with three independent axes");
   detail::require_size("AffineResample", options.spatial_size.value_or(1));

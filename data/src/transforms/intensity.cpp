@@ -13,7 +13,8 @@ namespace voxgrad {
 namespace {
 
 using namespace data;
-using detail::fixed_step, detail::random_step, detail::require, detail::require_interval, detail::WorkingSample;
+using detail::fixed_step, detail::identify, detail::random_step, detail::require, detail::require_interval,
+    detail::WorkingSample;
 
 using Values = std::span<float>;
 
@@ -23,8 +24,9 @@ Values values_of(WorkingSample& work) {
 }
 
 /// A step that changes the values of each channel, or of the whole image at once.
-detail::TransformStep change_values(bool channel_wise, const std::function<void(Values)>& change) {
-  return fixed_step([=](WorkingSample& work) {
+detail::TransformStep change_values(std::string identity, bool channel_wise,
+                                    const std::function<void(Values)>& change) {
+  return fixed_step(std::move(identity), [=](WorkingSample& work) {
     const Values all = values_of(work);
     const std::size_t length = channel_wise ? work.size().product() : all.size();
     for (std::size_t first = 0; first < all.size(); first += length) change(all.subspan(first, length));
@@ -121,9 +123,10 @@ detail::TransformStep map_labels(const std::vector<std::int32_t>& from, const st
   require(from.size() == to.size(), "MapLabelValue", "as many target_labels as orig_labels");
   std::map<std::int32_t, std::int32_t> table;
   for (std::size_t i = 0; i < from.size(); ++i) table[from[i]] = to[i];
-  return fixed_step([table](WorkingSample& work) {
+  return fixed_step(identify("MapLabelValue", from, to), [table](WorkingSample& work) {
     Tensor& labels = work.own_sample().labels;
     if (!labels.defined()) return;
+    require(labels.dtype() == DType::Int32, "MapLabelValue", "labels that are integers, but they are floats");
     for (std::int32_t& label : std::span(labels.data<std::int32_t>(), labels.numel())) {
       if (const auto found = table.find(label); found != table.end()) label = found->second;
     }
@@ -133,13 +136,19 @@ detail::TransformStep map_labels(const std::vector<std::int32_t>& from, const st
 }  // namespace
 
 NormalizeIntensity::NormalizeIntensity(const NormalizeIntensityOptions& options)
-    : Transform(change_values(options.channel_wise, [=](Values values) { normalize(values, options); })) {}
+    : Transform(change_values(
+          identify("NormalizeIntensity", options.subtrahend, options.divisor, options.nonzero, options.channel_wise),
+          options.channel_wise, [=](Values values) { normalize(values, options); })) {}
 
 ScaleIntensityRange::ScaleIntensityRange(const ScaleIntensityRangeOptions& options)
-    : Transform(change_values(false, [=](Values values) { scale_range(values, options); })) {}
+    : Transform(change_values(
+          identify("ScaleIntensityRange", options.a_min, options.a_max, options.b_min, options.b_max, options.clip),
+          false, [=](Values values) { scale_range(values, options); })) {}
 
 ScaleIntensityRangePercentiles::ScaleIntensityRangePercentiles(const ScaleIntensityRangePercentilesOptions& options)
-    : Transform(change_values(options.channel_wise, [=](Values values) { scale_percentiles(values, options); })) {
+    : Transform(change_values(identify("ScaleIntensityRangePercentiles", options.lower, options.upper, options.b_min,
+                                       options.b_max, options.clip, options.channel_wise),
+                              options.channel_wise, [=](Values values) { scale_percentiles(values, options); })) {
   require(0 <= options.lower && options.lower <= options.upper && options.upper <= 100,
           "ScaleIntensityRangePercentiles", "0 <= lower <= upper <= 100");
 }
@@ -169,7 +178,7 @@ RandGaussianNoise::RandGaussianNoise(const RandGaussianNoiseOptions& options)
 }
 
 GaussianSmooth::GaussianSmooth(Double3 sigma)
-    : Transform(fixed_step([=](WorkingSample& work) { smooth(work, sigma); })) {
+    : Transform(fixed_step(identify("GaussianSmooth", sigma), [=](WorkingSample& work) { smooth(work, sigma); })) {
   require(sigma.d >= 0 && sigma.h >= 0 && sigma.w >= 0, "GaussianSmooth", "a sigma of 0 or more");
 }
 
@@ -181,7 +190,8 @@ RandGaussianSmooth::RandGaussianSmooth(const RandGaussianSmoothOptions& options)
 }
 
 AdjustContrast::AdjustContrast(double gamma)
-    : Transform(change_values(false, [=](Values values) { adjust_contrast(values, gamma); })) {
+    : Transform(change_values(identify("AdjustContrast", gamma), false,
+                              [=](Values values) { adjust_contrast(values, gamma); })) {
   require(gamma > 0, "AdjustContrast", "a gamma above 0");
 }
 

@@ -33,6 +33,7 @@ LabeledBatch collate(const std::vector<Sample>& samples) {
   const Sample& first = samples.front();
   std::vector<Tensor> images;
   std::vector<Tensor> labels;
+  std::vector<std::string> names;
   for (const Sample& sample : samples) {
     check_defined("collate", "image", sample.image);
     if (sample.image.shape() != first.image.shape()) {
@@ -42,10 +43,21 @@ LabeledBatch collate(const std::vector<Sample>& samples) {
     if (sample.labels.defined() != first.labels.defined()) {
       fail(R"(collate: only one of "{}" and "{}" has labels)", first.name, sample.name);
     }
+    if (sample.labels.defined() &&
+        (sample.labels.shape() != first.labels.shape() ||
+         is_floating_point(sample.labels.dtype()) != is_floating_point(first.labels.dtype()))) {
+      fail(
+          R"(collate: the labels of a batch must be of one kind, but those of "{}" are {} {} and those of "{}" are {} {})",
+          first.name, to_string(first.labels.dtype()), to_string(first.labels.shape()), sample.name,
+          to_string(sample.labels.dtype()), to_string(sample.labels.shape()));
+    }
+    names.push_back(sample.name);
     images.push_back(sample.image);
     if (sample.labels.defined()) labels.push_back(sample.labels);
   }
-  return {stack(images).contiguous(), labels.empty() ? Tensor() : stack(labels).contiguous()};
+  return {.images = stack(images).contiguous(),
+          .labels = labels.empty() ? Tensor() : stack(labels).contiguous(),
+          .names = std::move(names)};
 }
 
 Volume to_original_grid(const Tensor& prediction, const Sample& sample) {

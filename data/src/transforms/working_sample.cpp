@@ -24,18 +24,29 @@ Tensor as_image(const Tensor& image) {
 
 Tensor as_labels(const Tensor& labels, Int3 size) {
   if (!labels.defined()) return {};
-  const Tensor plain = labels.dim() == 4 ? labels.detach().squeeze(0) : labels.detach();
-  if (plain.shape() != Shape{size.d, size.h, size.w}) {
-    fail("a sample's labels must be {}, as its image is, but are {}", to_string(size), to_string(labels.shape()));
+  const bool is_float = is_floating_point(labels.dtype());
+  const Tensor values = labels.detach().to(is_float ? DType::Float32 : DType::Int32).contiguous();
+  const bool has_channels = values.dim() == 4 && (is_float || values.size(0) == 1);
+  const bool fits_grid = (values.dim() == 3 || has_channels) && spatial_size(values.shape()) == size;
+  if (values.numel() == 0 || (values.dim() > 1 && !fits_grid)) {
+    fail(
+        "a sample's labels must be {}, as its image is, or be one number or a vector, but are {} {}; only floats may "
+        "have channels",
+        to_string(size), to_string(labels.dtype()), to_string(labels.shape()));
   }
-  Tensor whole = plain.to(DType::Int32).contiguous();
-  if (is_floating_point(plain.dtype()) && whole.to_vector<double>() != plain.to_vector<double>()) {
-    fail("a sample's labels must be whole numbers, but some are not");
-  }
-  return whole;
+  return has_channels && !is_float ? values.squeeze(0) : values;
 }
 
+thread_local std::int64_t random_step_count = 0;
+
 }  // namespace
+
+Tensor move_target(const Tensor& labels, const std::function<Tensor(const Tensor&)>& change_mask,
+                   const std::function<Tensor(const Tensor&)>& change_image) {
+  if (!is_on_grid(labels)) return labels;
+  if (is_mask(labels)) return change_mask(labels);
+  return labels.dim() == 4 ? change_image(labels) : change_image(labels.unsqueeze(0)).squeeze(0);
+}
 
 WorkingSample::WorkingSample(const Sample& sample, const LabelIndex* index) {
   adopt(sample);
@@ -66,7 +77,10 @@ void WorkingSample::replace(const Sample& sample) {
 
 Sample WorkingSample::run(const Transform& transform, Generator& generator) {
   const NoGrad no_grad;
-  for (const TransformStep& step : transform.steps()) step.run(*this, generator);
+  for (const TransformStep& step : transform.steps()) {
+    if (step.is_random && &generator == &default_generator()) ++random_step_count;
+    step.run(*this, generator);
+  }
   return own_sample();
 }
 
@@ -105,10 +119,14 @@ void WorkingSample::suggest_modes(GridSamplePadMode padding_mode, LabelMode labe
 
 void WorkingSample::carry_out() {
   if (!warp_.stages.empty()) {
-    const Voxels warped = apply_warp({sample_.image, sample_.labels}, warp_);
+    // A mask shares the image's pass over the positions.
+    const Voxels warped = apply_warp({sample_.image, is_mask(sample_.labels) ? sample_.labels : Tensor()}, warp_);
     sample_.image = warped.image;
-    sample_.labels = warped.labels;
-    owns_image_ = owns_labels_ = true;
+    sample_.labels = move_target(
+        sample_.labels, [&](const Tensor&) { return warped.labels; },
+        [&](const Tensor& volume) { return apply_warp({.image = volume}, warp_).image; });
+    owns_image_ = true;
+    owns_labels_ |= is_on_grid(sample_.labels);
     index_.reset();
   }
   warp_ = {.size = size()};
@@ -139,9 +157,12 @@ Sample& WorkingSample::own_sample() {
   return sample_;
 }
 
-TransformStep fixed_step(std::function<void(WorkingSample&)> run) {
-  return {[run = std::move(run)](WorkingSample& work, Generator& /*generator*/) { run(work); }, /*is_random=*/false};
+TransformStep fixed_step(std::string identity, std::function<void(WorkingSample&)> run) {
+  return {[run = std::move(run)](WorkingSample& work, Generator& /*generator*/) { run(work); }, /*is_random=*/false,
+          std::move(identity)};
 }
+
+std::int64_t random_steps_run() { return random_step_count; }
 
 TransformStep random_step(std::string_view name, double prob, StepFunction run) {
   require(prob >= 0 && prob <= 1, name, fmt::format("a prob from 0 to 1, but got {}", prob));

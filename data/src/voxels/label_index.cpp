@@ -17,7 +17,7 @@ void for_each_run(std::span<const std::int32_t> values, const Visit& visit) {
 }  // namespace
 
 LabelIndex index_labels(const Tensor& labels) {
-  if (!labels.defined()) return {};
+  if (!labels.defined() || labels.dtype() != DType::Int32) return {};
   const std::span values(labels.data<std::int32_t>(), labels.numel());
   struct Tally {
     IndexedLabel entry;

@@ -14,9 +14,6 @@
 namespace voxgrad {
 namespace {
 
-// Deflate encodes at most 258 bytes in two bits, so no gzip file holds more than this many times its own size.
-constexpr std::int64_t best_deflate_ratio = 1032;
-
 std::string last_system_error() { return std::generic_category().message(errno); }
 
 bool starts_like_gzip(int descriptor) {
@@ -71,8 +68,9 @@ void InputFile::require(std::int64_t bytes, std::string_view what) const {
 // Returns 0 at the end of the file.
 std::int64_t InputFile::read_some(void* destination, std::int64_t bytes) {
   const auto wanted = static_cast<unsigned>(std::min<std::int64_t>(bytes, 1 << 30));
-  const std::int64_t got =
-      stream_ != nullptr ? gzread(stream_, destination, wanted) : ::read(descriptor_, destination, wanted);
+  const std::int64_t got = unpack_              ? unpack_(destination, wanted)
+                           : stream_ != nullptr ? gzread(stream_, destination, wanted)
+                                                : ::read(descriptor_, destination, wanted);
   if (got < 0) {
     int code = Z_ERRNO;
     if (stream_ != nullptr) gzerror(stream_, &code);

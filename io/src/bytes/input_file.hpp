@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -11,12 +12,19 @@ struct gzFile_s;
 
 namespace voxgrad {
 
+/// Deflate encodes at most 258 bytes in two bits, so no gzip or zip file holds more than this many times its own size.
+constexpr std::int64_t best_deflate_ratio = 1032;
+
 /// A file that is read once, from front to back. Every error starts with the op and the file's name.
 class InputFile {
  public:
   enum class Gzip { Never, IfItIs };
 
   InputFile(std::string_view op, const std::filesystem::path& path, Gzip gzip = Gzip::Never);
+  /// A file inside an archive, of `size` bytes. `unpack` gives up to so many of them, and returns how many it gave.
+  using Unpack = std::function<std::int64_t(void* destination, unsigned bytes)>;
+  InputFile(std::string name, std::int64_t size, Unpack unpack)
+      : name_(std::move(name)), unpack_(std::move(unpack)), capacity_(size) {}
   ~InputFile();
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
@@ -48,6 +56,7 @@ class InputFile {
   std::string name_;
   int descriptor_ = -1;
   gzFile_s* stream_ = nullptr;  // owns the descriptor, if the file is compressed
+  Unpack unpack_;
   std::int64_t capacity_ = 0;
   std::int64_t position_ = 0;
 };

@@ -13,6 +13,7 @@
 #include "atomic_file.hpp"
 #include "bytes/elements.hpp"
 #include "checks.hpp"
+#include "formats/npy_file.hpp"
 
 namespace voxgrad {
 namespace {
@@ -22,7 +23,7 @@ constexpr std::uint32_t max_npy_header_bytes = 65535;  // only arrays of records
 
 std::string read_header(InputFile& file) {
   const std::string start = file.read_text(magic.size(), "the header");
-  if (start.starts_with("PK")) file.refuse("expected a .npy file, got a zip archive such as .npz; unzip it first");
+  if (start.starts_with("PK")) file.refuse("expected a .npy file, got a zip archive; read an .npz with load_npz");
   if (start != magic) file.refuse("not a .npy file: expected it to start with \\x93NUMPY");
   std::array<std::uint8_t, 2> version = {};
   file.read(version.data(), version.size(), "the header");
@@ -83,8 +84,7 @@ bool parse_bool(const InputFile& file, std::string_view text) {
 
 }  // namespace
 
-Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options) {
-  InputFile file("load_npy", path);
+Tensor read_npy(InputFile& file, const LoadOptions& options) {
   const std::string header = read_header(file);
   StoredArray array = parse_descr(file, value_of(file, header, "descr"));
   array.shape = parse_shape(file, value_of(file, header, "shape"));
@@ -99,6 +99,11 @@ Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options) {
   return read_elements(file, array, array.type->loads_as(options.keep_half), "the array")
       .permute(reversed_axes)
       .contiguous();
+}
+
+Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options) {
+  InputFile file("load_npy", path);
+  return read_npy(file, options);
 }
 
 void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
