@@ -73,8 +73,8 @@ endif()
 
 # These examples take seconds, and fail if they have not learned.
 if(VOXGRAD_BUILD_EXAMPLES)
-  foreach(name clipped_gradients connection_tables custom_op denoising_autoencoder kernel_core registration
-               shape_classifier wgan)
+  foreach(name classifier clipped_gradients connection_tables custom_op kernel_core registration
+               super_resolution wgan)
     add_test(NAME examples.${name} COMMAND ${name})
   endforeach()
   add_test(NAME examples.own_unet COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/data/own_unet.sh $<TARGET_FILE:own_unet> $<TARGET_FILE:voxseg>)
