@@ -30,7 +30,7 @@ vg::Affine affine_of(const Tensor& matrix) {
 }
 
 Sample monai_input(const std::string& place) {
-  return {monai().at("image"), monai().at("labels"),
+  return {monai().at("image"), monai().at("labels").to(DType::Int32),
           vg::VolumeGeometry::from_affine(affine_of(monai().at(place + ".affine")))};
 }
 
