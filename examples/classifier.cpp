@@ -11,8 +11,8 @@ std::string write_phantoms() {
   std::ofstream table("lesions/scans.csv");
   table << "image,label\n";
   for (int i = 0; i < 80; ++i) {
-    const vg::Tensor spot =
-        vg::pad(vg::full({4, 4, 4}, 2 * (i % 2)), {i % 17, 20 - i % 17, i % 19, 20 - i % 19, 10, 10});
+    const int x = 3 + i % 15, y = 3 + i % 13, z = 3 + i % 11;
+    const vg::Tensor spot = vg::pad(vg::full({4, 4, 4}, 3 * (i % 2)), {x, 20 - x, y, 20 - y, z, 20 - z});
     vg::write_nifti("lesions/" + std::to_string(i) + ".nii", vg::make_phantoms(1, 24).images.squeeze(0) + spot);
     table << i << (i % 2 == 1 ? ".nii,lesion\n" : ".nii,healthy\n");
   }
@@ -47,7 +47,8 @@ int main(int argc, char** argv) {
   const vg::Tensor logits = net(images);
   // Grad-CAM weighs each feature map by its mean gradient, here that of the last class.
   const vg::Tensor weights = vg::mean(tape.grad(vg::sum(logits.select(1, -1)), {features})[0], {2, 3, 4}, true);
-  const vg::Tensor heat = vg::interpolate(vg::relu(vg::sum(weights * features, 1, true)), {.size = 24});
+  const vg::Tensor heat = vg::interpolate(vg::relu(vg::sum(weights * features, 1, true)),
+                                          {.size = 24, .mode = vg::InterpolateMode::Trilinear});
   const std::int64_t shown = vg::argmax(logits.select(1, -1)).item();
   vg::plot_heat_overlay(images.select(0, shown), heat.select(0, shown)).save("classifier.png");
   const double auc = vg::roc_auc(vg::softmax(logits, 1), labels);

@@ -18,7 +18,8 @@ vg::Sample make_scan() {
   const vg::Tensor large = ellipse(38, 34, 11, 9);
   const vg::Tensor small = ellipse(62, 62, 5, 11);
   const vg::Tensor slice = 0.35 * ellipse(48, 48, 40, 33) * lines + 0.25 * (large + small);
-  return {.image = slice.expand({33, 96, 96}), .labels = (large + 2 * small).expand({33, 96, 96})};
+  const vg::Tensor mask = (large + 2 * small).to(vg::DType::Int32);
+  return {.image = slice.expand({33, 96, 96}), .labels = mask.expand({33, 96, 96})};
 }
 
 /// The middle slice after each transform, four to a row.

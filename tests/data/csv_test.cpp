@@ -75,7 +75,7 @@ TEST_F(Csv, TheDiskCacheFollowsAnEditedCell) {
 TEST_F(Csv, ErrorsNameTheirCause) {
   const std::vector<std::pair<std::string, Names>> cases = {{rows("a", ""), {"line 3", "\"y\"", "empty"}},
                                                             {rows("a", "NA"), {"line 3", "missing value"}},
-                                                            {rows("a", "A"), {"line 3", "also spelt"}},
+                                                            {rows("a", "A."), {"line 3", "also spelt"}},
                                                             {rows("1", "b"), {"line 3", "class_names"}},
                                                             {rows("0.5", "1"), {"line 2", "TargetKind::Number"}},
                                                             {rows("1,5", "1"), {"line 2", "3 cells"}},

@@ -66,7 +66,7 @@ Cells find_class_names(const CsvTable& table, const std::string& column) {
   const Cells cells = table.filled_column(column);
   const bool is_numbered = parse_decimal(cells[0]).has_value();
   Cells names;
-  std::map<std::string, std::string> spellings;  // by the name in lower case
+  std::map<std::string, std::string> spellings;  // by the simplified name
   for (std::size_t row = 0; row < cells.size(); ++row) {
     const std::string& cell = cells[row];
     if (is_one_of(cell, {"NA", "N/A", "#N/A", "NaN", "null", "?", "-"})) {
@@ -82,11 +82,13 @@ Cells find_class_names(const CsvTable& table, const std::string& column) {
     }
     if (is_numbered) {
       while (std::ssize(names) <= as_class_number(cell).value_or(0)) names.push_back(std::to_string(names.size()));
-    } else if (const std::string& first = spellings.emplace(lower_case(cell), cell).first->second; first != cell) {
-      table.refuse(row, column, fmt::format(R"(the class "{}" is also spelt "{}")", cell, first));
+    } else if (const std::string& first = spellings.emplace(simplified(cell), cell).first->second; first != cell) {
+      table.refuse(row, column,
+                   fmt::format(R"(the class "{}" is also spelt "{}"; if they are two, list them in `class_names`)",
+                               cell, first));
     }
   }
-  for (const auto& [lower, name] : spellings) names.push_back(name);
+  for (const auto& [simple, name] : spellings) names.push_back(name);
   return names;
 }
 
