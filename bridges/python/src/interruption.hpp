@@ -5,7 +5,7 @@
 #include <chrono>
 #include <memory>
 
-#include "call_observer.hpp"
+#include "observer.hpp"
 
 namespace voxgrad::python {
 
@@ -28,14 +28,14 @@ void let_python_run(const Callback& callback) {
 }
 
 /// While it lives, Python gets a turn between the layers of a network.
-class SignalWatcher : CallObserver {
-  void enter(const std::string& /*name*/, const std::string& /*type*/, std::int64_t /*parameters*/) override {
+class SignalWatcher : Observer {
+  bool needs_each_op() const override { return false; }
+  void on_enter(const std::string& /*name*/, const std::string& /*type*/, std::int64_t /*parameters*/) override {
     // Taking the GIL from a busy thread takes 5 ms, which is longer than many a layer does.
     if (std::chrono::steady_clock::now() - last_turn_ < std::chrono::milliseconds(100)) return;
     let_python_run([] {});
     last_turn_ = std::chrono::steady_clock::now();
   }
-  void leave(const Tensor& /*y*/) override {}
 
   std::chrono::steady_clock::time_point last_turn_ = std::chrono::steady_clock::now();
 };
