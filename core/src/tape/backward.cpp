@@ -16,7 +16,7 @@ static void deliver(const BackwardPass& pass, const Tensor& leaf, Tensor gradien
   Tensor& grad = TensorImpl::of(leaf).grad;
   if (grad.defined()) grad = grad.to(leaf.dtype());  // a GradScaler may have widened it
   pass.accumulate(grad, std::move(gradient));
-  if (!TensorImpl::is_sole_owner(grad) || !is_dense(grad, memory_order(leaf))) leaf.set_grad(grad);
+  if (!TensorImpl::is_sole_owner(grad) || !is_dense(grad, memory_order(leaf))) leaf.set_grad(grad);  // which copies
 }
 
 void Tape::backward(const Tensor& loss) {
@@ -28,10 +28,10 @@ void Tape::backward(const Tensor& y, const Tensor& dy) {
   Recording& tape = *recording_;
   std::vector<bool> needed(tape.values.size());
   for (std::size_t id = 0; id < needed.size(); ++id) needed[id] = tape.values[id].requires_grad;
-  const std::int64_t root = checked_root("backward", tape, y, dy, needed);  // y's id
+  const std::int64_t root = checked_root("backward", tape, y, dy, needed);  // y's id, unless a guard throws
 
   tape.has_run = true;
-  const RunningHooks unrecorded(nullptr);  // hooks are written in ops, which must stay off the tape
+  const RunningHooks unrecorded(nullptr);  // hooks are written in ops, which must go onto no tape at all
   BackwardPass pass(tape, std::move(needed));
   pass.grads[root] = dy.detach();
   for (std::int64_t index = std::ssize(tape.entries) - 1; index >= 0; --index) {
@@ -39,8 +39,8 @@ void Tape::backward(const Tensor& y, const Tensor& dy) {
     tape.steps[index] = {};  // frees what the op saved
   }
 
+  add_zero_second_derivatives(pass, root);  // does nothing unless the loss holds a gradient
   // No entry made the parameters, so their gradients are still here.
-  add_zero_second_derivatives(pass, root);
   for (std::int64_t id = 0; id < std::ssize(tape.slots); ++id) {
     const Tensor& leaf = tape.slots[id].leaf;
     if (leaf.defined() && pass.grads[id].defined()) deliver(pass, leaf, pass.take_gradient(id));
@@ -69,6 +69,7 @@ std::vector<Tensor> BackwardPass::take_dy(const TapeEntry& entry) {
 }
 
 /// A value's finished gradient. The pass lets go of it, so that its memory is freed once it has been used.
+/// Functions that a user gave to `register_hook`, which are not the ops' hooks, may change it first.
 Tensor BackwardPass::take_gradient(std::int64_t id) {
   Tensor gradient = std::exchange(grads[id], {});
   return gradient.defined() ? after_registered_hooks(*this, id, std::move(gradient)) : gradient;
@@ -89,7 +90,7 @@ std::vector<Tensor> BackwardPass::call_hook(const TapeEntry& entry, const Backwa
   back.dy_ = std::move(dy);
   back.needs_ = std::move(needs);
   back.dx_.resize(entry.inputs.size());
-  announce_begin();
+  announce_begin();  // to observers, as in `record`
   hook(back);
   announce({entry, back.saved_, back.dy_, back.dx_}, tape.watcher);
   return std::move(back.dx_);
@@ -126,6 +127,7 @@ const Tensor& Backward::saved(std::int64_t i) const {
 
 bool Backward::needs(std::int64_t i) const { return needs_[checked_index(i, std::ssize(needs_), entry_, "input")]; }
 
+/// True only under `Tape::grad` with `create_graph`, when the backward pass itself goes onto the tape.
 bool Backward::is_recorded() const { return pass_.is_recorded(); }
 
 void Backward::give(std::int64_t i, Tensor gradient) {

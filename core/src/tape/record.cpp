@@ -1,5 +1,6 @@
 // The forward half of the tape. An op computes its result, and then calls `record`. If a tape is listening and an input
 // needs a gradient, that appends an entry: which values went in, which came out, and the hook that backward will call.
+// `announce` and `pack` serve other features, and can be skipped: docs/architecture.md, "Around the tape", has them.
 #include <algorithm>
 #include <voxgrad/name_scope.hpp>
 #include <voxgrad/tape.hpp>
@@ -54,10 +55,12 @@ static std::vector<Tensor> record_op(std::string_view name, const OpDescriptor* 
   const bool is_recorded =
       is_grad_enabled() && std::ranges::any_of(inputs, needs_gradient) && std::ranges::any_of(results, is_float);
   if (is_recorded) Recording::current()->append(call, std::move(options), std::move(hook));
-  announce(call, is_recorded);
+  announce(call, is_recorded);  // to observers, such as the profiler, if there are any
   return results;
 }
 
+/// `entries` and `values` describe the tape to whoever prints it. `steps` and `slots`, at the same indices, hold what
+/// only backward needs.
 void Recording::append(const OpCall& call, RecordOptions options, BackwardHook hook) {
   if (!hook) fail("{}: record needs a backward hook", call.name);
   TapeEntry entry{.name = std::string(call.name),
@@ -75,10 +78,11 @@ void Recording::append(const OpCall& call, RecordOptions options, BackwardHook h
     TensorImpl::of(result).id = entry.outputs.back();
   }
 
+  // The ids and `higher_order` are for second derivatives, which every built-in op has.
   Step step{.hook = std::move(hook),
             .saved_ids = ids_of_saved(options.saved, call, entry),
             .higher_order = options.higher_order || call.descriptor != nullptr};
-  step.saved = pack(std::move(options.saved));
+  step.saved = pack(std::move(options.saved));  // by default, this just keeps them
   entry.saved_bytes = step.saved->bytes();
   entries.push_back(std::move(entry));
   steps.push_back(std::move(step));
@@ -89,9 +93,11 @@ std::int64_t Recording::id_of(const Tensor& tensor) {
   if (!tensor.defined()) return -1;
   const TensorImpl& impl = TensorImpl::of(tensor);
   if (impl.tape == serial) return impl.id;
-  if (impl.retake) return id_of(impl.retake(impl.base));  // a view of a parameter from before this tape: record it now
+  // A view of a parameter that was taken before this tape began. `retake` takes it again, so that it is recorded.
+  if (impl.retake) return id_of(impl.retake(impl.base));
 
-  // A parameter that was frozen or thawed since its last use becomes a second value.
+  // `outsiders` are the tensors that no entry made, by their own serial numbers. `collects_grad` marks a parameter.
+  // One that was frozen or thawed since its last use becomes a second value.
   const auto known = outsiders.find(impl.serial);
   if (known != outsiders.end() && values[known->second].requires_grad == impl.collects_grad) return known->second;
   return outsiders[impl.serial] = add_value(tensor, impl.collects_grad, /*is_leaf=*/true);

@@ -180,7 +180,11 @@ void check_exportable(const Call& call) {
   }
   Names list;
   for (const auto& [name, place] : refused) list.push_back(name + place);
-  if (!list.empty()) fail("ONNX has no operator for {}; only built-in ops can be written", fmt::join(list, ", "));
+  if (!list.empty())
+    fail(
+        "ONNX has no operator for {}, since only built-in ops can be written; write it in those, or add it to the "
+        "library",
+        fmt::join(list, ", "));
   if (!call.first_read.empty()) {
     fail(
         "the network reads values that depend on its input, by {}, and the model would always do what it did for the "
