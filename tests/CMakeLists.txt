@@ -73,8 +73,7 @@ endif()
 
 # These examples take seconds, and fail if they have not learned.
 if(VOXGRAD_BUILD_EXAMPLES)
-  foreach(name classifier clipped_gradients connection_tables custom_op kernel_core registration
-               super_resolution wgan)
+  foreach(name classifier clipped_gradients connection_tables custom_op kernel_core registration super_resolution wgan)
     add_test(NAME examples.${name} COMMAND ${name})
   endforeach()
   add_test(NAME examples.own_unet COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/data/own_unet.sh $<TARGET_FILE:own_unet> $<TARGET_FILE:voxseg>)
