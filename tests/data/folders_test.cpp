@@ -125,4 +125,15 @@ TEST_F(Datasets, AMaskMayKeepOnlyAPartOfItsScansHeader) {
   EXPECT_TRUE(throws([&] { read_over(spaced(-1, 2, 3), vg::VolumeGeometry::from_affine(reversed)); }, {"origin"}));
 }
 
+TEST_F(Datasets, ScansNeedNoMasks) {
+  std::filesystem::create_directory(folder / "bare");
+  vg::write_nifti(folder / "bare/b.nii", vg::ones({2, 2, 2}));
+  vg::write_nifti(folder / "bare/a.nii.gz", vg::zeros({2, 2, 2}));
+  folder.write("bare/notes.txt", "not a scan");
+  const vg::ImageDataset scans(vg::find_scans(folder / "bare"));
+  ASSERT_EQ(scans.size(), 2);
+  EXPECT_TRUE(is_identical(scans[1].image, vg::ones({1, 2, 2, 2})));
+  EXPECT_FALSE(scans[1].labels.defined());
+}
+
 }  // namespace

@@ -81,6 +81,9 @@ struct ImageDataset : Dataset {
       : ImageDataset(std::vector<CaseFiles>(cases), std::move(io)) {}
 };
 
+/// For an `ImageDataset` without targets: each scan in a folder as a case, in the order of their names.
+std::vector<CaseFiles> find_scans(const std::filesystem::path& folder);
+
 /// The cases of a folder with `imagesTr` and `labelsTr`, in the layout of the Medical Segmentation Decathlon or of
 /// nnU-Net, with or without a dataset.json. It reads them as `ImageDataset` does, in the order of their file names.
 class DecathlonDataset : public Dataset {

@@ -100,6 +100,14 @@ TensorDataset::TensorDataset(const Tensor& images, const Tensor& labels) : Datas
 ImageDataset::ImageDataset(std::vector<CaseFiles> cases, VolumeIO io)
     : Dataset(from_files(std::move(cases), std::move(io))) {}
 
+std::vector<CaseFiles> find_scans(const std::filesystem::path& folder) {
+  const FolderListing listing = list_scans(folder);
+  if (const auto warning = listing.warning()) log_warning(*warning);
+  std::vector<CaseFiles> cases(listing.scans.size());
+  std::ranges::transform(listing.scans, cases.begin(), [](const Path& scan) { return CaseFiles{.images = {scan}}; });
+  return cases;
+}
+
 DecathlonDataset::DecathlonDataset(const std::filesystem::path& folder, VolumeIO io) : Dataset(SampleSource()) {
   DatasetFolder found = find_cases(folder);
   for (const std::string& warning : found.warnings) log_warning(printable(warning));

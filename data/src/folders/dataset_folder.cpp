@@ -120,7 +120,8 @@ DatasetFolder find_cases(const Path& folder) {
   dataset.warnings = dataset.json.warnings;
   const bool is_listed = !dataset.json.cases.empty();
   if (!is_listed && !has_usual_folders) {
-    fail("{}: expected the scans in a folder imagesTr here, and their masks in labelsTr", folder.string());
+    fail("{}: expected the scans in a folder imagesTr here, and their masks in labelsTr, but there is no {}",
+         folder.string(), fs::is_directory(folder / "imagesTr") ? "labelsTr" : "imagesTr");
   }
 
   ScanIndex index(dataset.problems);
