@@ -67,7 +67,7 @@ Exchange reducing(ReduceOp op) {
 }
 
 Exchange broadcasting(int source) {
-  return [source](Tensor flat) {
+  return [source](const Tensor& flat) {
     MPI_Bcast(bytes_to_write(flat), flat.numel() * size_of(flat.dtype()), MPI_BYTE, source,
               World::get().communicator());
   };

@@ -93,11 +93,11 @@ TEST(Tensor, CopyBroadcastsAndMayOverlap) {
 
 TEST(Tensor, RefusesBadArgumentsByName) {
   const vg::Tensor x = counting({2, 3});
-  EXPECT_TRUE(throws([&] { x.permute({0, 0}); }, {"permute", "(2, 3)", "(0, 0)"}));
-  EXPECT_TRUE(throws([&] { x.reshape({4, -1}); }, {"reshape", "6 elements", "(4, -1)"}));
-  EXPECT_TRUE(throws([&] { x.slice(2, 0, 1); }, {"slice", "axis", "2"}));
-  EXPECT_TRUE(throws([&] { x.select(0, 2); }, {"select", "index 2"}));
-  EXPECT_TRUE(throws([&] { x.expand({4, 3}); }, {"expand", "(2, 3)", "(4, 3)"}));
+  EXPECT_TRUE(throws([&] { (void)x.permute({0, 0}); }, {"permute", "(2, 3)", "(0, 0)"}));
+  EXPECT_TRUE(throws([&] { (void)x.reshape({4, -1}); }, {"reshape", "6 elements", "(4, -1)"}));
+  EXPECT_TRUE(throws([&] { (void)x.slice(2, 0, 1); }, {"slice", "axis", "2"}));
+  EXPECT_TRUE(throws([&] { (void)x.select(0, 2); }, {"select", "index 2"}));
+  EXPECT_TRUE(throws([&] { (void)x.expand({4, 3}); }, {"expand", "(2, 3)", "(4, 3)"}));
   EXPECT_TRUE(throws([&] { x.item(); }, {"item", "(2, 3)"}));
   EXPECT_TRUE(throws([&] { x.at({0, 3}); }, {"at", "(0, 3)"}));
   EXPECT_TRUE(throws([] { vg::zeros({2, -1}); }, {"(2, -1)", "negative"}));
