@@ -1,4 +1,5 @@
 // Probabilities, and what is built on them: mirroring, ensembles and the table of doubt.
+#include <cmath>
 #include <voxgrad/voxgrad.hpp>
 
 #include "data/scratch_dataset.hpp"
