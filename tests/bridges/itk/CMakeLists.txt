@@ -1,4 +1,4 @@
-add_executable(itk_tests dicom.cpp dicom_pixels.cpp files.cpp packed.cpp slicer.cpp tiff.cpp)
+add_executable(itk_tests dicom.cpp dicom_pixels.cpp files.cpp known_leaks.cpp packed.cpp slicer.cpp tiff.cpp)
 target_include_directories(itk_tests PRIVATE ${PROJECT_SOURCE_DIR}/bridges/itk/src)
 target_link_libraries(itk_tests PRIVATE voxgrad::itk test_support GTest::gtest_main)
 target_compile_options(itk_tests PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
