@@ -25,6 +25,13 @@ class Runs : public DatasetTest {
     vg::train_segmenter(data, folder / name, options);
     return folder.read(name + "/weights.safetensors");
   }
+
+  /// `run` is a stored one, and `stored` is what it predicted for the first phantom when it was made.
+  void expect_stored_mask(const fs::path& stored) const {
+    const Tensor mask = vg::Segmenter(run).predict(data / "imagesTr/phantom_000.nii.gz").data;
+    // Another processor may round a few close calls the other way.
+    EXPECT_GT(vg::mean_dice(mask, vg::read_nifti(stored, DType::UInt8).data, 3), 0.98);
+  }
 };
 
 TEST_F(Runs, LearnsAndPredictsTheDatasetsOwnLabelsInPlace) {
@@ -167,9 +174,7 @@ TEST_F(Runs, ATimeLimitThatLoadingUsesUpIsRefused) {
 
 TEST_F(Runs, AVersion1FolderStillPredictsAndResumes) {
   fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version1", folder.path(), fs::copy_options::recursive);
-  const Tensor mask = vg::Segmenter(run).predict(data / "imagesTr/phantom_000.nii.gz").data;
-  // Another processor may round a few close calls the other way.
-  EXPECT_GT(vg::mean_dice(mask, vg::read_nifti(folder / "phantom_000.nii.gz", DType::UInt8).data, 3), 0.98);
+  expect_stored_mask(folder / "phantom_000.nii.gz");
   EXPECT_EQ(vg::train_segmenter(data, run, {.steps = 302, .resume = true}).steps, 302);
   EXPECT_TRUE(contains(folder.read("run/plan.json"), R"("format_version": 1)"));
   EXPECT_FALSE(contains(folder.read("run/checkpoint.safetensors"), "muon"));
@@ -182,8 +187,7 @@ TEST_F(Runs, AVersion2FolderStillPredictsAndResumes) {
   // It is a cross-validation of two folds, which were fine-tuned from a small run on the dataset of version 1.
   fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version1/data", data, fs::copy_options::recursive);
   fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version2", folder.path(), fs::copy_options::recursive);
-  const Tensor mask = vg::Segmenter(run).predict(data / "imagesTr/phantom_000.nii.gz").data;
-  EXPECT_GT(vg::mean_dice(mask, vg::read_nifti(folder / "phantom_000.nii.gz", DType::UInt8).data, 3), 0.98);
+  expect_stored_mask(folder / "phantom_000.nii.gz");
   const std::string plan = folder.read("run/fold_1/plan.json");
   EXPECT_EQ(vg::train_segmenter(data, run, {.steps = 52, .resume = true}).steps, 2 * 52);
   EXPECT_EQ(folder.read("run/fold_1/plan.json"), plan);
@@ -193,8 +197,7 @@ TEST_F(Runs, AVersion3FolderStillPredictsAndResumes) {
   // It was fine-tuned from a fold of version 2, with a region and an ignored label.
   fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version1/data", data, fs::copy_options::recursive);
   fs::copy(VOXGRAD_SOURCE_DIR "/tests/voxseg/version3", folder.path(), fs::copy_options::recursive);
-  const Tensor mask = vg::Segmenter(run).predict(data / "imagesTr/phantom_000.nii.gz").data;
-  EXPECT_GT(vg::mean_dice(mask, vg::read_nifti(run / "held_out/phantom_000.nii.gz", DType::UInt8).data, 3), 0.98);
+  expect_stored_mask(run / "held_out/phantom_000.nii.gz");
   const std::string notes = folder.read("run/model.json");
   const vg::SegmenterTrainingResult result = vg::train_segmenter(data, run, {.steps = 52, .resume = true});
   EXPECT_EQ(result.steps, 52);

@@ -1,11 +1,14 @@
 // Arithmetic on the 4x4 matrices that map the points of one space to those of another.
 #pragma once
 #include <array>
+#include <cmath>
 #include <voxgrad/volume.hpp>
 
 namespace voxgrad::data {
 
 using Point = std::array<double, 3>;
+
+inline double distance(const Point& a, const Point& b) { return std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]); }
 
 /// The map that applies `second` after `first`.
 Affine multiply(const Affine& second, const Affine& first);

@@ -11,8 +11,6 @@
 namespace voxgrad::data {
 namespace {
 
-double distance(const Point& a, const Point& b) { return std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]); }
-
 VolumeGeometry placed_by(const Affine& affine) { return {.sform = affine, .sform_code = 1}; }
 
 /// One way to lay a mask over a scan, given an affine for each.

@@ -10,11 +10,11 @@
 namespace voxgrad::itk_bridge {
 namespace {
 
+using data::distance;
 using data::Point;
 using Slices = std::vector<DicomSlice>;
 
 double dot(const Point& a, const Point& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
-double distance(const Point& a, const Point& b) { return std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]); }
 Point position_of(const DicomSlice& slice) { return slice.position.value_or(Point()); }
 
 void check_alike(const Slices& slices) {
