@@ -17,7 +17,7 @@ static Tensor convolve(const OpDescriptor& op, const Tensor& x, const Tensor& we
   // Each of x and weight is only needed for the other's gradient.
   const RecordOptions kept = {.saved = {keep_if(weight.requires_grad(), x), keep_if(x.requires_grad(), weight)},
                               .settings = settings_of(geometry, options)};
-  const ConvGradients gradients(geometry, options, x.dtype());
+  const ConvGradients gradients(geometry, options, x);
   return record(op, {x, weight, bias}, y, kept,
                 [gradients, bias_shape = bias.defined() ? bias.shape() : Shape()](Backward& back) {
                   if (back.needs(2)) back.give(2, gradients.bias_grad(back.dy()).reshape(bias_shape));

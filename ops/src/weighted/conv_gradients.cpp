@@ -18,7 +18,7 @@ Tensor ConvGradients::output(const Tensor& x, const Tensor& weight) const {
 
 Tensor ConvGradients::input_grad(const Tensor& dy, const Tensor& weight) const {
   static constexpr OpDescriptor op = {"conv_input_grad"};
-  const Tensor dx = kernels::conv_input_grad(geometry_, dy, weight, input_dtype_);
+  const Tensor dx = kernels::conv_input_grad(geometry_, dy, weight, input_);
   const RecordOptions kept = {.saved = {dy, weight}};
   return record(op, {dy, weight}, dx, kept, [*this](Backward& back) {
     if (back.needs(0)) back.give(0, output(back.dy(), back.saved(1)));

@@ -2,14 +2,16 @@
 #include <voxgrad/conv_geometry.hpp>
 #include <voxgrad/tensor.hpp>
 
+#include "kernels/conv.hpp"
+
 namespace voxgrad {
 
 /// The gradients of one convolution, as ops. The output, the input gradient and the weight gradient are each other's
 /// derivatives, so with these a convolution can be differentiated any number of times.
 class ConvGradients {
  public:
-  ConvGradients(ConvGeometry geometry, ConvOptions options, DType input_dtype)
-      : geometry_(std::move(geometry)), options_(std::move(options)), input_dtype_(input_dtype) {}
+  ConvGradients(ConvGeometry geometry, ConvOptions options, const Tensor& x)
+      : geometry_(std::move(geometry)), options_(std::move(options)), input_(x) {}
 
   Tensor input_grad(const Tensor& dy, const Tensor& weight) const;
   /// For per-sample gradients, these two also take a part of the batch.
@@ -22,7 +24,7 @@ class ConvGradients {
 
   ConvGeometry geometry_;
   ConvOptions options_;
-  DType input_dtype_;
+  kernels::InputForm input_;
 };
 
 }  // namespace voxgrad

@@ -10,6 +10,7 @@
 #include "kernels/conv/direct/direct.hpp"
 #include "kernels/conv/reference.hpp"
 #include "kernels/conv/space_to_depth.hpp"
+#include "kernels/conv/thin/thin.hpp"
 #include "kernels/conv/vol2col.hpp"
 #include "kernels/conv/winograd/winograd.hpp"
 
@@ -58,7 +59,7 @@ std::optional<Choice> fastest(const Problem<float>& problem, bool allows_direct,
   return std::nullopt;
 }
 
-/// The same, on the problem as it is or after space to depth.
+/// The same, on the problem as it is or after space to depth. It leaves thin/ out.
 std::optional<Choice> fastest_in_any_form(const Problem<float>& problem, bool allows_direct, bool allows_winograd) {
   const std::optional<Choice> plain = fastest(problem, allows_direct, allows_winograd);
   if (!SpaceToDepth::serves(problem)) return plain;
@@ -87,7 +88,8 @@ void run_algorithm(const Problem<T>& problem, const Choice& choice, Workspace& w
     case Algorithm::Direct:
     case Algorithm::Winograd:
       if constexpr (std::is_same_v<T, float>) {
-        choice.algorithm == Algorithm::Direct ? direct(problem, workspace) : winograd(problem, choice.plan, workspace);
+        if (choice.algorithm == Algorithm::Direct) return direct(problem, workspace);
+        (choice.plan.is_thin ? thin : winograd)(problem, choice.plan, workspace);
       }
       return;
   }
@@ -127,8 +129,15 @@ Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted, bool 
       fail("{}: direct does not serve a stride of {} with a dilation of {}, as they skip nearly all voxels", op,
            to_string(problem.conv.stride), to_string(problem.conv.dilation));
     }
-    if (const auto choice = fastest_in_any_form(problem, wanted != Algorithm::Winograd, allows_winograd))
-      return *choice;
+    const std::optional<Choice> choice = fastest_in_any_form(problem, wanted != Algorithm::Winograd, allows_winograd);
+    const std::optional<WinogradPlan> thin = allows_winograd ? plan_thin(problem) : std::nullopt;
+    const double bias = std::getenv("THIN") ? std::atof(std::getenv("THIN")) : 1;  // TUNE
+    if (std::getenv("EST") && thin && choice)
+      fmt::print(stderr, "{}>{} pass {} thin {:.0f} other {:.0f}\n", problem.conv.x_channels, problem.conv.y_channels,
+                 (int)problem.pass, thin->cycles / 1e3, choice->cycles / 1e3);  // TUNE
+    if (thin && (!choice || bias * thin->cycles < choice->cycles))
+      return {Algorithm::Winograd, *thin, false, thin->cycles};
+    if (choice) return *choice;
     const PlainConv& conv = problem.conv;
     if (conv.is_depthwise()) fail("{}: winograd does not serve depthwise layers, where it saves nothing", op);
     fail(
@@ -140,6 +149,7 @@ Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted, bool 
 
 std::string to_string(const Choice& choice) {
   const Int3 tile = choice.plan.cells;
+  if (choice.plan.is_thin) return fmt::format("winograd {}x{} (thin)", tile.d, tile.h);
   const bool is_tiled = choice.algorithm == Algorithm::Winograd;
   return to_string(choice.algorithm) + (is_tiled ? fmt::format(" {}x{}x{}", tile.d, tile.h, tile.w) : "") +
          (choice.space_to_depth ? " (space to depth)" : "");

@@ -30,9 +30,13 @@ Buffer writing(const Tensor& tensor) {
                        [&]<class T>() { return Buffer(elements_to_write<T>(tensor), strides_of(tensor)); });
 }
 
-Tensor empty_volume(const ConvGeometry& geometry, const Shape& shape, DType dtype) {
+/// Channels-last, unless `may_be_planar` and `parts` equal parts of it would suit that.
+Tensor empty_volume(const ConvGeometry& geometry, const Shape& shape, DType dtype, bool may_be_planar,
+                    std::int64_t parts) {
   const auto [n, c, d, h, w] = ResolvedConv::of(geometry).data_axes;
-  return empty_in_order(shape, {n, d, h, w, c}, dtype);
+  const bool is_planar =
+      may_be_planar && c == 1 && (suits_planar(shape[c], shape[w]) || suits_planar(shape[c] / parts, shape[w]));
+  return empty_in_order(shape, is_planar ? Shape{n, c, d, h, w} : Shape{n, d, h, w, c}, dtype);
 }
 
 /// A bias may be shaped (O), (1, O) or (O, 1).
@@ -45,7 +49,7 @@ ConstBuffer reading_bias(const Tensor& bias) {
 
 Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
                    const Shortcuts& shortcuts) {
-  Tensor y = empty_volume(geometry, geometry.output_shape(), product_dtype(x.dtype(), weight.dtype()));
+  Tensor y = empty_volume(geometry, geometry.output_shape(), product_dtype(x.dtype(), weight.dtype()), true, 1);
   if (!shortcuts.keeps_weights || weight.dtype() != DType::Float32) {
     conv_output(geometry, reading(x), reading(widened(weight)), reading_bias(widened(bias)), writing(y));
     return y;
@@ -57,8 +61,9 @@ Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& 
   return y;
 }
 
-Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight, DType dtype) {
-  Tensor dx = empty_volume(geometry, geometry.input_shape(), dtype);
+Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight, InputForm x) {
+  // A planar x may be two thin volumes that `cat` has joined. Their gradients should lie as they do.
+  Tensor dx = empty_volume(geometry, geometry.input_shape(), x.dtype, x.is_planar, 2);
   conv_input_grad(geometry, reading(dy), reading(widened(weight)), writing(dx));
   return dx;
 }

@@ -1,5 +1,7 @@
 #include "kernels/conv/gemm/block_epilogue.hpp"
 
+#include "kernels/conv/gemm/lanes.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/gemm/block_epilogue.cpp"
 #include <hwy/foreach_target.h>  // must come before highway.h
@@ -10,37 +12,54 @@ HWY_BEFORE_NAMESPACE();
 namespace voxgrad::kernels::simd::HWY_NAMESPACE {
 namespace {
 
-// The arithmetic is that of the separate ops, step for step, so the results have the same bits as theirs.
-template <Epilogue::Function Activation>
-void finish_rows(const BlockEpilogue& block, float* voxels, Int3 count, Int3 step) {
+// Finishes `count` vectors, `step` apart, with the numbers that `get(array)` gives. The arithmetic is that of the
+// separate ops, step for step, so the results have the same bits as theirs.
+template <Epilogue::Function Activation, class Get>
+HWY_INLINE void finish_run(const BlockEpilogue& block, const Get& get, float* run, std::int64_t count,
+                           std::int64_t step) {
   using enum Epilogue::Function;
   const hn::ScalableTag<float> d;
   const auto slope = hn::Set(d, Activation == LeakyRelu ? block.epilogue->slope : 0);
-  for (std::int64_t row = 0; row < count.d * count.h; ++row) {
-    for (std::int64_t c = 0; c < block.width; c += lanes<float>) {
-      const auto bias = hn::LoadU(d, &block.bias[c]);
-      const auto centre = hn::LoadU(d, &block.centre[c]);
-      const auto scale = hn::LoadU(d, &block.scale[c]);
-      const auto shift = hn::LoadU(d, &block.shift[c]);
-      float* voxel = voxels + row / count.h * step.d + row % count.h * step.h + c;
-      for (std::int64_t w = 0; w < count.w; ++w, voxel += step.w) {
-        auto y = hn::MulAdd(hn::LoadU(d, voxel) + bias - centre, scale, shift);
-        if constexpr (Activation == LeakyRelu) y = leaky_relu(y, slope);
-        if constexpr (Activation == Gelu) y = gelu(y);
-        if constexpr (Activation == Silu) y = silu(y);
-        hn::StoreU(y, d, voxel);
+  const auto bias = get(block.bias);
+  const auto centre = get(block.centre);
+  const auto scale = get(block.scale);
+  const auto shift = get(block.shift);
+  for (std::int64_t i = 0; i < count; ++i, run += step) {
+    auto y = hn::MulAdd(hn::LoadU(d, run) + bias - centre, scale, shift);
+    if constexpr (Activation == LeakyRelu) y = leaky_relu(y, slope);
+    if constexpr (Activation == Gelu) y = gelu(y);
+    if constexpr (Activation == Silu) y = silu(y);
+    hn::StoreU(y, d, run);
+  }
+}
+
+// The lanes all belong to `channel`, or else it is -1, and they are the block's channels.
+template <Epilogue::Function Activation>
+void finish_with(const BlockEpilogue& block, float* voxels, Int3 count, Int3 step, std::int64_t channel) {
+  const hn::ScalableTag<float> d;
+  for (std::int64_t plane = 0; plane < count.d; ++plane) {
+    for (std::int64_t h = 0; h < count.h; ++h) {
+      float* const row = voxels + plane * step.d + h * step.h;
+      if (channel >= 0) {
+        finish_run<Activation>(
+            block, [&](const auto& numbers) HWY_ATTR { return hn::Set(d, numbers[channel]); }, row, count.w, step.w);
+        continue;
+      }
+      for (std::int64_t c = 0; c < block.width; c += lanes<float>) {
+        finish_run<Activation>(
+            block, [&](const auto& numbers) HWY_ATTR { return hn::LoadU(d, &numbers[c]); }, row + c, count.w, step.w);
       }
     }
   }
 }
 
-void finish_voxels(const BlockEpilogue& block, float* voxels, Int3 count, Int3 step) {
+void finish_voxels(const BlockEpilogue& block, float* voxels, Int3 count, Int3 step, std::int64_t channel) {
   using enum Epilogue::Function;
   switch (block.epilogue != nullptr ? block.epilogue->activation : None) {
-    case None: return finish_rows<None>(block, voxels, count, step);
-    case LeakyRelu: return finish_rows<LeakyRelu>(block, voxels, count, step);
-    case Gelu: return finish_rows<Gelu>(block, voxels, count, step);
-    case Silu: return finish_rows<Silu>(block, voxels, count, step);
+    case None: return finish_with<None>(block, voxels, count, step, channel);
+    case LeakyRelu: return finish_with<LeakyRelu>(block, voxels, count, step, channel);
+    case Gelu: return finish_with<Gelu>(block, voxels, count, step, channel);
+    case Silu: return finish_with<Silu>(block, voxels, count, step, channel);
   }
 }
 
@@ -64,20 +83,34 @@ BlockEpilogue::BlockEpilogue(const Correlation<float>& correlation, const Channe
       has_bias(correlation.problem.bias != nullptr),
       epilogue(correlation.problem.epilogue) {
   if (!has_bias && epilogue == nullptr) return;
+  // The lanes past the last destination repeat it. What they compute is dropped.
+  for (std::int64_t i = 0; i < width; ++i)
+    set_lane(i, correlation, blocks.dest_at(block.dests.first + std::min(i, block.dests.count - 1)));
+}
+
+BlockEpilogue::BlockEpilogue(const Correlation<float>& correlation)
+    : width(correlation.dest.channels),
+      lanes(vector_lanes()),
+      has_bias(correlation.problem.bias != nullptr),
+      epilogue(correlation.problem.epilogue) {
+  for (std::int64_t i = 0; i < width; ++i) set_lane(i, correlation, i);
+}
+
+void BlockEpilogue::set_lane(std::int64_t i, const Correlation<float>& correlation, std::int64_t dest) {
   const bool has_norm = epilogue != nullptr && !epilogue->scale.empty();
-  for (std::int64_t i = 0; i < width; ++i) {
-    // The lanes past the last destination repeat it. What they compute is dropped.
-    const std::int64_t dest = blocks.dest_at(block.dests.first + std::min(i, block.dests.count - 1));
-    const std::int64_t channel = dest % correlation.problem.channel_period;
-    bias[i] = correlation.bias(channel);
-    centre[i] = has_norm ? epilogue->centre[channel] : 0;
-    scale[i] = has_norm ? epilogue->scale[channel] : 1;
-    shift[i] = has_norm ? epilogue->shift[channel] : 0;
-  }
+  const std::int64_t channel = dest % correlation.problem.channel_period;
+  bias[i] = correlation.bias(channel);
+  centre[i] = has_norm ? epilogue->centre[channel] : 0;
+  scale[i] = has_norm ? epilogue->scale[channel] : 1;
+  shift[i] = has_norm ? epilogue->shift[channel] : 0;
 }
 
 void BlockEpilogue::apply(float* voxels, Int3 count, Int3 step) const {
-  if (has_bias || epilogue != nullptr) simd::finish_voxels_for(lanes)(*this, voxels, count, step);
+  if (has_bias || epilogue != nullptr) simd::finish_voxels_for(lanes)(*this, voxels, count, step, -1);
+}
+
+void BlockEpilogue::apply_to_channel(std::int64_t channel, float* vectors, Int3 count, Int3 step) const {
+  if (has_bias || epilogue != nullptr) simd::finish_voxels_for(lanes)(*this, vectors, count, step, channel);
 }
 
 }  // namespace voxgrad::kernels

@@ -11,9 +11,14 @@ namespace voxgrad::kernels {
 /// The numbers for the block's destinations, in the block's order, and filled up to whole vectors.
 struct BlockEpilogue {
   BlockEpilogue(const Correlation<float>& correlation, const ChannelBlocks& blocks, const ChannelBlock& block);
+  /// For all destinations of a thin layer.
+  explicit BlockEpilogue(const Correlation<float>& correlation);
 
   /// Finishes `count` voxels of whole vectors in place. It does nothing if there is neither a bias nor an epilogue.
   void apply(float* voxels, Int3 count, Int3 step) const;
+
+  /// The same for vectors of voxels, all of one channel.
+  void apply_to_channel(std::int64_t channel, float* vectors, Int3 count, Int3 step) const;
 
   std::int64_t width;
   std::int64_t lanes;
@@ -23,6 +28,9 @@ struct BlockEpilogue {
   std::array<float, widest_block> centre;
   std::array<float, widest_block> scale;
   std::array<float, widest_block> shift;
+
+ private:
+  void set_lane(std::int64_t i, const Correlation<float>& correlation, std::int64_t dest);
 };
 
 }  // namespace voxgrad::kernels

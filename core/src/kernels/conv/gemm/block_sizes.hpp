@@ -21,6 +21,12 @@ constexpr int most_rows(int registers, int vectors, bool share_pointer) {
 }
 constexpr int most_vectors(int registers) { return registers >= 32 ? 4 : 3; }
 
+/// How many of the `left` rows or vectors to take next. The last pieces share evenly: with at most six, 13 rows are
+/// 5 + 4 + 4, and not 6 + 6 + 1, whose last block would leave the FMA units waiting.
+constexpr std::int64_t next_piece(std::int64_t left, std::int64_t most) {
+  return left <= most ? left : left <= 2 * most ? divide_up(left, 2) : std::min(divide_up(left, 3), most);
+}
+
 // ---- L1 cache
 
 /// The microkernel works on about this many floats of B at a time: half of L1, so that A does not push them out.

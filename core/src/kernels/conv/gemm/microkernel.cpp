@@ -99,12 +99,6 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t row)
   }
 }
 
-/// How many of the `left` rows or vectors to take next. The last pieces share evenly: with at most six, 13 rows are
-/// 5 + 4 + 4, and not 6 + 6 + 1, whose last block would leave the FMA units waiting.
-constexpr std::int64_t next_piece(std::int64_t left, std::int64_t most) {
-  return left <= most ? left : left <= 2 * most ? divide_up(left, 2) : std::min(divide_up(left, 3), most);
-}
-
 /// Covers a panel's rows with register blocks, none of which goes past the end of a run.
 template <int Vectors, int RowStep>
 void multiply_panel(const Product& product, const Panel& panel) {

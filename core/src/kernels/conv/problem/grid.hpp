@@ -56,14 +56,17 @@ struct GridShape {
 
 class Grid : public GridShape {
  public:
-  explicit Grid(const Correlation<float>& correlation) {
+  /// Whether dilation splits W into subgrids too, or its taps keep their gaps.
+  enum class Rows { Split, Whole };
+
+  explicit Grid(const Correlation<float>& correlation, Rows rows = Rows::Split) {
     for (int i = 0; i < 3; ++i) {
       GridAxis& axis = axes[i] = {correlation.axes[i]};
       const std::int64_t size = correlation.dest.size[i];
       if (axis.kernel == 1) {  // the stride then skips voxels that no tap reads
         source_spacing_[i] = std::exchange(axis.down, 1);
         axis.dilation = 1;
-      } else if (axis.down == 1 && axis.up == 1) {
+      } else if (axis.down == 1 && axis.up == 1 && (i < 2 || rows == Rows::Split)) {
         source_spacing_[i] = dest_spacing_[i] = std::exchange(axis.dilation, 1);
       }
       const std::int64_t remainder = (axis.pad % axis.up + axis.up) % axis.up;

@@ -16,17 +16,19 @@ using SchemeChoice = std::array<int, 3>;
 
 struct WinogradPlan {
   SchemeChoice schemes = {};
-  Int3 cells;   ///< in a tile
-  Int3 points;  ///< what a tile is transformed to
-  Int3 tiles;   ///< in a subgrid
+  Int3 cells = {};   ///< in a tile
+  Int3 points = {};  ///< what a tile is transformed to
+  Int3 tiles = {};   ///< in a subgrid
 
-  Partition3 cut;                 ///< of the planes, and of the tiles along H and W, into tile blocks
+  Partition3 cut = {};            ///< of the planes, and of the tiles along H and W, into tile blocks
   std::int64_t partial_sums = 1;  ///< in a weight gradient, each of which covers some of the tile blocks
-  BlockLimits limits;             ///< how far the channel blocks are narrowed
+  BlockLimits limits = {};        ///< how far the channel blocks are narrowed
 
   /// Whether the transformed weights, or their gradient, outlive a tile block. They are up to twelve times the size of
   /// the weights, so a wide layer on a small volume does better with a few large tile blocks that transform as they go.
   bool stores_points = true;
+
+  bool is_thin = false;  ///< it is a plan of thin/, which shares the schemes and the tile blocks
 
   /// The estimate by which the schemes were chosen, in cycles of one core. It does not depend on the thread count.
   double cycles = 0;

@@ -39,6 +39,14 @@ struct Stage {
     for (Int3* loops : {&voxels.step, &points.step, &count}) std::swap(loops->h, loops->w);
   }
 
+  /// One turn of the outermost loop.
+  Stage only(std::int64_t turn) const {
+    Stage one = *this;
+    for (Lines* lines : {&one.voxels, &one.points}) lines->data += turn * lines->step.d;
+    one.count.d = 1;
+    return one;
+  }
+
   void forward(TransformFunction transform) const { transform(voxels, points, count); }
   void backward(TransformFunction transform) const { transform(points, voxels, count); }
 };

@@ -101,13 +101,11 @@ class VolumeStages {
   void backward_d(std::int64_t plane, const Region& region, const Problem<float>& problem,
                   const BlockEpilogue& epilogue) const {
     if (const Overlap overlap(slice_, region); can_use_tensor(overlap) && problem.overwrites()) {
-      Stage row = along_d(plane, overlap);  // one at a time, so that the epilogue finds it in L1
-      row.count.d = 1;
+      const Stage all = along_d(plane, overlap);
       for (std::int64_t h = 0; h < overlap.count.h; ++h) {
+        const Stage row = all.only(h);  // one at a time, so that the epilogue finds it in L1
         row.backward(transforms_[0]);
         epilogue.apply(row.voxels.data, {overlap.count.d, 1, overlap.count.w}, overlap.step);
-        row.voxels.data += row.voxels.step.d;
-        row.points.data += row.points.step.d;
       }
       return;
     }
