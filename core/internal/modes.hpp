@@ -16,6 +16,7 @@ struct Modes {
   std::vector<Recording*> tapes = {};     ///< the live ones, innermost last. A NoGrad is a null among them
   std::vector<Observer*> observers = {};  ///< the live ones
   std::optional<DType> autocast = {};
+  bool defers = false;                          ///< see Deferral
   std::string scope = {};                       ///< the path of the NameScopes
   const OpScope* op_scope = nullptr;            ///< the outermost one whose op has not been recorded yet
   std::string op_name = {};                     ///< of that op

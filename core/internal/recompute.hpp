@@ -15,4 +15,7 @@ Tensor record_without_saving(const std::function<Tensor()>& first_run, std::vect
                              std::function<void(const std::vector<Tensor>& kept)> second_run,
                              Rerun rerun = Rerun::Checked);
 
+/// Whether the current tape is recording one of those two runs.
+bool is_inside_checkpoint();
+
 }  // namespace voxgrad

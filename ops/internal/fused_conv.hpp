@@ -25,7 +25,8 @@ struct ConvBlock {
   ConvOptions options = {};
   std::optional<FixedNorm> norm = {};
   kernels::Epilogue::Function activation = kernels::Epilogue::Function::None;
-  double slope = 0;  ///< of a leaky ReLU
+  double slope = 0;      ///< of a leaky ReLU
+  Tensor residual = {};  ///< it is added last, to a block that is not planar
 };
 
 /// The block's result, with the same bits as from its separate ops. None if it cannot run as one just now, and then the

@@ -5,6 +5,7 @@
 #include <voxgrad/conv_geometry.hpp>
 #include <voxgrad/tensor.hpp>
 
+#include "kernels/deferred.hpp"
 #include "kernels/epilogue.hpp"
 
 namespace voxgrad::kernels {
@@ -13,6 +14,7 @@ namespace voxgrad::kernels {
 struct Shortcuts {
   bool keeps_weights = false;          ///< the packed weights are kept for later calls
   const Epilogue* epilogue = nullptr;  ///< it needs float32, and `keeps_weights`
+  Tensor residual = {};                ///< it is added last. It is float32, and has the result's shape
 };
 
 /// What the input gradient takes over from x.
@@ -24,10 +26,10 @@ struct InputForm {
 };
 
 /// `bias` is undefined, or has one axis that is longer than 1 at most. The result has the `product_dtype`.
-Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
+Tensor conv_output(const ConvGeometry& geometry, const ConvInput& x, const Tensor& weight, const Tensor& bias,
                    const Shortcuts& shortcuts);
 Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight, InputForm x);
-Tensor conv_weight_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& x);
+Tensor conv_weight_grad(const ConvGeometry& geometry, const Tensor& dy, const ConvInput& x);
 /// Shaped (O).
 Tensor bias_grad(const ConvGeometry& geometry, const Tensor& dy);
 

@@ -32,6 +32,10 @@ struct NormOutput {
 NormOutput norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, const Tensor& bias,
                        const NormStatistics& given, const Tensor& into = {});
 
+/// The same for float32, where y is a stand-in: see deferred.hpp.
+NormOutput deferred_norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                const NormStatistics& given);
+
 /// A batch norm with fixed statistics (C), for a convolution to apply. The tensors are float32.
 Epilogue norm_as_epilogue(const NormStatistics& given, const Tensor& weight, const Tensor& bias, double eps);
 
@@ -52,6 +56,7 @@ struct NormGrads {
   Tensor dbias = {};
 };
 
+/// If this is the only handle on dy, dx may take its memory.
 NormGrads norm_grads(const Norm& norm, const NormSaved& saved, const Tensor& dy, bool wants_dx);
 
 }  // namespace voxgrad::kernels

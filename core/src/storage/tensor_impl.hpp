@@ -11,6 +11,7 @@
 #include <vector>
 #include <voxgrad/tensor.hpp>
 
+#include "kernels/deferred.hpp"
 #include "runtime/pool.hpp"
 #include "storage/derived_cache.hpp"
 #include "storage/marks.hpp"
@@ -30,6 +31,7 @@ struct Storage {
   std::uint64_t serial = next_serial();
   WriteGuard guard;
   DerivedCache derived;
+  std::shared_ptr<const kernels::ConvInput> stands_for;  // if it is a stand-in's
 };
 
 /// A hook that has been removed is left empty.

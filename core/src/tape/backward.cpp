@@ -87,6 +87,8 @@ std::vector<Tensor> BackwardPass::call_hook(const TapeEntry& entry, const Backwa
                                             std::vector<Tensor> dy, std::vector<bool> needs) const {
   Backward back(*this, entry);
   back.saved_ = std::move(saved);
+  // A built-in hook may overwrite a dy that nothing else holds. So whoever watches it keeps hold of that.
+  const std::vector<Tensor> watched = tape.watcher || !may_fuse() ? dy : std::vector<Tensor>();
   back.dy_ = std::move(dy);
   back.needs_ = std::move(needs);
   back.dx_.resize(entry.inputs.size());

@@ -6,12 +6,13 @@
 
 #include "builtin/layer_setup.hpp"
 #include "checks.hpp"
+#include "module/fusion.hpp"
 
 namespace voxgrad {
 namespace {
 
 // Twice: convolution, instance norm, leaky ReLU. The norm removes the mean, so a convolution's bias would do nothing.
-class Block : public Module {
+class Block : public Sequential {
  public:
   Block(std::int64_t in, std::int64_t out, Int3 kernel, Int3 stride, const LayerOptions& layer) {
     const Int3 padding = {kernel.d / 2, kernel.h / 2, kernel.w / 2};
@@ -21,12 +22,6 @@ class Block : public Module {
     add("norm1", InstanceNorm3d(out, norm, layer));
     add("conv2", Conv3d(out, out, kernel, {.padding = padding}, unbiased));
     add("norm2", InstanceNorm3d(out, norm, layer));
-  }
-
-  Tensor forward(const Tensor& x) override {
-    Tensor y = x;
-    for (const auto& [name, layer] : named_children()) y = (*layer)(y);
-    return y;
   }
 };
 
@@ -104,7 +99,9 @@ Tensor UNet3d::forward(const Tensor& x) {
   skips.pop_back();  // the coarsest stage has no skip
   for (std::int64_t level = up().size() - 1; level >= 0; --level) {
     y = up()[level](y);
-    y = cat({y, skips.back()}, 1);
+    // Both sides join the skip along the channels. A checkpoint keeps its input, so there that has to be computed.
+    auto* const block = options_.checkpoint ? nullptr : dynamic_cast<Block*>(&decoder()[level]);
+    y = block != nullptr ? Fusion::cat_for(*block, y, skips.back()) : cat({y, skips.back()}, 1);
     skips.pop_back();
     y = run(decoder()[level], y);
   }

@@ -1,5 +1,6 @@
-// Two patterns are fused:
+// Three patterns are fused:
 //
+//   a norm or a cat, then a convolution                                          if `Deferral` applies
 //   a norm, then a ReLU or a leaky ReLU                                          always
 //   a convolution, then a batch norm in eval mode or an activation, or both      if `fused_conv` can
 //
@@ -12,7 +13,9 @@
 #include <voxgrad/conv_layers.hpp>
 #include <voxgrad/norm_layers.hpp>
 #include <voxgrad/op_layers.hpp>
+#include <voxgrad/rearrange.hpp>
 
+#include "deferral.hpp"
 #include "fused_conv.hpp"
 #include "module_call.hpp"
 #include "observer.hpp"
@@ -27,6 +30,10 @@ Base* layer_at(Sequential& layers, std::int64_t index) {
   Module& layer = layers[index];
   const bool is_plain = ((typeid(layer) == typeid(Types)) || ...) && !ModuleCall::has_forward_hooks(layer);
   return is_plain ? static_cast<Base*>(&layer) : nullptr;
+}
+
+ConvNd* convolution_at(Sequential& layers, std::int64_t index) {
+  return layer_at<ConvNd, Conv3d, ConvTranspose3d, Conv2d, ConvTranspose2d>(layers, index);
 }
 
 /// The slope below zero, if that layer is a ReLU or a leaky one.
@@ -47,16 +54,25 @@ std::int64_t Fusion::run_from(Sequential& layers, std::int64_t first, Tensor& x)
 std::int64_t Fusion::run_norm(Sequential& layers, std::int64_t first, Tensor& x) {
   auto* const norm =
       layer_at<NormNd, InstanceNorm3d, InstanceNorm2d, GroupNorm, BatchNorm3d, BatchNorm2d, BatchNorm1d>(layers, first);
-  const std::optional<double> slope = slope_at(layers, first + 1);
-  if (norm == nullptr || !slope || norm->spec().options.activation != Activation::none() || !may_fuse()) return 0;
-  const NormOptions options = {.eps = norm->spec().options.eps, .activation = Activation::leaky_relu(*slope)};
+  if (norm == nullptr || !may_fuse()) return 0;
+  NormOptions options = norm->spec().options;
+  const std::optional<double> slope =
+      options.activation == Activation::none() ? slope_at(layers, first + 1) : std::nullopt;
+  if (slope) options.activation = Activation::leaky_relu(*slope);
+  const std::int64_t count = slope ? 2 : 1;
+  const Deferral deferral(convolution_at(layers, first + count) != nullptr);
   const ModuleCall call(*norm);
   x = norm->normalize(x, options);
-  return 2;
+  return count;
+}
+
+Tensor Fusion::cat_for(Sequential& layers, const Tensor& first, const Tensor& second) {
+  const Deferral deferral(convolution_at(layers, 0) != nullptr && !ModuleCall::has_forward_hooks(layers));
+  return cat({first, second}, 1);
 }
 
 std::int64_t Fusion::run_convolution(Sequential& layers, std::int64_t first, Tensor& x) {
-  auto* const conv = layer_at<ConvNd, Conv3d, ConvTranspose3d, Conv2d, ConvTranspose2d>(layers, first);
+  auto* const conv = convolution_at(layers, first);
   if (conv == nullptr) return 0;
   const ConvNd::Spec& spec = conv->spec_;
   ConvBlock block = {spec.transposed, spec.planar, conv->weight, conv->bias, spec.options};

@@ -10,6 +10,9 @@ struct Fusion {
   /// the result in `x`, and returns the number of layers that it ran.
   static std::int64_t run_from(Sequential& layers, std::int64_t first, Tensor& x);
 
+  /// `cat({first, second}, 1)`, for a result that goes to `layers` and nowhere else.
+  static Tensor cat_for(Sequential& layers, const Tensor& first, const Tensor& second);
+
  private:
   static std::int64_t run_norm(Sequential& layers, std::int64_t first, Tensor& x);
   static std::int64_t run_convolution(Sequential& layers, std::int64_t first, Tensor& x);

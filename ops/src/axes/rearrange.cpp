@@ -2,7 +2,9 @@
 #include <voxgrad/rearrange.hpp>
 
 #include "arguments/axes.hpp"
+#include "deferral.hpp"
 #include "kernels/copy.hpp"
+#include "kernels/deferred.hpp"
 #include "kernels/join.hpp"
 #include "layout.hpp"
 #include "observer.hpp"
@@ -58,7 +60,8 @@ Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
 
   std::vector<Tensor> parts = tensors;
   for (Tensor& part : parts) part = part.detach().to(dtype);
-  const Tensor y = kernels::join(parts, axis, shape);
+  const bool is_deferred = axis == 1 && parts.size() == 2 && Deferral::applies_to(parts[0]) && parts[1].numel() > 0;
+  const Tensor y = is_deferred ? kernels::stand_in_for({parts[0], parts[1]}) : kernels::join(parts, axis, shape);
   return record(op, tensors, y, {.settings = {{"axis", axis}}}, [axis, sizes](Backward& back) {
     std::int64_t i = 0;
     for (const Tensor& part : slices(back.dy(), axis, sizes)) back.give(i++, part);

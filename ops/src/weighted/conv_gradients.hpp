@@ -17,10 +17,11 @@ class ConvGradients {
   /// For per-sample gradients, these two also take a part of the batch.
   Tensor weight_grad(const Tensor& dy, const Tensor& x) const;
   Tensor bias_grad(const Tensor& dy) const;
+  /// The geometry for as many samples as dy has.
+  ConvGeometry geometry_for(const Tensor& dy) const;
 
  private:
   Tensor output(const Tensor& x, const Tensor& weight) const;
-  ConvGeometry geometry_for(const Tensor& dy) const;
 
   ConvGeometry geometry_;
   ConvOptions options_;

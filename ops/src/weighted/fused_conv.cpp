@@ -1,6 +1,7 @@
 #include "fused_conv.hpp"
 
 #include <algorithm>
+#include <voxgrad/arithmetic.hpp>
 #include <voxgrad/autocast.hpp>
 
 #include "kernels/conv.hpp"
@@ -17,7 +18,7 @@ static bool can_run_fused(const Tensor& x, const ConvBlock& block) {
   if (is_grad_enabled() || Autocast::current() || !may_fuse() || options.data_layout != "NCDHW") return false;
   if (!is_float32(x) || !is_float32(block.weight) || block.weight.dim() != (block.planar ? 4 : 5)) return false;
   if (block.bias.defined() && !is_float32(block.bias)) return false;
-  if (!block.norm) return block.activation != kernels::Epilogue::Function::None;
+  if (!block.norm) return block.activation != kernels::Epilogue::Function::None || block.residual.defined();
 
   const auto output_axis =
       options.weight_layout.empty() ? std::size_t{block.transposed} : options.weight_layout.find('O');
@@ -37,9 +38,17 @@ static Tensor run_fused(const Tensor& x, const Tensor& weight, const ConvBlock& 
   }
   epilogue.activation = block.activation;
   epilogue.slope = static_cast<float>(block.slope);
-  const Tensor y =
-      kernels::conv_output(geometry, x, weight, block.bias, {.keeps_weights = true, .epilogue = &epilogue});
-  return record(op, {x, weight, block.bias}, y, {}, nullptr);  // no tape is recording, but a profiler may be
+  const bool has_epilogue = block.norm || block.activation != kernels::Epilogue::Function::None;
+  const Tensor& residual = block.residual;
+  const bool takes_residual =
+      residual.defined() && residual.dtype() == DType::Float32 && residual.shape() == geometry.output_shape();
+  const kernels::Shortcuts shortcuts = {true, has_epilogue ? &epilogue : nullptr, takes_residual ? residual : Tensor()};
+  const kernels::ConvInput* const deferred = kernels::deferred_in(x);
+  Tensor y =
+      kernels::conv_output(geometry, deferred ? *deferred : kernels::ConvInput{x}, weight, block.bias, shortcuts);
+  y = record(op, {x, weight, block.bias, shortcuts.residual}, y, {},
+             nullptr);  // no tape is recording, but a profiler may be
+  return residual.defined() && !takes_residual ? y + residual : y;
 }
 
 std::optional<Tensor> fused_conv(const Tensor& x, const ConvBlock& block) {

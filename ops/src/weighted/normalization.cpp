@@ -3,6 +3,7 @@
 #include <voxgrad/normalization.hpp>
 
 #include "checks.hpp"
+#include "deferral.hpp"
 #include "kernels/norm.hpp"
 #include "layout.hpp"
 #include "op_descriptor.hpp"
@@ -50,8 +51,10 @@ OpSettings settings_of(const kernels::Norm& norm, const kernels::NormStatistics&
 kernels::NormOutput normalize(const OpDescriptor& op, const kernels::Norm& norm, const Tensor& x, const Tensor& weight,
                               const Tensor& bias, const kernels::NormStatistics& given = {}) {
   const OpScope scope(op);
-  const auto [y, statistics] = kernels::norm_output(norm, x, weight, bias, given);
-  const bool saves_y = kernels::norm_is_invertible(norm, x.dtype(), weight, bias);
+  const bool is_deferred = Deferral::applies_to(x);
+  const auto [y, statistics] = is_deferred ? kernels::deferred_norm_output(norm, x, weight, bias, given)
+                                           : kernels::norm_output(norm, x, weight, bias, given);
+  const bool saves_y = !is_deferred && kernels::norm_is_invertible(norm, x.dtype(), weight, bias);
   RecordOptions kept = {.saved = {saves_y ? y : x, weight, bias, statistics.mean, statistics.variance},
                         .settings = settings_of(norm, given)};
 

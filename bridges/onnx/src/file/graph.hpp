@@ -24,7 +24,8 @@ struct Node {
   Names outputs = {};
   std::map<std::string, Attribute> attributes = {};
   std::string name = {};
-  Names fused = {};  ///< the operators that loading has merged into it
+  Names fused = {};                ///< the operators that loading has merged into it
+  bool feeds_convolution = false;  ///< it is a norm or a Concat, and its result is the input of one convolution
 };
 
 struct Port : OnnxPort {

@@ -1,5 +1,6 @@
 // First, what an exporter took apart is put together again: GELU, SiLU and group norm. Then come the fusions of a
-// Sequential: a convolution takes in a batch norm and an activation, and a norm takes in a ReLU or a leaky one.
+// Sequential: a convolution takes in a batch norm and an activation, and a norm takes in a ReLU or a leaky one. Last,
+// a convolution takes in a residual sum, and a norm or a Concat in front of one is marked for `Deferral`.
 //
 // A merged node takes the place of the last of its parts, so that all it reads comes before it.
 #include <algorithm>
@@ -63,10 +64,8 @@ class Fuser {
   }
 
   void take_in_next(Node& node) {
-    const bool is_convolution = node.op == "Conv" || node.op == "ConvTranspose";
-    const bool is_norm = node.op == "InstanceNormalization" || node.op == "BatchNormalization" ||
-                         node.op == "GroupNormalization" || node.op == "GroupNorm";
-    Node* const next = is_convolution || is_norm ? after(&node) : nullptr;
+    const bool is_convolution = convolves(node);
+    Node* const next = is_convolution || normalizes(node) ? after(&node) : nullptr;
     if (next == nullptr || next->inputs[0] != node.outputs[0] || node.attributes.contains("activation")) return;
 
     if (std::ranges::count(node.outputs, "") + 1 != std::ssize(node.outputs) || next->outputs[0].empty()) return;
@@ -90,7 +89,29 @@ class Fuser {
     *next = std::exchange(node, {});
   }
 
+  // The sum's other input becomes input 7 of the convolution.
+  void take_in_sum(Node& node) {
+    Node* const sum = convolves(node) && node.inputs.size() <= 7 ? after(&node, "Add") : nullptr;
+    if (sum == nullptr || sum->outputs[0].empty() || makers_[other_input(*sum, node)] == nullptr) return;
+    node.inputs.resize(7);
+    node.inputs.push_back(other_input(*sum, node));
+    node.fused.push_back(sum->op);
+    node.outputs = sum->outputs;
+    *sum = std::exchange(node, {});
+  }
+
+  void mark_deferrable(Node& node) {
+    const Node* const next = normalizes(node) || node.op == "Concat" ? after(&node) : nullptr;
+    node.feeds_convolution = next != nullptr && convolves(*next) && next->inputs[0] == node.outputs[0];
+  }
+
  private:
+  static bool convolves(const Node& node) { return node.op == "Conv" || node.op == "ConvTranspose"; }
+  static bool normalizes(const Node& node) {
+    return node.op == "InstanceNormalization" || node.op == "BatchNormalization" || node.op == "GroupNormalization" ||
+           node.op == "GroupNorm";
+  }
+
   /// The only node that reads the result of `node`, if there is one and it is an `op`.
   Node* after(const Node* node, std::string_view op = {}) {
     if (node == nullptr || node->outputs[0].empty()) return nullptr;
@@ -128,7 +149,8 @@ class Fuser {
 }  // namespace
 
 void fuse(Graph& graph) {
-  for (const auto pass : {&Fuser::find_gelu, &Fuser::find_silu, &Fuser::find_group_norm, &Fuser::take_in_next}) {
+  for (const auto pass : {&Fuser::find_gelu, &Fuser::find_silu, &Fuser::find_group_norm, &Fuser::take_in_next,
+                          &Fuser::take_in_sum, &Fuser::mark_deferrable}) {
     Fuser fuser(graph);
     for (Node& node : graph.nodes) (fuser.*pass)(node);
     remove_unused(graph);

@@ -4,6 +4,7 @@
 
 #include <voxgrad/name_scope.hpp>
 
+#include "deferral.hpp"
 #include "module_call.hpp"
 #include "observer.hpp"
 #include "profile.hpp"
@@ -44,6 +45,7 @@ Program::Program(const Graph& graph, const std::set<std::string>& constants) {
   std::set<std::string> none;
   for (const Node& node : graph.nodes) {
     Step step = {.node = node.name, .op = node.op, .scope = node.name, .function = build_node(node, graph.opset, none)};
+    step.feeds_convolution = node.feeds_convolution;
     for (const std::string& op : node.fused) step.op += "+" + op;
     for (const std::string& name : node.inputs) step.inputs.push_back(id_of(name));
     for (const std::string& name : node.outputs) step.outputs.push_back(id_of(name));
@@ -102,6 +104,7 @@ void Program::run_step(const Step& step, std::vector<Tensor>& values, bool is_tr
   }
   if (!step.folds) for_each_observer([&](Observer& observer) { observer.on_enter(step.scope, step.op, parameters); });
   const NameScope scope(step.scope);
+  const Deferral deferral(step.feeds_convolution && !step.folds);
   const Outputs results = step.function(in);
   for (std::size_t i = 0; i < step.outputs.size(); ++i) {
     if (step.outputs[i] == 0) continue;

@@ -43,6 +43,7 @@ class Program {
     Ids outputs = {};
     Ids last_reads = {};
     bool folds = false;
+    bool feeds_convolution = false;
   };
 
   struct Folded {

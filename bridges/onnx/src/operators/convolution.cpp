@@ -12,7 +12,8 @@
 namespace voxgrad::onnx_bridge {
 namespace {
 
-// Conv or ConvTranspose: x, a weight and a bias, and after those the inputs of a batch norm that was fused with it.
+// Conv or ConvTranspose: x, a weight and a bias, and after those what was fused with it: the four inputs of a batch
+// norm, and a residual.
 class Convolution {
  public:
   explicit Convolution(NodeReader& node)
@@ -51,17 +52,22 @@ class Convolution {
       ConvBlock block = {.transposed = is_transposed_, .weight = weight, .bias = in[2], .options = options};
       if (norm_ && in.has(3)) block.norm = {in[5], in[6], in[3], in[4], norm_->eps};
       activation_.add_to(block);
-      if (const std::optional<Tensor> y = fused_conv(x, block)) return from_volume(*y, rank);
+      if (rank == 5) block.residual = in[7];
+      if (const std::optional<Tensor> y = fused_conv(x, block))
+        return rank == 5 ? *y : plus_residual(from_volume(*y, rank), in);
     }
     Tensor y = (is_transposed_ ? conv_transpose3d : conv3d)(x, weight, zeros_behind == 0 ? in[2] : Tensor(), options);
     if (zeros_behind != 0) y = pad(y, {0, zeros_behind.w, 0, zeros_behind.h, 0, zeros_behind.d});
     if (zeros_behind != 0 && in.has(2)) y = add_bias(y, in[2]);
     y = from_volume(y, rank);
-    if (!norm_ || !in.has(3)) return activation_(y);
-    return activation_.suits_norm() ? (*norm_)(y, in, activation_.of_norm()) : activation_((*norm_)(y, in));
+    if (!norm_ || !in.has(3)) return plus_residual(activation_(y), in);
+    return plus_residual(
+        activation_.suits_norm() ? (*norm_)(y, in, activation_.of_norm()) : activation_((*norm_)(y, in)), in);
   }
 
  private:
+  static Tensor plus_residual(const Tensor& y, const Inputs& in) { return in.has(7) ? y + in[7] : y; }
+
   // The padding is cut from the full output. It is given, or is whatever leaves the size that is asked for.
   Window transposed_window(Int3 extent, std::int64_t rank, Int3 kernel) const {
     Window window = window_.as_given(rank, kernel);
@@ -95,7 +101,7 @@ Function build_convolution(NodeReader& node) { return Convolution(node); }
 }  // namespace
 
 std::vector<Operator> convolution_operators() {
-  return {{"Conv", "XXx|xxrr", build_convolution}, {"ConvTranspose", "XXx|xxrr", build_convolution}};
+  return {{"Conv", "XXx|xxrrx", build_convolution}, {"ConvTranspose", "XXx|xxrrx", build_convolution}};
 }
 
 }  // namespace voxgrad::onnx_bridge

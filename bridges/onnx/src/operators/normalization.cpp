@@ -6,6 +6,7 @@
 #include <voxgrad/rearrange.hpp>
 #include <voxgrad/reduce.hpp>
 
+#include "deferral.hpp"
 #include "layout.hpp"
 #include "operators/fused.hpp"
 
@@ -82,6 +83,7 @@ Function build_reshaped_norm(NodeReader& node) {
         is_per_channel(in[3]) && is_per_channel(in[4])) {
       return group_norm(x, groups, per_channel(in[3]), per_channel(in[4]), options);
     }
+    const Deferral computed(false);  // since other ops read this norm
     Tensor y = x.reshape(inner);
     y = instance_norm(y, {}, zeros({groups}, x.dtype()), {.eps = options.eps});
     y = y.reshape(allows_zero ? in.integers(2) : with_copied_sizes(in.integers(2), y));

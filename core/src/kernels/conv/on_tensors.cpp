@@ -6,6 +6,7 @@
 #include "kernels/conv/kept_weights.hpp"
 #include "kernels/conv/passes.hpp"
 #include "kernels/conv/problem/resolved.hpp"
+#include "kernels/copy.hpp"
 #include "kernels/dispatch.hpp"
 #include "kernels/half_tensors.hpp"
 #include "layout.hpp"
@@ -45,19 +46,53 @@ ConstBuffer reading_bias(const Tensor& bias) {
   return reading(as_strided(bias, {bias.numel()}, {bias.strides()[bias.size(0) > 1 ? 0 : bias.dim() - 1]}));
 }
 
+InputBuffer reading(const ConvInput& input) {
+  InputBuffer buffer = {reading(input.x)};
+  if (input.joined.defined()) {
+    const Shape& step = input.joined.strides();
+    buffer.joined = {const_cast<float*>(elements_of<float>(input.joined)),
+                     input.x.size(1),
+                     step[0],
+                     step[1],
+                     {step[2], step[3], step[4]}};
+  }
+  if (input.norm.defined()) {
+    const Shape& step = input.norm.strides();
+    buffer.norm = {.centres = elements_of<float>(input.norm),
+                   .term_step = step[1],
+                   .sample_step = step[0],
+                   .slope = static_cast<float>(input.slope)};
+  }
+  return buffer;
+}
+
+bool is_deferred(const ConvInput& input) { return input.joined.defined() || input.norm.defined(); }
+
+/// Whether a pass on `other` and a float32 input can do the work around the convolution as it goes.
+bool can_fuse(const ConvGeometry& geometry, Pass pass, const Tensor& other, bool is_winograd_on) {
+  return other.dtype() == DType::Float32 && ResolvedConv::of(geometry).data_axes[1] == 1 &&
+         packs_voxels(geometry, pass, is_winograd_on);
+}
+
 }  // namespace
 
-Tensor conv_output(const ConvGeometry& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias,
+Tensor conv_output(const ConvGeometry& geometry, const ConvInput& given, const Tensor& weight, const Tensor& bias,
                    const Shortcuts& shortcuts) {
-  Tensor y = empty_volume(geometry, geometry.output_shape(), product_dtype(x.dtype(), weight.dtype()), true, 1);
-  if (!shortcuts.keeps_weights || weight.dtype() != DType::Float32) {
-    conv_output(geometry, reading(x), reading(widened(weight)), reading_bias(widened(bias)), writing(y));
-    return y;
-  }
-  with_kept_weights(geometry, weight, [&](const Options& options, Prediction prediction) {
+  Tensor y = empty_volume(geometry, geometry.output_shape(), product_dtype(given.x.dtype(), weight.dtype()), true, 1);
+  const Tensor& residual = shortcuts.residual;
+  const auto convolve = [&](const Options& options, Prediction prediction) {
+    const bool fuses = (is_deferred(given) || residual.defined()) && y.dtype() == DType::Float32 &&
+                       can_fuse(geometry, Pass::Output, weight, prediction.is_winograd_on);
+    const ConvInput x = fuses ? given : ConvInput{computed(given)};
     prediction.epilogue = shortcuts.epilogue;
-    conv_output(geometry, reading(x), reading(weight), reading_bias(widened(bias)), writing(y), options, prediction);
-  });
+    if (fuses && residual.defined() && residual.strides() == y.strides())
+      prediction.residual = elements_of<float>(residual);
+    conv_output(geometry, reading(x), reading(widened(weight)), reading_bias(widened(bias)), writing(y), options,
+                prediction);
+    if (residual.defined() && prediction.residual == nullptr) add_into(y, residual);
+  };
+  shortcuts.keeps_weights&& weight.dtype() == DType::Float32 ? with_kept_weights(geometry, weight, convolve)
+                                                             : convolve({}, {});
   return y;
 }
 
@@ -68,9 +103,14 @@ Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Ten
   return dx;
 }
 
-Tensor conv_weight_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& x) {
+Tensor conv_weight_grad(const ConvGeometry& geometry, const Tensor& dy, const ConvInput& x) {
   Tensor dweight = empty(geometry.weight_shape(), is_half(dy.dtype()) ? DType::Float32 : dy.dtype());
-  conv_weight_grad(geometry, reading(dy), reading(x), writing(dweight));
+  const bool is_winograd_on = is_winograd_enabled();
+  if (is_deferred(x) && can_fuse(geometry, Pass::WeightGrad, dy, is_winograd_on)) {
+    conv_weight_grad(geometry, reading(dy), reading(x), writing(dweight), is_winograd_on);
+  } else {
+    conv_weight_grad(geometry, reading(dy), reading(computed(x)), writing(dweight));
+  }
   return dweight;
 }
 

@@ -20,6 +20,8 @@ struct Operands {
   ConstBuffer weight = {};
   ConstBuffer output = {};
   ConstBuffer bias = {};
+  JoinedPart<float> joined = {};  // these two belong to the input
+  DeferredNorm norm = {};
 };
 
 ConstBuffer as_const(const Buffer& result) {
@@ -77,6 +79,10 @@ Problem<T> problem_of(const ConvGeometry& geometry, Pass pass, const Operands& o
                      .scale = static_cast<T>(options.scale),
                      .accumulate = options.accumulate,
                      .threads = options.threads > 0 ? options.threads : get_num_threads()};
+  if constexpr (std::is_same_v<T, float>) {
+    problem.x.joined = operands.joined;
+    problem.x.norm = operands.norm;
+  }
   if (conv.flip) problem.weight = problem.weight.reversed();
   if (conv.transposed) std::swap(problem.x, problem.y);
   if (conv.transposed && pass != Pass::WeightGrad) problem.pass = pass == Pass::Output ? Pass::InputGrad : Pass::Output;
@@ -123,6 +129,7 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
   with_float_type(dtype, [&]<class T>() {
     Problem<T> problem = problem_of<T>(geometry, pass, operands, options);
     problem.epilogue = prediction.epilogue;
+    if constexpr (std::is_same_v<T, float>) problem.residual = prediction.residual;
     problem.keeps_weights = prediction.kept_weights != nullptr;
     const auto chosen = [&] {
       return choose(ResolvedConv::of(geometry).name(), problem, options.algorithm, prediction.is_winograd_on);
@@ -159,12 +166,20 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
 
 void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
                  const Buffer& y, const Options& options) {
-  conv_output(geometry, x, weight, bias, y, options, {});
+  conv_output(geometry, InputBuffer{x}, weight, bias, y, options, {});
 }
 
-void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
-                 const Buffer& y, const Options& options, const Prediction& prediction) {
-  const Operands operands = {x, weight, as_const(y), bias};
+bool packs_voxels(const ConvGeometry& geometry, Pass pass, bool is_winograd_on) {
+  const Problem<float> problem = problem_of<float>(geometry, pass, {}, {});
+  const Choice choice = choose(ResolvedConv::of(geometry).name(), problem, Algorithm::Auto, is_winograd_on);
+  return choice.algorithm != Algorithm::Gemm && !choice.space_to_depth && problem.conv.wiring == nullptr &&
+         problem.conv.batch > 0;
+}
+
+void conv_output(const ConvGeometry& geometry, const InputBuffer& input, const ConstBuffer& weight,
+                 const ConstBuffer& bias, const Buffer& y, const Options& options, const Prediction& prediction) {
+  const ConstBuffer& x = input.x;
+  const Operands operands = {x, weight, as_const(y), bias, input.joined, input.norm};
   if (is_mixed(y, {x, weight, bias}) && !converts_while_packing(geometry, Pass::Output, operands, options)) {
     return mixed::conv_output(geometry, x, weight, bias, y, options);
   }
@@ -187,6 +202,12 @@ void conv_weight_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const
     return mixed::conv_weight_grad(geometry, dy, x, dweight, options);
   }
   run_pass("conv_weight_grad", geometry, Pass::WeightGrad, operands, dweight.dtype, options);
+}
+
+void conv_weight_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const InputBuffer& x, const Buffer& dweight,
+                      bool is_winograd_on) {
+  run_pass("conv_weight_grad", geometry, Pass::WeightGrad, {x.x, as_const(dweight), dy, {}, x.joined, x.norm},
+           dweight.dtype, {}, {.is_winograd_on = is_winograd_on});
 }
 
 void bias_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const Buffer& dbias, const Options& options) {

@@ -1,9 +1,10 @@
-// What the library's own ops can ask of the output pass, beyond <voxgrad/kernels.hpp>. It is for prediction in float32.
+// What the library's own ops can ask of the passes in float32, beyond <voxgrad/kernels.hpp>.
 #pragma once
 #include <memory>
 #include <voxgrad/kernels.hpp>
 #include <voxgrad/winograd.hpp>
 
+#include "kernels/conv/problem/view.hpp"
 #include "kernels/epilogue.hpp"
 #include "runtime/pool.hpp"
 
@@ -15,13 +16,26 @@ constexpr std::int64_t largest_kept_weights = 8 << 20;
 
 struct Prediction {
   const Epilogue* epilogue = nullptr;
+  const float* residual = nullptr;  ///< it has the strides of y
   /// Where the packed weights are kept, if they are. An empty place gets filled, and a full one is only read.
   std::unique_ptr<PooledBytes>* kept_weights = nullptr;
   /// The switch as it was when the kept weights were looked up, since another thread may flip it.
   bool is_winograd_on = is_winograd_enabled();
 };
 
-void conv_output(const ConvGeometry& geometry, const ConstBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
+/// The input, with what a View has of kernels/deferred.hpp.
+struct InputBuffer {
+  ConstBuffer x = {};
+  JoinedPart<float> joined = {};
+  DeferredNorm norm = {};
+};
+
+/// Whether the pass goes through gemm/packed_voxels.hpp, which alone knows of a deferred input and of a residual.
+bool packs_voxels(const ConvGeometry& geometry, Pass pass, bool is_winograd_on);
+
+void conv_output(const ConvGeometry& geometry, const InputBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
                  const Buffer& y, const Options& options, const Prediction& prediction);
+void conv_weight_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const InputBuffer& x, const Buffer& dweight,
+                      bool is_winograd_on);
 
 }  // namespace voxgrad::kernels

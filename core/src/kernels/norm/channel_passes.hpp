@@ -35,7 +35,7 @@ ChannelMoments channel_moments(const Tensor& x);
 /// `y` is dense in `volume_order(x)`.
 void channel_output(const Tensor& x, const ChannelTerms& terms, const Tensor& y);
 ChannelGradSums channel_grad_sums(const Tensor& x, const Tensor& dy, const ChannelTerms& terms);
-/// So is `dx`.
+/// So is `dx`, which may be `dy`.
 void channel_input_grad(const Tensor& x, const Tensor& dy, const ChannelTerms& terms, const Tensor& dx);
 
 }  // namespace voxgrad::kernels

@@ -10,9 +10,11 @@
 
 #include "kernels/axis_split.hpp"
 #include "kernels/copy.hpp"
+#include "kernels/deferred.hpp"
 #include "kernels/norm/channel_passes.hpp"
 #include "layout.hpp"
 #include "precision.hpp"
+#include "storage/tensor_impl.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -49,6 +51,15 @@ NormStatistics measure(const Norm& norm, const Tensor& x) {
   average_groups(norm, x.size(1), variance);
   return {tensor_of(mean, {x.size(0), x.size(1)}, DType::Float64),
           tensor_of(variance, {x.size(0), x.size(1)}, DType::Float64)};
+}
+
+NormStatistics statistics_of(const Norm& norm, const Tensor& x, const NormStatistics& given) {
+  const auto spread = [&](const Tensor& values) {
+    Tensor copied = empty_in_order({x.size(0), x.size(1)}, logical_order(2), DType::Float64);
+    copy(copied, broadcast_view("norm", values, copied.shape()));
+    return copied;
+  };
+  return norm.fixed_statistics ? NormStatistics{spread(given.mean), spread(given.variance)} : measure(norm, x);
 }
 
 // What the passes need, and how to get from their u to x_hat = u * x_hat_scale + x_hat_shift.
@@ -117,15 +128,23 @@ NormOutput norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, 
                        const NormStatistics& given, const Tensor& into) {
   const Tensor y = into.defined() ? into : empty_in_order(x.shape(), volume_order(x), x.dtype());
   if (x.numel() == 0) return {y};
-  const auto spread = [&](const Tensor& values) {
-    Tensor copied = empty_in_order({x.size(0), x.size(1)}, logical_order(2), DType::Float64);
-    copy(copied, broadcast_view("norm", values, copied.shape()));
-    return copied;
-  };
-  const NormStatistics statistics =
-      norm.fixed_statistics ? NormStatistics{spread(given.mean), spread(given.variance)} : measure(norm, x);
+  const NormStatistics statistics = statistics_of(norm, x, given);
   channel_output(x, coefficients_of(norm, {x, false, weight, bias, statistics}).terms, y);
   return {y, statistics};
+}
+
+NormOutput deferred_norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                const NormStatistics& given) {
+  const NormStatistics statistics = statistics_of(norm, x, given);
+  const ChannelTerms terms = coefficients_of(norm, {x, false, weight, bias, statistics}).terms;
+  const std::int64_t channels = x.size(1);
+  const Tensor table = empty({x.size(0), 3, channels}, DType::Float32);
+  float* next = elements_to_write<float>(table);
+  for (std::int64_t n = 0; n < x.size(0); ++n) {
+    for (const PerChannel* term : {&terms.centre, &terms.scale, &terms.shift})
+      next = std::copy_n(&(*term)[n * channels], channels, next);
+  }
+  return {stand_in_for({.x = x, .norm = table, .slope = norm.slope}), statistics};
 }
 
 Epilogue norm_as_epilogue(const NormStatistics& given, const Tensor& weight, const Tensor& bias, double eps) {
@@ -151,7 +170,8 @@ bool norm_is_invertible(const Norm& norm, DType dtype, const Tensor& weight, con
 
 NormGrads norm_grads(const Norm& norm, const NormSaved& saved, const Tensor& dy, bool wants_dx) {
   const Tensor& x = saved.x_or_y;
-  const Tensor dx = wants_dx ? empty_in_order(x.shape(), volume_order(x), x.dtype()) : Tensor();
+  const bool reuses_dy = TensorImpl::is_sole_owner(dy) && dy.dtype() == x.dtype() && is_dense(dy, volume_order(x));
+  const Tensor dx = !wants_dx ? Tensor() : reuses_dy ? dy : empty_in_order(x.shape(), volume_order(x), x.dtype());
   std::vector<double> dweight(x.size(1));
   std::vector<double> dbias(x.size(1));
   if (x.numel() > 0) {

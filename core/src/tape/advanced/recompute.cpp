@@ -146,6 +146,11 @@ class Dropping {
 
 }  // namespace
 
+bool is_inside_checkpoint() {
+  const Recording* const tape = Recording::current();
+  return tape != nullptr && (tape->notes.open_checkpoints > 0 || tape->notes.is_rerun);
+}
+
 Tensor record_without_saving(const std::function<Tensor()>& first_run, std::vector<Tensor> kept,
                              std::function<void(const std::vector<Tensor>& kept)> second_run, Rerun rerun) {
   Recording& tape = *Recording::current();

@@ -102,6 +102,11 @@ class Direct : BlockedProblem {
     const Tile next = tile_at(next_index);
     prefetcher.add(sources(next_block, 0), grid.source_region(next.subgrid, next.first, next.cells));
     prefetcher.add(dests(next_block), grid.dest_region(next.subgrid, next.first, next.cells));
+    if (problem.residual != nullptr) {
+      View<float> residual = correlation.dest;
+      residual.data = const_cast<float*>(problem.residual);
+      prefetcher.add({residual, block.dests, nullptr, 0}, grid.dest_region(tile.subgrid, tile.first, tile.cells));
+    }
     return prefetcher;
   }
 
@@ -144,7 +149,7 @@ class Direct : BlockedProblem {
     const ChannelSlice slice = sources(block, pitch_of(block));
     const Overlap overlap(slice, region);
     // The processor does not foresee the reads of a strided convolution, so those are faster through a copy.
-    const bool in_place = overlap.count == region.extent && grid.axes[2].down == 1 && slice.is_adjacent() &&
+    const bool in_place = overlap.count == region.extent && grid.axes[2].down == 1 && slice.is_ready() &&
                           !is_depthwise_ && !is_crowded(overlap);
     if (!in_place) pack(slice, region, patches_[worker]);
 
@@ -219,6 +224,7 @@ class Direct : BlockedProblem {
     });
     if (!adds_bias) epilogue.apply(dest.data, region.extent, dest.step);
     if (!in_place) unpack(problem, slice, region, dest.data);
+    add_residual(problem, slice, region);
   }
 
   /// Finds or packs the tile's voxels of the destination, evenly spaced, so that they are the rows of a matrix.

@@ -46,10 +46,11 @@ bool Pointwise::serves() const {
   const auto is_contiguous = [](const View<float>& view) {
     const bool has_adjacent_rows = view.size.h == 1 || view.step.h == view.size.w;
     const bool has_adjacent_planes = view.size.d == 1 || view.step.d == view.size.h * view.size.w;
-    return view.data != nullptr && view.step.w == 1 && has_adjacent_rows && has_adjacent_planes;
+    return view.data != nullptr && !view.is_deferred() && view.step.w == 1 && has_adjacent_rows && has_adjacent_planes;
   };
   const Problem<float>& problem = correlation_.problem;
-  const bool is_plain = problem.overwrites() && problem.epilogue == nullptr && !problem.keeps_weights;
+  const bool is_plain =
+      problem.overwrites() && problem.epilogue == nullptr && problem.residual == nullptr && !problem.keeps_weights;
   return pitch_ > 0 && is_plain && is_contiguous(problem.x) && is_contiguous(problem.y);
 }
 

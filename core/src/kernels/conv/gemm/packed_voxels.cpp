@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/conv/gemm/prologue.hpp"
 #include "kernels/half.hpp"
 #include "kernels/simd/rows.hpp"
 
@@ -96,40 +97,73 @@ void copy_by_channel(std::int64_t channels, std::int64_t voxels, const float* fr
   }
 }
 
+/// Copies the voxels that lie inside the volume, for a slice of one part.
+void copy_in(const ChannelSlice& slice, const Overlap& overlap, Int3 packed_step, float* packed) {
+  const auto copy_rows = simd::row_loops_of<float>().copy;
+  const std::int64_t channels = slice.range.count;
+  const std::int64_t channel_step = slice.tensor.channel_step;
+  if (is_planar(slice, overlap)) {
+    return for_each_planar_row(slice, overlap, packed_step, [&](const float* row, std::int64_t to, std::int64_t count) {
+      if (overlap.step.w == 1 && count >= 4)
+        return copy_rows({row, overlap.count.w, count, 1, channel_step}, packed + to, slice.pitch);
+      copy_by_channel(count, overlap.count.w, row, {channel_step, overlap.step.w}, packed + to, {1, slice.pitch});
+    });
+  }
+  const bool is_one_run = slice.is_like_packed() && overlap.step.w == channels;
+  for_each_row(overlap, packed_step, [&](std::int64_t from, std::int64_t to) {
+    if (overlap.half_data != nullptr) {
+      return convert_row(slice, overlap, [&](std::int64_t i, std::int64_t j, const HalfRows& rows) {
+        widen(slice.tensor.half_dtype, overlap.half_data + from + i, packed + to + j, rows);
+      });
+    }
+    const float* const row = overlap.data + from;
+    if (is_one_run) {
+      copy_rows({row, 1, overlap.count.w * channels}, packed + to, 0);
+    } else if (slice.order != nullptr) {
+      for_each_element(slice, overlap, row, packed + to, [](float element, float& copy) { copy = element; });
+    } else {
+      copy_rows({row, overlap.count.w, channels, overlap.step.w, channel_step}, packed + to, slice.pitch);
+    }
+  });
+}
+
+/// The same for a tensor with a deferred norm. Adjacent channels are normalised on their way, and others afterwards.
+void normalize_in(const ChannelSlice& slice, const Region& region, const Overlap& overlap, float* packed) {
+  const DeferredNorm& norm = slice.tensor.norm;
+  const Int3 packed_step = packed_steps(region.extent, slice.pitch);
+  const bool is_adjacent = slice.is_adjacent();
+  if (!is_adjacent) copy_in(slice, overlap, packed_step, packed);
+  // The terms differ along H or W only in a view whose channels lie there, and a region has no padding on that axis.
+  const float* const terms = norm.centres + region.sample * norm.sample_step + slice.range.first * norm.channel_step +
+                             dot(region.origin, norm.step);
+  for_each_in({overlap.count.d, overlap.count.h, overlap.count.w > 0 ? 1 : 0}, [&](Int3 row) {
+    float* const to = packed + dot(overlap.first, packed_step) + dot(row, packed_step);
+    const simd::Rows<float> from = {is_adjacent ? overlap.data + dot(row, overlap.step) : to, overlap.count.w,
+                                    slice.range.count, is_adjacent ? overlap.step.w : slice.pitch};
+    normalize_rows(norm, terms + dot(row, norm.step), from, to, slice.pitch);
+  });
+}
+
 }  // namespace
 
 void pack(const ChannelSlice& slice, const Region& region, float* packed) {
-  const auto copy_rows = simd::row_loops_of<float>().copy;
   const Overlap overlap(slice, region);
-  const std::int64_t channels = slice.range.count;
+  const Int3 packed_step = packed_steps(region.extent, slice.pitch);
   const std::int64_t row_floats = overlap.count.w * slice.pitch;
-  const bool is_one_run = slice.is_like_packed() && overlap.step.w == channels;
-  float* done = packed;  // everything before this has been written
-  for_each_row(overlap, packed_steps(region.extent, slice.pitch), [&](std::int64_t from, std::int64_t to) {
-    std::fill(done, packed + to + (channels < slice.pitch ? row_floats : 0), 0.0F);
-    const float* const row = overlap.data != nullptr ? overlap.data + from : nullptr;
-    if (overlap.half_data != nullptr) {
-      convert_row(slice, overlap, [&](std::int64_t i, std::int64_t j, const HalfRows& rows) {
-        widen(slice.tensor.half_dtype, overlap.half_data + from + i, packed + to + j, rows);
-      });
-    } else if (is_one_run) {
-      copy_rows({row, 1, row_floats}, packed + to, 0);
-    } else if (slice.order != nullptr) {
-      for_each_element(slice, overlap, row, packed + to, [](float element, float& copy) { copy = element; });
-    } else if (!is_planar(slice, overlap)) {
-      copy_rows({row, overlap.count.w, channels, overlap.step.w, slice.tensor.channel_step}, packed + to, slice.pitch);
-    }
-    done = packed + to + row_floats;
-  });
+  float* done = packed;  // everything before this is zero, or is about to be written
+  if (slice.range.count == slice.pitch) {
+    for_each_row(overlap, packed_step, [&](std::int64_t /*from*/, std::int64_t to) {
+      if (done != packed + to) std::fill(done, packed + to, 0.0F);
+      done = packed + to + row_floats;
+    });
+  }
   std::fill(done, packed + region.extent.product() * slice.pitch, 0.0F);
-  if (!is_planar(slice, overlap)) return;
-  const auto transpose = [&](const float* row, std::int64_t to, std::int64_t count) {
-    const std::int64_t channel_step = slice.tensor.channel_step;
-    if (overlap.step.w == 1 && count >= 4)
-      return copy_rows({row, overlap.count.w, count, 1, channel_step}, packed + to, slice.pitch);
-    copy_by_channel(count, overlap.count.w, row, {channel_step, overlap.step.w}, packed + to, {1, slice.pitch});
-  };
-  for_each_planar_row(slice, overlap, packed_steps(region.extent, slice.pitch), transpose);
+
+  if (slice.tensor.norm.centres != nullptr) return normalize_in(slice, region, overlap, packed);
+  if (!slice.tensor.is_deferred()) return copy_in(slice, overlap, packed_step, packed);
+  slice.for_each_part([&](const ChannelSlice& part, std::int64_t place) {
+    copy_in(part, Overlap(part, region), packed_step, packed + place);
+  });
 }
 
 void unpack(const Problem<float>& problem, const ChannelSlice& slice, const Region& region, const float* packed) {
@@ -158,6 +192,27 @@ void unpack(const Problem<float>& problem, const ChannelSlice& slice, const Regi
       copy_rows({packed + from, overlap.count.w, slice.range.count, slice.pitch}, row, overlap.step.w);
     } else {
       for_each_element(slice, overlap, row, packed + from, [](float& element, float sum) { element = sum; });
+    }
+  });
+}
+
+void add_residual(const Problem<float>& problem, const ChannelSlice& slice, const Region& region) {
+  if (problem.residual == nullptr) return;
+  const auto fold_into = simd::row_loops_of<float>().fold_into;
+  const Overlap overlap(slice, region);
+  const bool is_one_run = overlap.step.w == slice.range.count;
+  for_each_row(overlap, 0, [&](std::int64_t offset, std::int64_t /*packed*/) {
+    float* const row = overlap.data + offset;
+    const float* const added = problem.residual + (row - slice.tensor.data);
+    if (slice.is_adjacent()) {
+      const std::int64_t voxels = is_one_run ? overlap.count.w : 1;  // in a run
+      return fold_into(Fold::Sum, {added, overlap.count.w / voxels, voxels * slice.range.count, overlap.step.w}, row,
+                       overlap.step.w);
+    }
+    for (std::int64_t c = 0; c < slice.range.count; ++c) {
+      const std::int64_t first = offset_of(slice, c);
+      for (std::int64_t w = 0; w < overlap.count.w; ++w)
+        row[first + w * overlap.step.w] += added[first + w * overlap.step.w];
     }
   });
 }

@@ -28,8 +28,20 @@ struct ChannelSlice {
   bool is_adjacent() const {
     return order == nullptr && tensor.half_data == nullptr && (tensor.channel_step == 1 || tensor.channels == 1);
   }
+  /// Whether they can also be read there, with nothing left to do to them.
+  bool is_ready() const { return is_adjacent() && !tensor.is_deferred(); }
   /// Whether whole vectors can be loaded and stored in the tensor, just as in the packed buffer.
-  bool is_like_packed() const { return is_adjacent() && range.count == pitch; }
+  bool is_like_packed() const { return is_ready() && range.count == pitch; }
+
+  /// Calls `body(slice, its first place in this one)` for what it has of each of the tensor's parts.
+  template <class Body>
+  void for_each_part(const Body& body) const {
+    tensor.for_each_part([&](const View<float>& part, std::int64_t start) {
+      const std::int64_t first = std::max(range.first, start);
+      const std::int64_t end = std::min(range.first + range.count, start + part.channels);
+      if (first < end) body(ChannelSlice{part, {first - start, end - first}, order, pitch}, first - range.first);
+    });
+  }
 };
 
 /// The part of a region that is inside the volume: `count` voxels, from the region's voxel number `first` on.
@@ -65,5 +77,8 @@ void pack(const ChannelSlice& slice, const Region& region, float* packed);
 
 /// Stores `packed` into a region, as `problem.finish` does. Voxels outside the volume are dropped.
 void unpack(const Problem<float>& problem, const ChannelSlice& slice, const Region& region, const float* packed);
+
+/// Adds the problem's residual, if it has one, to a region of the result that has just been stored.
+void add_residual(const Problem<float>& problem, const ChannelSlice& slice, const Region& region);
 
 }  // namespace voxgrad::kernels

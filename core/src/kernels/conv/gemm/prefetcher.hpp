@@ -17,6 +17,9 @@ class Prefetcher {
   explicit Prefetcher(std::int64_t work) : work_(std::max<std::int64_t>(work, 1)) {}
 
   void add(const ChannelSlice& slice, const Region& region) {
+    if (slice.tensor.joined.data != nullptr) {
+      return slice.for_each_part([&](const ChannelSlice& part, std::int64_t /*place*/) { add(part, region); });
+    }
     const bool is_adjacent = slice.order == nullptr && (slice.tensor.channel_step == 1 || slice.tensor.channels == 1);
     if (!is_far(slice.tensor) || !is_adjacent || count_ == std::ssize(requests_)) return;
     const Overlap overlap(slice, region);

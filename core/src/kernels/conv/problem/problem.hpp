@@ -27,9 +27,10 @@ struct Problem {
   bool accumulate = false;
   int threads = 1;
 
-  // Only prediction sets these two, and only the SIMD algorithms see them.
+  // Only prediction sets these three, and only the SIMD algorithms see them.
   const Epilogue* epilogue = nullptr;
-  bool keeps_weights = false;  ///< the packed weights will serve later calls, so packing them well is worth any time
+  const T* residual = nullptr;  ///< it lies like the result, and is added to that last
+  bool keeps_weights = false;   ///< the packed weights will serve later calls, so packing them well is worth any time
 
   const View<T>& result() const { return pass == Pass::Output ? y : pass == Pass::InputGrad ? x : weight; }
 

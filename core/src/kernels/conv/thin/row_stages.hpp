@@ -1,6 +1,6 @@
 // The rows of a thin layer's tile block on their way to the points, or back:
 //
-//   packed   [d][channel][w]                    one row of a tile's depth, if the tensor cannot be used itself
+//   packed   [d][h or channel][w]               one channel or one row, if the tensor cannot be used itself
 //     | D
 //   after_d  [point d][h][channel][w]           the whole tile block
 //     | H
@@ -11,7 +11,6 @@
 #pragma once
 #include <algorithm>
 #include <cstdint>
-#include <utility>
 
 #include "kernels/conv/gemm/block_epilogue.hpp"
 #include "kernels/conv/gemm/packed_voxels.hpp"
@@ -19,7 +18,7 @@
 
 namespace voxgrad::kernels {
 
-/// How the rows of the source, or of the destination, lie in the buffers. All are counts of floats.
+/// How the rows of the source, or of the destination, lie in the buffers. All but the first count floats.
 struct RowLayout {
   std::int64_t channels = 0;
   std::int64_t pitch = 0;
@@ -39,27 +38,30 @@ class RowStages {
  public:
   RowStages(const View<float>& tensor, const Region& region, const RowLayout& layout, const RowBuffers& buffers,
             const Transforms& transforms, std::int64_t lanes)
-      : turned_(tensor), region_(region), layout_(layout), buffers_(buffers), transforms_(transforms), lanes_(lanes) {
-    // `pack` puts a view's channels into the lanes. So it gets a view in which they have traded places with W.
-    std::swap(turned_.channels, turned_.size.w);
-    std::swap(turned_.channel_step, turned_.step.w);
+      : tensor_(tensor), region_(region), layout_(layout), buffers_(buffers), transforms_(transforms), lanes_(lanes) {
     const std::int64_t first = std::clamp<std::int64_t>(region.origin.w, 0, tensor.size.w);
     const std::int64_t wanted = std::max<std::int64_t>(region.origin.w + region.extent.w - first, 1);
     along_w_ = {first, std::min(round_up(wanted, lanes), tensor.size.w - first)};
     vectors_ = std::max<std::int64_t>(divide_up(along_w_.count, lanes), 1);
-    region_.origin.w = 0;
-    region_.extent.w = tensor.channels;
   }
 
   void forward_d() const {
-    const Overlap overlap(slice(), region_);
-    const bool is_in_place = can_use_tensor(overlap);
-    if (is_in_place) in_tensor(overlap).forward(transforms_[0]);
-    for (std::int64_t h = 0; h < region_.extent.h; ++h) {
-      if (is_in_place && h >= overlap.first.h && h < overlap.first.h + overlap.count.h) continue;
-      pack(slice(), row(h), buffers_.packed);
-      in_packed(h).forward(transforms_[0]);
-    }
+    tensor_.for_each_part([&](const View<float>& part, std::int64_t first_channel) {
+      const Turned turned(part, *this, buffers_.after_d + first_channel * layout_.pitch);
+      const Overlap overlap(slice(turned), turned.region);
+      const std::int64_t rows = turned.region.extent.w;
+      const std::int64_t first = can_use_tensor(turned, overlap) ? overlap.first.w : rows;
+      const std::int64_t end = can_use_tensor(turned, overlap) ? first + overlap.count.w : rows;
+      for (std::int64_t sheet = 0; sheet < turned.region.extent.h; ++sheet) {
+        for (const ChannelRange some : {ChannelRange{0, first}, {end, rows - end}}) {
+          if (some.count == 0) continue;
+          pack(slice(turned), turned.piece(sheet, some), buffers_.packed);
+          along_d(turned, in_packed(some.count), sheet, some).forward(transforms_[0]);
+        }
+        if (first < end)
+          along_d(turned, in_tensor(overlap, sheet), sheet, {first, end - first}).forward(transforms_[0]);
+      }
+    });
   }
 
   /// These two take `count` tiles along H, from number `first` on.
@@ -71,57 +73,75 @@ class RowStages {
   }
 
   void backward_d(const Problem<float>& problem, const BlockEpilogue& epilogue) const {
-    const auto finish = [&](const Stage& stage, std::int64_t c) {
-      const Int3 step = stage.voxels.step;
-      epilogue.apply_to_channel(c, stage.voxels.data + c * step.d, {region_.extent.d, stage.count.h, vectors_},
-                                {stage.voxels.element, step.h, step.w});
-    };
-    const Overlap overlap(slice(), region_);
-    if (can_use_tensor(overlap) && problem.overwrites()) {
-      const Stage all = in_tensor(overlap);
-      for (std::int64_t c = 0; c < layout_.channels; ++c) {  // one at a time, so that the epilogue finds it in L1
-        all.only(c).backward(transforms_[0]);
-        finish(all, c);
+    const Turned turned(tensor_, *this, buffers_.after_d);
+    const Overlap overlap(slice(turned), turned.region);
+    const bool is_packed = !can_use_tensor(turned, overlap) || !problem.overwrites();
+    const ChannelRange rows = {0, overlap.count.w};
+    for (std::int64_t sheet = 0; sheet < overlap.count.h && rows.count > 0; ++sheet) {
+      const Lines voxels = is_packed ? in_packed(rows.count) : in_tensor(overlap, sheet);
+      along_d(turned, voxels, sheet, rows).backward(transforms_[0]);
+      const Int3 step = {voxels.element, voxels.step.h, lanes_};
+      if (turned.is_planar)
+        epilogue.apply_to_channel(sheet, voxels.data, {region_.extent.d, rows.count, vectors_}, step);
+      for (std::int64_t c = 0; c < rows.count && !turned.is_planar; ++c) {
+        epilogue.apply_to_channel(c, voxels.data + c * step.h, {region_.extent.d, 1, vectors_}, step);
       }
-      return;
-    }
-    for (std::int64_t h = 0; h < overlap.count.h; ++h) {
-      const Stage stage = in_packed(h);
-      stage.backward(transforms_[0]);
-      for (std::int64_t c = 0; c < layout_.channels; ++c) finish(stage, c);
-      unpack(problem, slice(), row(h), buffers_.packed);
+      if (is_packed) unpack(problem, slice(turned), turned.piece(sheet, rows), buffers_.packed);
+      add_residual(problem, slice(turned), turned.piece(sheet, rows));
     }
   }
 
  private:
-  ChannelSlice slice() const { return {turned_, along_w_, nullptr, vectors_ * lanes_}; }
+  /// `pack` puts a view's channels into the lanes, so it gets a view whose "channels" are W. Its H counts the sheets,
+  /// which are packed one at a time, and its W the rows of a sheet. To follow the tensor's memory, a sheet is one
+  /// channel if the tensor is planar, and otherwise one position along H.
+  struct Turned {
+    Turned(const View<float>& tensor, const RowStages& stages, float* points)
+        : is_planar(tensor.step.w == 1),
+          view(tensor.with_channels_along_w()),
+          region(stages.region_),
+          after_d(points),
+          sheet_step(stages.layout_.row_step),
+          row_step(stages.layout_.pitch) {
+      region.origin.w = 0;
+      region.extent.w = tensor.channels;
+      if (!is_planar) return;
+      view = view.with_axes_swapped(1, 2);
+      for (Int3* axes : {&region.origin, &region.extent, &region.spacing}) std::swap(axes->h, axes->w);
+      std::swap(sheet_step, row_step);
+    }
 
-  Region row(std::int64_t h) const {
-    Region one = region_;
-    one.origin.h += h * one.spacing.h;
-    one.extent.h = 1;
-    return one;
+    Region piece(std::int64_t sheet, ChannelRange rows) const {
+      const Int3 origin = {region.origin.d, region.origin.h + sheet * region.spacing.h,
+                           region.origin.w + rows.first * region.spacing.w};
+      return {region.sample, origin, {region.extent.d, 1, rows.count}, region.spacing};
+    }
+
+    bool is_planar;
+    View<float> view;
+    Region region;
+    float* after_d;
+    std::int64_t sheet_step;  // in after_d
+    std::int64_t row_step;
+  };
+
+  ChannelSlice slice(const Turned& turned) const { return {turned.view, along_w_, nullptr, vectors_ * lanes_}; }
+
+  bool can_use_tensor(const Turned& turned, const Overlap& overlap) const {
+    return turned.is_planar && overlap.data != nullptr && overlap.count.d == region_.extent.d &&
+           slice(turned).is_like_packed();
   }
 
-  bool can_use_tensor(const Overlap& overlap) const {
-    return overlap.data != nullptr && overlap.count.d == region_.extent.d && slice().is_like_packed();
+  Lines in_tensor(const Overlap& overlap, std::int64_t sheet) const {
+    return {overlap.data + sheet * overlap.step.h, overlap.step.d, {0, overlap.step.w, lanes_}};
+  }
+  Lines in_packed(std::int64_t rows) const {
+    return {buffers_.packed, rows * vectors_ * lanes_, {0, vectors_ * lanes_, lanes_}};
   }
 
-  /// The transform along D, for the rows that lie inside the volume, or for row `h` in the packed buffer.
-  Stage in_tensor(const Overlap& overlap) const {
-    return along_d({overlap.data, overlap.step.d, {overlap.step.w, overlap.step.h, lanes_}}, overlap.first.h,
-                   overlap.count.h);
-  }
-  Stage in_packed(std::int64_t h) const {
-    return along_d({buffers_.packed, layout_.channels * vectors_ * lanes_, {vectors_ * lanes_, 0, lanes_}}, h, 1);
-  }
-
-  Stage along_d(const Lines& voxels, std::int64_t first, std::int64_t count) const {
-    return {.voxels = voxels,
-            .points = {buffers_.after_d + first * layout_.row_step,
-                       layout_.point_d_step,
-                       {layout_.pitch, layout_.row_step, lanes_}},
-            .count = {layout_.channels, count, vectors_}};
+  Stage along_d(const Turned& turned, const Lines& voxels, std::int64_t sheet, ChannelRange rows) const {
+    float* const points = turned.after_d + sheet * turned.sheet_step + rows.first * turned.row_step;
+    return {voxels, {points, layout_.point_d_step, {0, turned.row_step, lanes_}}, {1, rows.count, vectors_}};
   }
 
   Stage along_h(std::int64_t point_d, std::int64_t first, std::int64_t count) const {
@@ -132,8 +152,8 @@ class RowStages {
         .count = {count, layout_.channels, vectors_}};
   }
 
-  View<float> turned_;
-  Region region_;  // of the turned view
+  const View<float>& tensor_;
+  Region region_;
   const RowLayout& layout_;
   RowBuffers buffers_;
   const Transforms& transforms_;

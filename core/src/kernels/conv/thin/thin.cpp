@@ -31,7 +31,10 @@ class Thin {
     const TileBlock largest(plan, grid_, 0);
     const Int3 read = largest.source_region(0).extent;
     const Int3 written = largest.dest_region(0).extent;
-    packed_ = workspace.take_each<float>(std::max(read.d * source_.row_step, written.d * dest_.row_step));
+    const auto sheet = [](Int3 extent, const RowLayout& side) {
+      return extent.d * std::max(extent.h, side.channels) * side.pitch;
+    };
+    packed_ = workspace.take_each<float>(std::max(sheet(read, source_), sheet(written, dest_)));
     source_after_d_ = workspace.take_each<float>(plan.points.d * source_.point_d_step);
     // On the way back, a result takes the place of the source that it came from.
     dest_after_d_ = is_gradient ? workspace.take_each<float>(plan.points.d * dest_.point_d_step) : source_after_d_;

@@ -202,10 +202,7 @@ Problem<float> turned_for_winograd(const Problem<float>& problem) {
   for (Int3* sizes : {&conv.x_size, &conv.y_size, &conv.kernel, &conv.stride, &conv.dilation, &conv.pad}) {
     std::swap(sizes->d, sizes->h);
   }
-  for (View<float>* view : {&turned.x, &turned.y, &turned.weight}) {
-    std::swap(view->size.d, view->size.h);
-    std::swap(view->step.d, view->step.h);
-  }
+  for (View<float>* view : {&turned.x, &turned.y, &turned.weight}) *view = view->with_axes_swapped(0, 1);
   return turned;
 }
 

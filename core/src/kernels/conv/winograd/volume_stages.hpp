@@ -107,12 +107,13 @@ class VolumeStages {
         row.backward(transforms_[0]);
         epilogue.apply(row.voxels.data, {overlap.count.d, 1, overlap.count.w}, overlap.step);
       }
-      return;
+      return add_residual(problem, slice_, region);
     }
     for_each_few_rows(plane, region, [&](const Region& rows, const Stage& stage) {
       stage.backward(transforms_[0]);
       epilogue.apply(buffers_.packed, rows.extent, packed_steps(rows.extent, slice_.pitch));
       unpack(problem, slice_, rows, buffers_.packed);
+      add_residual(problem, slice_, rows);
     });
   }
 

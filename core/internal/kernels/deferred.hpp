@@ -1,0 +1,26 @@
+// A norm or a `cat` whose result only a convolution reads need not be computed: the convolution can do that work as it
+// packs its input. The op then returns a stand-in, which has the result's shape but no elements of its own, and is
+// recorded as usual. So the tape and the gradients are what they would be anyway. A first reader can skip this.
+#pragma once
+#include <voxgrad/tensor.hpp>
+
+namespace voxgrad::kernels {
+
+/// What a convolution reads: x itself, x normalised, or x joined with another volume. The last two need float32.
+struct ConvInput {
+  Tensor x = {};
+  Tensor joined = {};  ///< its channels follow those of x
+  /// (N, 3, C): the centre, scale and shift in  leaky_relu((x - centre) * scale + shift, slope).
+  Tensor norm = {};
+  double slope = 1;
+};
+
+/// The parts are volumes, or images. Should the stand-in ever be read, all its elements are NaN.
+Tensor stand_in_for(ConvInput input);
+
+/// What a stand-in or a view of one stands for, as volumes. Null for any other tensor.
+const ConvInput* deferred_in(const Tensor& x);
+
+Tensor computed(const ConvInput& input);
+
+}  // namespace voxgrad::kernels

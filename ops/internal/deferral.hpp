@@ -1,0 +1,35 @@
+// Leaving a norm or a `cat` to the convolution that reads it; kernels/deferred.hpp says how. That saves a pass over
+// memory, and in training the result's memory too.
+#pragma once
+#include <utility>
+#include <voxgrad/autocast.hpp>
+#include <voxgrad/tensor.hpp>
+
+#include "modes.hpp"
+#include "observer.hpp"
+#include "recompute.hpp"
+
+namespace voxgrad {
+
+/// While it lives, a norm, or a `cat` of two volumes along the channels, may return a stand-in. Whoever turns it on
+/// promises to hand that result to one of the convolutions, as its input, and to nothing else.
+class Deferral {
+ public:
+  explicit Deferral(bool is_on) : was_on_(std::exchange(modes().defers, is_on)) {}
+  ~Deferral() { modes().defers = was_on_; }
+  Deferral(const Deferral&) = delete;
+  Deferral& operator=(const Deferral&) = delete;
+
+  /// Whether an op on x is to be deferred. A tensor that fits L2 is passed over too quickly for that to pay. A
+  /// checkpoint keeps nothing anyway, and its two runs must do the same even if only one of them is observed.
+  static bool applies_to(const Tensor& x) {
+    const bool is_large_volume = (x.dim() == 4 || x.dim() == 5) && x.numel() >= 1 << 17;
+    return modes().defers && is_large_volume && x.dtype() == DType::Float32 &&
+           !Autocast::current() && may_fuse() && !is_inside_checkpoint();
+  }
+
+ private:
+  bool was_on_;
+};
+
+}  // namespace voxgrad
