@@ -2,7 +2,7 @@
 # blocking depends on those are compiled against the stand-in for Highway in hwy/. The linker prefers these objects to
 # the library's own, and everything else in the library then plans for 16 lanes.
 set(conv ${PROJECT_SOURCE_DIR}/core/src/kernels/conv)
-add_library(wide_kernels OBJECT ${conv}/gemm/microkernel.cpp ${conv}/winograd/transforms.cpp ${conv}/direct/depthwise.cpp)
+add_library(wide_kernels OBJECT ${conv}/gemm/microkernel.cpp ${conv}/winograd/transforms.cpp ${conv}/gemm/stencil.cpp)
 target_include_directories(wide_kernels PRIVATE . ${PROJECT_SOURCE_DIR}/core/src)
 target_link_libraries(wide_kernels PRIVATE voxgrad_core)
 target_compile_options(wide_kernels PRIVATE -O1 -Wno-psabi)

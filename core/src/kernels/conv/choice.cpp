@@ -12,6 +12,7 @@
 #include "kernels/conv/space_to_depth.hpp"
 #include "kernels/conv/thin/thin.hpp"
 #include "kernels/conv/vol2col.hpp"
+#include "kernels/conv/winograd/depthwise.hpp"
 #include "kernels/conv/winograd/winograd.hpp"
 
 namespace voxgrad {
@@ -89,7 +90,8 @@ void run_algorithm(const Problem<T>& problem, const Choice& choice, Workspace& w
     case Algorithm::Winograd:
       if constexpr (std::is_same_v<T, float>) {
         if (choice.algorithm == Algorithm::Direct) return direct(problem, workspace);
-        (choice.plan.is_thin ? thin : winograd)(problem, choice.plan, workspace);
+        if (choice.form == WinogradForm::Depthwise) return depthwise_winograd(problem, choice.plan, workspace);
+        (choice.form == WinogradForm::Thin ? thin : winograd)(problem, choice.plan, workspace);
       }
       return;
   }
@@ -129,6 +131,9 @@ Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted, bool 
       fail("{}: direct does not serve a stride of {} with a dilation of {}, as they skip nearly all voxels", op,
            to_string(problem.conv.stride), to_string(problem.conv.dilation));
     }
+    if (const auto plan = allows_winograd ? plan_depthwise(problem) : std::nullopt) {
+      return {.algorithm = Algorithm::Winograd, .plan = *plan, .form = WinogradForm::Depthwise};
+    }
     const std::optional<Choice> choice = fastest_in_any_form(problem, wanted != Algorithm::Winograd, allows_winograd);
     const std::optional<WinogradPlan> thin = allows_winograd ? plan_thin(problem) : std::nullopt;
     const double bias = std::getenv("THIN") ? std::atof(std::getenv("THIN")) : 1;  // TUNE
@@ -136,10 +141,10 @@ Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted, bool 
       fmt::print(stderr, "{}>{} pass {} thin {:.0f} other {:.0f}\n", problem.conv.x_channels, problem.conv.y_channels,
                  (int)problem.pass, thin->cycles / 1e3, choice->cycles / 1e3);  // TUNE
     if (thin && (!choice || bias * thin->cycles < choice->cycles))
-      return {Algorithm::Winograd, *thin, false, thin->cycles};
+      return {Algorithm::Winograd, *thin, false, thin->cycles, WinogradForm::Thin};
     if (choice) return *choice;
     const PlainConv& conv = problem.conv;
-    if (conv.is_depthwise()) fail("{}: winograd does not serve depthwise layers, where it saves nothing", op);
+    if (conv.is_depthwise()) fail("{}: winograd does not serve this depthwise layer, where it would save nothing", op);
     fail(
         "{}: along each axis winograd needs a kernel of 1 to 5 at stride 1, or an undilated one of 3 or 4 at stride 2 "
         "(without groups or a table, of 1 to 5 times any stride), but got kernel {}, stride {} and dilation {}",
@@ -149,7 +154,9 @@ Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted, bool 
 
 std::string to_string(const Choice& choice) {
   const Int3 tile = choice.plan.cells;
-  if (choice.plan.is_thin) return fmt::format("winograd {}x{} (thin)", tile.d, tile.h);
+  if (choice.form != WinogradForm::Full) {
+    return fmt::format("winograd {}x{} ({})", tile.d, tile.h, choice.form == WinogradForm::Thin ? "thin" : "depthwise");
+  }
   const bool is_tiled = choice.algorithm == Algorithm::Winograd;
   return to_string(choice.algorithm) + (is_tiled ? fmt::format(" {}x{}x{}", tile.d, tile.h, tile.w) : "") +
          (choice.space_to_depth ? " (space to depth)" : "");

@@ -9,11 +9,15 @@
 
 namespace voxgrad::kernels {
 
+/// Winograd's algorithm along three axes, or along two as in thin/ and in winograd/depthwise.hpp.
+enum class WinogradForm { Full, Thin, Depthwise };
+
 struct Choice {
   Algorithm algorithm = Algorithm::Reference;  ///< never Auto
   WinogradPlan plan = {};
   bool space_to_depth = false;  ///< the algorithm runs on the problem that SpaceToDepth makes
   double cycles = 0;            ///< an estimate, for the SIMD algorithms
+  WinogradForm form = WinogradForm::Full;
 };
 
 /// "direct", or "winograd 4x4x2" with the cells in a tile.

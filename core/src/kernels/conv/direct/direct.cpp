@@ -13,12 +13,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/conv/direct/depthwise.hpp"
 #include "kernels/conv/direct/plan.hpp"
 #include "kernels/conv/direct/pointwise.hpp"
 #include "kernels/conv/gemm/blocked.hpp"
 #include "kernels/conv/gemm/microkernel.hpp"
 #include "kernels/conv/gemm/prefetcher.hpp"
+#include "kernels/conv/gemm/stencil.hpp"
 
 namespace voxgrad::kernels {
 namespace {

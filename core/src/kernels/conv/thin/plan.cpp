@@ -4,7 +4,7 @@
 #include "kernels/conv/gemm/lanes.hpp"
 #include "kernels/conv/problem/resolved.hpp"
 #include "kernels/conv/thin/thin.hpp"
-#include "kernels/conv/winograd/schemes.hpp"
+#include "kernels/conv/winograd/two_axes.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -71,22 +71,8 @@ std::optional<WinogradPlan> plan_thin(const Problem<float>& problem, const std::
   const Correlation<float> correlation(problem, problem.pass == Pass::InputGrad);
   const Grid grid(correlation, Grid::Rows::Whole);
 
-  std::optional<WinogradPlan> best;
-  for (int d = 0; d < std::ssize(schemes); ++d) {
-    if (!schemes[d].serves(grid.axes[0]) || (forced && (*forced)[0] != d)) continue;
-    for (int h = 0; h < std::ssize(schemes); ++h) {
-      if (!schemes[h].serves(grid.axes[1]) || (forced && (*forced)[1] != h)) continue;
-      WinogradPlan plan = {.schemes = {d, h, 0},
-                           .cells = {schemes[d].cells, schemes[h].cells, vector_lanes()},
-                           .points = {schemes[d].points(), schemes[h].points(), 1},
-                           .is_thin = true};
-      for (int axis = 0; axis < 3; ++axis) plan.tiles[axis] = divide_up(grid.cells[axis], plan.cells[axis]);
-      plan.cycles = estimate(correlation, grid, plan);
-      // Seven points round worse than six, and their transforms take more arithmetic.
-      for (int axis = 0; axis < 2; ++axis) plan.cycles *= plan.points[axis] == 7 ? 1.1 : 1;
-      if (!best || plan.cycles < best->cycles) best = plan;
-    }
-  }
+  std::optional<WinogradPlan> best = best_plan_along_d_and_h(
+      grid, vector_lanes(), forced, [&](const WinogradPlan& plan) { return estimate(correlation, grid, plan); });
   if (!best) return std::nullopt;
   // The tile blocks decide the order in which a weight gradient is added up, so there they cannot suit the threads.
   const std::int64_t tasks = problem.pass == Pass::WeightGrad ? thin_partial_sums : 4 * problem.threads;

@@ -7,6 +7,7 @@
 #include "kernels/conv/thin/products.hpp"
 #include "kernels/conv/thin/row_stages.hpp"
 #include "kernels/conv/winograd/tile_block.hpp"
+#include "kernels/conv/winograd/two_axes.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -22,8 +23,9 @@ class Thin {
         depth_(along_w().kernel * correlation_.source.channels),
         matrix_(round_up(depth_ * correlation_.dest.channels, lanes_)) {
     const bool is_gradient = problem.pass == Pass::WeightGrad;
-    source_transforms_ = transforms(Transform::Input);
-    dest_transforms_ = transforms(is_gradient ? Transform::OutputTransposed : Transform::Output);
+    source_transforms_ = transforms_of(plan, Transform::Input, lanes_);
+    dest_transforms_ = transforms_of(plan, is_gradient ? Transform::OutputTransposed : Transform::Output, lanes_);
+    weight_transforms_ = transforms_of(plan, is_gradient ? Transform::WeightTransposed : Transform::Weight, lanes_);
     lay_out_rows();
     for (std::int64_t tap = 0; tap < along_w().kernel; ++tap)
       even_depth_ += along_w().phase(tap) == 0 ? source_.channels : 0;
@@ -53,9 +55,9 @@ class Thin {
   void correlate() const {
     std::fill_n(taps_, tap_floats(), 0.0F);
     for_each_weight([&](float weight, std::int64_t place) { taps_[place] = weight; });
-    const Transforms transform = transforms(Transform::Weight);
-    weights_along_d(taps_, 0).forward(transform[0]);
-    weights_along_h(0).forward(transform[1]);
+    const auto [along_d, along_h] = weight_stages(taps_, 0);
+    along_d.forward(weight_transforms_[0]);
+    along_h.forward(weight_transforms_[1]);
 
     const BlockEpilogue epilogue(correlation_);
     parallel_for(plan_.cut.pieces(), problem_.threads, [&](std::int64_t task, int worker) {
@@ -65,14 +67,14 @@ class Thin {
 
   /// The sum over the tiles is taken among the points, and is transformed back once for each partial sum.
   void weight_gradient() const {
-    const Transforms transform = transforms(Transform::WeightTransposed);
     const Partition parts = {plan_.cut.pieces(), plan_.partial_sums};
     parallel_for(parts.parts, problem_.threads, [&](std::int64_t part, int worker) {
       std::fill_n(points_[worker], point_floats(), 0.0F);
       for (std::int64_t index = parts.begin(part); index < parts.end(part); ++index)
         add_block({plan_, grid_, index}, worker);
-      weights_along_h(worker).backward(transform[1]);
-      weights_along_d(taps_ + part * tap_floats(), worker).backward(transform[0]);
+      const auto [along_d, along_h] = weight_stages(taps_ + part * tap_floats(), worker);
+      along_h.backward(weight_transforms_[1]);
+      along_d.backward(weight_transforms_[0]);
     });
     for (std::int64_t part = 1; part < parts.parts; ++part) {
       std::transform(taps_, taps_ + tap_floats(), taps_ + part * tap_floats(), taps_, std::plus());
@@ -187,16 +189,9 @@ class Thin {
     });
   }
 
-  Stage weights_along_d(float* taps, int worker) const {
-    const std::int64_t plane = problem_.conv.kernel.h * matrix_;
-    return {.voxels = {taps, plane, lanes_},
-            .points = {weights_after_d_[worker], plane, lanes_},
-            .count = {1, 1, plane / lanes_}};
-  }
-  Stage weights_along_h(int worker) const {
-    return {.voxels = {weights_after_d_[worker], matrix_, {0, problem_.conv.kernel.h * matrix_, lanes_}},
-            .points = {points_[worker], matrix_, {0, plan_.points.h * matrix_, lanes_}},
-            .count = {1, plan_.points.d, matrix_ / lanes_}};
+  std::pair<Stage, Stage> weight_stages(float* taps, int worker) const {
+    return plane_weight_stages(taps, weights_after_d_[worker], points_[worker], problem_.conv.kernel.h, plan_.points,
+                               matrix_, lanes_);
   }
 
   // ---- Sizes
@@ -230,10 +225,6 @@ class Thin {
     dest_.point_h_step = along_w().up * odd_lines(together_ * row_of(dest_) / along_w().up);
   }
 
-  Transforms transforms(Transform kind) const {
-    return {transform_function(plan_.schemes[0], kind, lanes_), transform_function(plan_.schemes[1], kind, lanes_)};
-  }
-
   const GridAxis& along_w() const { return grid_.axes[2]; }
   std::int64_t source_floats() const { return margin_ + plan_.points.h * source_.point_h_step; }
   std::int64_t dest_floats() const { return plan_.points.h * dest_.point_h_step; }
@@ -250,6 +241,7 @@ class Thin {
   std::int64_t matrix_;          // the floats of one point's weights, [depth][dest channel]
   Transforms source_transforms_;
   Transforms dest_transforms_;
+  Transforms weight_transforms_;
 
   RowLayout source_;
   RowLayout dest_;

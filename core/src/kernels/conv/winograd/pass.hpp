@@ -32,9 +32,11 @@ class WinogradPass : protected BlockedProblem {
         runs(Partition::at_most(blocks.totals().count, blocks_per_task(ChannelBlocks(of)))),
         largest_matrix(blocks.totals().most_sources * blocks.whole_vectors(blocks.totals().most_dests)) {
     const bool is_gradient = of.pass == Pass::WeightGrad;
-    source_transforms_ = transforms(Transform::Input, blocks.source_lanes());
-    dest_transforms_ = transforms(is_gradient ? Transform::OutputTransposed : Transform::Output, blocks.lanes());
-    weight_transforms = transforms(is_gradient ? Transform::WeightTransposed : Transform::Weight, blocks.lanes());
+    source_transforms_ = transforms_of(plan, Transform::Input, blocks.source_lanes());
+    dest_transforms_ =
+        transforms_of(plan, is_gradient ? Transform::OutputTransposed : Transform::Output, blocks.lanes());
+    weight_transforms =
+        transforms_of(plan, is_gradient ? Transform::WeightTransposed : Transform::Weight, blocks.lanes());
 
     const BlockTotals& totals = blocks.totals();
     const TileBlock largest = tile_block(0);
@@ -139,11 +141,6 @@ class WinogradPass : protected BlockedProblem {
   /// An odd number of vectors, so that the strips fall into different cache sets.
   std::int64_t strip_floats(const TileBlock& tiles) const {
     return (tiles.tiles().product() | 1) * blocks.source_lanes();
-  }
-
-  Transforms transforms(Transform kind, std::int64_t lanes) const {
-    const auto along = [&](int axis) { return transform_function(plan.schemes[axis], kind, lanes); };
-    return {along(0), along(1), along(2)};
   }
 
   StageMemory take_stages(const StageSizes& sizes, Workspace& workspace, const StageMemory* shared) const {

@@ -8,6 +8,7 @@
 
 #include "kernels/conv/gemm/channel_blocks.hpp"
 #include "kernels/conv/problem/grid.hpp"
+#include "kernels/conv/winograd/transforms.hpp"
 
 namespace voxgrad::kernels {
 
@@ -28,11 +29,15 @@ struct WinogradPlan {
   /// the weights, so a wide layer on a small volume does better with a few large tile blocks that transform as they go.
   bool stores_points = true;
 
-  bool is_thin = false;  ///< it is a plan of thin/, which shares the schemes and the tile blocks
-
   /// The estimate by which the schemes were chosen, in cycles of one core. It does not depend on the thread count.
   double cycles = 0;
 };
+
+/// The plan's functions for D, H and W.
+inline Transforms transforms_of(const WinogradPlan& plan, Transform kind, std::int64_t lanes) {
+  const auto along = [&](int axis) { return transform_function(plan.schemes[axis], kind, lanes); };
+  return {along(0), along(1), along(2)};
+}
 
 /// The plan with the lowest estimate. There is none if some axis has no scheme, or if the layer is depthwise.
 /// With `forced`, only those schemes are considered.

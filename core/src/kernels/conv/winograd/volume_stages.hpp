@@ -117,6 +117,14 @@ class VolumeStages {
     });
   }
 
+  /// The transform along H of one row of tiles, to or from the start of `after_h`.
+  Stage one_tile_along_h(std::int64_t point_d, std::int64_t tile) const {
+    Stage stage = along_h(point_d);
+    stage.voxels.data += tile * stage.voxels.step.h;
+    stage.count.h = 1;
+    return stage;
+  }
+
  private:
   /// With one point, the transform along H would only copy. The one along W then works on `after_d` itself.
   bool skips_h() const { return points_.h == 1; }

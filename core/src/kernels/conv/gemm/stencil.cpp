@@ -1,4 +1,4 @@
-#include "kernels/conv/direct/depthwise.hpp"
+#include "kernels/conv/gemm/stencil.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -7,7 +7,7 @@
 #include "kernels/conv/gemm/prefetcher.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/conv/direct/depthwise.cpp"
+#define HWY_TARGET_INCLUDE "kernels/conv/gemm/stencil.cpp"
 #include <hwy/foreach_target.h>  // must come before highway.h
 
 #include <hwy/highway.h>
@@ -119,7 +119,7 @@ void add_plane(const Stencil& stencil, const float* source, const float* dest, f
 #pragma GCC unroll 16
   for (int i = 0; i < sets * Taps; ++i) sums[i] = hn::Zero(Tag());
   for (std::int64_t h = 0; h < stencil.cells.h; ++h, source += stencil.source_step.h, dest += stencil.dest_step.h) {
-    stencil.prefetcher->advance(stencil.cells.w * Taps * lanes);
+    if (stencil.prefetcher != nullptr) stencil.prefetcher->advance(stencil.cells.w * Taps * lanes);
     std::int64_t w = 0;
     for (; w + 4 <= stencil.cells.w; w += 4)
       add_segment<4, Taps, sets>(source + w * source_step, source_step, dest + w * dest_step, dest_step, sums);
@@ -143,6 +143,39 @@ void add_tile(const Stencil& stencil, float* sums) {
       }
     }
   }
+}
+
+/// One vector of channels of a few cells. It loads all that it reads before it stores.
+template <int Cells, int Taps>
+HWY_INLINE void correlate_cells(const float* source, const Vector* weights, float* dest) {
+  Vector sums[Cells];
+#pragma GCC unroll 16
+  for (int i = 0; i < Cells + Taps - 1; ++i) {
+    const Vector voxel = hn::LoadU(Tag(), source + i * line_floats);
+    for_each_reader<Cells, Taps>(i, [&](int cell, int tap) HWY_ATTR {
+      sums[cell] = tap == 0 ? hn::Mul(voxel, weights[0]) : hn::MulAdd(voxel, weights[tap], sums[cell]);
+    });
+  }
+#pragma GCC unroll 8
+  for (int cell = 0; cell < Cells; ++cell) hn::StoreU(sums[cell], Tag(), dest + cell * line_floats);
+}
+
+template <int Taps>
+void correlate_row(const StencilRow row, const float* weights) {
+  for (std::int64_t c = 0; c < row.width; c += lanes) {
+    Vector taps[Taps];
+#pragma GCC unroll 8
+    for (int tap = 0; tap < Taps; ++tap) taps[tap] = hn::LoadU(Tag(), weights + tap * row.width + c);
+    std::int64_t w = 0;
+    for (; w + 4 <= row.cells; w += 4)
+      correlate_cells<4, Taps>(row.source + w * line_floats + c, taps, row.dest + w * line_floats + c);
+    for (; w < row.cells; ++w)
+      correlate_cells<1, Taps>(row.source + w * line_floats + c, taps, row.dest + w * line_floats + c);
+  }
+}
+
+void correlate_any_row(const StencilRow& row, const float* weights) {
+  (row.taps == 3 ? correlate_row<3> : row.taps == 5 ? correlate_row<5> : correlate_row<7>)(row, weights);
 }
 
 // Rows of other lengths than the usual ones are taken a tap at a time.
@@ -173,11 +206,30 @@ namespace voxgrad::kernels {
 
 HWY_EXPORT(correlate_any);
 HWY_EXPORT(add_any);
+HWY_EXPORT(correlate_any_row);
 
 void depthwise_correlate(const Stencil& stencil, const float* weights) {
   HWY_DYNAMIC_DISPATCH(correlate_any)(stencil, weights);
 }
 void depthwise_add_gradient(const Stencil& stencil, float* sums) { HWY_DYNAMIC_DISPATCH(add_any)(stencil, sums); }
+
+void depthwise_correlate_row(const StencilRow& row, const float* weights) {
+  HWY_DYNAMIC_DISPATCH(correlate_any_row)(row, weights);
+}
+
+void depthwise_add_row_gradient(const StencilRow& row, float* sums) {
+  constexpr std::int64_t first_tap = 0;
+  depthwise_add_gradient({.source = row.source,
+                          .source_step = line_floats,
+                          .tap_offsets = &first_tap,
+                          .taps = row.taps,
+                          .taps_in_row = row.taps,
+                          .dest = row.dest,
+                          .dest_step = line_floats,
+                          .cells = {1, 1, row.cells},
+                          .width = row.width},
+                         sums);
+}
 
 }  // namespace voxgrad::kernels
 #endif

@@ -31,4 +31,17 @@ void depthwise_correlate(const Stencil& stencil, const float* weights);
 /// sums [tap] += the sum over the cells of source * dest [cell].
 void depthwise_add_gradient(const Stencil& stencil, float* sums);
 
+/// One row of cells and of taps, for winograd/depthwise.hpp. Both sides have a pitch of one cache line.
+struct StencilRow {
+  const float* source = nullptr;
+  float* dest = nullptr;  ///< in a correlation, it may be the source
+  std::int64_t cells = 0;
+  std::int64_t taps = 0;
+  std::int64_t width = 0;
+};
+
+constexpr bool has_row_stencil(std::int64_t taps) { return taps == 3 || taps == 5 || taps == 7; }
+void depthwise_correlate_row(const StencilRow& row, const float* weights);
+void depthwise_add_row_gradient(const StencilRow& row, float* sums);
+
 }  // namespace voxgrad::kernels
