@@ -1,6 +1,8 @@
 // Fresh memory costs a page fault for each page touched, which can double the time of a layer, so large buffers are
 // carved from segments that outlive them. A buffer takes the first gap that fits and freed neighbours merge: the
 // pages that get touched, the only ones that cost real memory, stay close to the most that was in use at once.
+// Volumes have segments apart from smaller buffers, such as weights, which would otherwise cut up the gaps between
+// them.
 #include "runtime/pool.hpp"
 
 #include <pthread.h>
@@ -34,11 +36,18 @@ constexpr std::int64_t smallest_pooled = INT64_MAX;
 constexpr std::int64_t smallest_pooled = 64 << 10;  // below this, malloc does not go to the system either
 #endif
 
+constexpr std::int64_t smallest_volume = 8 << 20;
+// Up to this size, a worker gets the same scratch memory from call to call, and finds it in its cache.
+constexpr std::int64_t largest_own_scratch = 2 << 20;
+
+/// What a segment holds. One for workers is lent as a whole.
+enum class Holds { SmallBuffers, Volumes, Workers };
+
 struct Segment {
   std::byte* start;
   std::int64_t size;
   std::int64_t last_used;
-  bool is_for_workers;                        // it is lent as a whole, and never holds a tensor
+  Holds holds;
   std::vector<std::span<std::byte>> buffers;  // those in use, by address; the gaps between them are free
 
   std::byte* take(std::int64_t wanted) {
@@ -66,25 +75,30 @@ class Pool {
   std::byte* take(std::int64_t size) {
     const std::lock_guard lock(mutex_);
     unmap_empty_since(++clock_ - idle_limit);
+    const Holds holds = size < smallest_volume ? Holds::SmallBuffers : Holds::Volumes;
     for (Segment& segment : segments_) {
-      if (std::byte* buffer = segment.is_for_workers ? nullptr : segment.take(size)) return buffer;
+      if (std::byte* buffer = segment.holds == holds ? segment.take(size) : nullptr) return buffer;
     }
-    unmap_empty_since(clock_);  // none of the empty ones was large enough
+    unmap_if([&](const Segment& segment) {
+      return segment.holds == holds && segment.buffers.empty();
+    });  // they were too small
     // Under a limit on address space, as batch systems set, the buffer may still fit where a whole segment does not.
-    const bool is_mapped = (size < segment_size && map_segment(segment_size)) || map_segment(size);
+    const bool is_mapped = (size < segment_size && map_segment(segment_size, holds)) || map_segment(size, holds);
     return is_mapped ? segments_.back().take(size) : nullptr;
   }
 
   /// A whole segment of at least this size. It is empty if the system has no more.
   std::span<std::byte> take_for_workers(std::int64_t size) {
     const std::lock_guard lock(mutex_);
-    const auto is_free = [](const Segment& segment) { return segment.is_for_workers && segment.buffers.empty(); };
+    const auto is_free = [](const Segment& segment) {
+      return segment.holds == Holds::Workers && segment.buffers.empty();
+    };
     for (Segment& segment : segments_) {
       if (is_free(segment) && segment.size >= size)
         return {segment.take(segment.size), static_cast<std::size_t>(segment.size)};
     }
     unmap_if(is_free);
-    if (!map_segment(size, /*is_for_workers=*/true)) return {};
+    if (!map_segment(size, Holds::Workers)) return {};
     return {segments_.back().take(size), static_cast<std::size_t>(size)};
   }
 
@@ -110,13 +124,13 @@ class Pool {
   std::mutex& mutex() { return mutex_; }
 
  private:
-  bool map_segment(std::int64_t size, bool is_for_workers = false) {
+  bool map_segment(std::int64_t size, Holds holds) {
     void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) return false;
 #ifdef MADV_HUGEPAGE
     madvise(start, size, MADV_HUGEPAGE);  // a convolution reads many slices at once, more than 4 KB pages can cover
 #endif
-    segments_.push_back({static_cast<std::byte*>(start), size, clock_, is_for_workers, {}});
+    segments_.push_back({static_cast<std::byte*>(start), size, clock_, holds, {}});
     return true;
   }
 
@@ -157,7 +171,7 @@ PooledBytes::PooledBytes(std::int64_t size, int workers)
   MemoryLimit::check(static_cast<double>(size_));
   if (size_ < smallest_pooled) {
     data_ = static_cast<std::byte*>(std::aligned_alloc(cache_line, size_));
-  } else if (workers == 1) {
+  } else if (workers == 1 || size > largest_own_scratch) {
     data_ = pool().take(size_);
   } else {
     const std::span<std::byte> segment = pool().take_for_workers(size_);

@@ -99,11 +99,15 @@ Tensor UNet3d::forward(const Tensor& x) {
   skips.pop_back();  // the coarsest stage has no skip
   for (std::int64_t level = up().size() - 1; level >= 0; --level) {
     y = up()[level](y);
-    // Both sides join the skip along the channels. A checkpoint keeps its input, so there that has to be computed.
-    auto* const block = options_.checkpoint ? nullptr : dynamic_cast<Block*>(&decoder()[level]);
-    y = block != nullptr ? Fusion::cat_for(*block, y, skips.back()) : cat({y, skips.back()}, 1);
-    skips.pop_back();
-    y = run(decoder()[level], y);
+    Tensor skip = std::move(skips[level]);
+    auto* const block = dynamic_cast<Block*>(&decoder()[level]);
+    if (options_.checkpoint || block == nullptr) {
+      y = cat({y, std::exchange(skip, {})}, 1);
+      y = run(decoder()[level], y);
+    } else {  // the same, in less memory
+      y = Fusion::run_joined(*block, std::move(y), std::move(skip),
+                             level > 0 ? static_cast<Module&>(up()[level - 1]) : head());
+    }
   }
   return head()(y);
 }

@@ -23,17 +23,22 @@
 namespace voxgrad {
 namespace {
 
-/// Layer number `index` as a `Base`, if it is there and is exactly one of `Types`.
+/// The layer as a `Base`, if it is exactly one of `Types`.
 template <class Base, class... Types>
-Base* layer_at(Sequential& layers, std::int64_t index) {
-  if (index >= layers.size()) return nullptr;
-  Module& layer = layers[index];
-  const bool is_plain = ((typeid(layer) == typeid(Types)) || ...) && !ModuleCall::has_forward_hooks(layer);
-  return is_plain ? static_cast<Base*>(&layer) : nullptr;
+Base* as_plain(Module* layer) {
+  const bool is_plain =
+      layer != nullptr && ((typeid(*layer) == typeid(Types)) || ...) && !ModuleCall::has_forward_hooks(*layer);
+  return is_plain ? static_cast<Base*>(layer) : nullptr;
 }
 
-ConvNd* convolution_at(Sequential& layers, std::int64_t index) {
-  return layer_at<ConvNd, Conv3d, ConvTranspose3d, Conv2d, ConvTranspose2d>(layers, index);
+/// The same for layer number `index`, which need not be there.
+template <class Base, class... Types>
+Base* layer_at(Sequential& layers, std::int64_t index) {
+  return as_plain<Base, Types...>(index < layers.size() ? &layers[index] : nullptr);
+}
+
+ConvNd* as_convolution(Module* layer) {
+  return as_plain<ConvNd, Conv3d, ConvTranspose3d, Conv2d, ConvTranspose2d>(layer);
 }
 
 /// The slope below zero, if that layer is a ReLU or a leaky one.
@@ -44,14 +49,14 @@ std::optional<double> slope_at(Sequential& layers, std::int64_t index) {
 
 }  // namespace
 
-std::int64_t Fusion::run_from(Sequential& layers, std::int64_t first, Tensor& x) {
-  if (const std::int64_t count = run_norm(layers, first, x)) return count;
+std::int64_t Fusion::run_from(Sequential& layers, std::int64_t first, Tensor& x, Module* next) {
+  if (const std::int64_t count = run_norm(layers, first, x, next)) return count;
   if (const std::int64_t count = run_convolution(layers, first, x)) return count;
   x = layers[first](x);
   return 1;
 }
 
-std::int64_t Fusion::run_norm(Sequential& layers, std::int64_t first, Tensor& x) {
+std::int64_t Fusion::run_norm(Sequential& layers, std::int64_t first, Tensor& x, Module* next) {
   auto* const norm =
       layer_at<NormNd, InstanceNorm3d, InstanceNorm2d, GroupNorm, BatchNorm3d, BatchNorm2d, BatchNorm1d>(layers, first);
   if (norm == nullptr || !may_fuse()) return 0;
@@ -60,19 +65,26 @@ std::int64_t Fusion::run_norm(Sequential& layers, std::int64_t first, Tensor& x)
       options.activation == Activation::none() ? slope_at(layers, first + 1) : std::nullopt;
   if (slope) options.activation = Activation::leaky_relu(*slope);
   const std::int64_t count = slope ? 2 : 1;
-  const Deferral deferral(convolution_at(layers, first + count) != nullptr);
+  const Deferral deferral(as_convolution(first + count < layers.size() ? &layers[first + count] : next) != nullptr);
   const ModuleCall call(*norm);
   x = norm->normalize(x, options);
   return count;
 }
 
-Tensor Fusion::cat_for(Sequential& layers, const Tensor& first, const Tensor& second) {
-  const Deferral deferral(convolution_at(layers, 0) != nullptr && !ModuleCall::has_forward_hooks(layers));
-  return cat({first, second}, 1);
+Tensor Fusion::run_joined(Sequential& layers, Tensor x, Tensor skip, Module& next) {
+  if (ModuleCall::has_forward_hooks(layers)) return layers(cat({x, skip}, 1));
+  {
+    const Deferral deferral(as_convolution(&layers[0]) != nullptr);
+    x = cat({x, std::exchange(skip, {})}, 1);
+  }
+  return ModuleCall::run(layers, {}, [&] {
+    for (std::int64_t first = 0; first < layers.size();) first += run_from(layers, first, x, &next);
+    return x;
+  });
 }
 
 std::int64_t Fusion::run_convolution(Sequential& layers, std::int64_t first, Tensor& x) {
-  auto* const conv = convolution_at(layers, first);
+  auto* const conv = as_convolution(&layers[first]);
   if (conv == nullptr) return 0;
   const ConvNd::Spec& spec = conv->spec_;
   ConvBlock block = {spec.transposed, spec.planar, conv->weight, conv->bias, spec.options};

@@ -7,14 +7,14 @@ namespace voxgrad {
 
 struct Fusion {
   /// Runs layer number `first` on `x`, together with as many of the following layers as can be fused with it. It puts
-  /// the result in `x`, and returns the number of layers that it ran.
-  static std::int64_t run_from(Sequential& layers, std::int64_t first, Tensor& x);
+  /// the result in `x`, and returns the number of layers that it ran. Only `next`, if given, reads the last result.
+  static std::int64_t run_from(Sequential& layers, std::int64_t first, Tensor& x, Module* next = nullptr);
 
-  /// `cat({first, second}, 1)`, for a result that goes to `layers` and nowhere else.
-  static Tensor cat_for(Sequential& layers, const Tensor& first, const Tensor& second);
+  /// `layers(cat({x, skip}, 1))`, for a result that goes to the layer `next` and nowhere else.
+  static Tensor run_joined(Sequential& layers, Tensor x, Tensor skip, Module& next);
 
  private:
-  static std::int64_t run_norm(Sequential& layers, std::int64_t first, Tensor& x);
+  static std::int64_t run_norm(Sequential& layers, std::int64_t first, Tensor& x, Module* next);
   static std::int64_t run_convolution(Sequential& layers, std::int64_t first, Tensor& x);
 };
 
