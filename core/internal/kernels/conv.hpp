@@ -29,6 +29,10 @@ struct InputForm {
 Tensor conv_output(const ConvGeometry& geometry, const ConvInput& x, const Tensor& weight, const Tensor& bias,
                    const Shortcuts& shortcuts);
 Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight, InputForm x);
+/// The same for an input of two joined parts, in one piece or as a stand-in for the parts' gradients. Two smaller
+/// buffers fit the gaps that the backward pass leaves in the pool, and are read faster than slices of one.
+Tensor conv_input_grad_in_parts(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight, InputForm x,
+                                std::int64_t first_joined);
 Tensor conv_weight_grad(const ConvGeometry& geometry, const Tensor& dy, const ConvInput& x);
 /// Shaped (O).
 Tensor bias_grad(const ConvGeometry& geometry, const Tensor& dy);

@@ -56,7 +56,8 @@ struct NormGrads {
   Tensor dbias = {};
 };
 
-/// If this is the only handle on dy, dx may take its memory.
-NormGrads norm_grads(const Norm& norm, const NormSaved& saved, const Tensor& dy, bool wants_dx);
+/// With `gives_up_dy`, dx may take the memory of dy, if no other handle shares that.
+NormGrads norm_grads(const Norm& norm, const NormSaved& saved, const Tensor& dy, bool wants_dx,
+                     bool gives_up_dy = false);
 
 }  // namespace voxgrad::kernels

@@ -24,7 +24,8 @@ bool is_library_file(std::string_view file) {
   constexpr std::string_view this_file = __FILE__;
   constexpr std::string_view root = this_file.substr(0, this_file.rfind("core/src/"));
   if (!file.starts_with(root)) return false;
-  const auto folders = {"core/src/", "core/internal/", "ops/src/", "layers/src/", "bridges/onnx/src/"};
+  const auto folders = {"core/src/",   "core/internal/",   "ops/src/",         "ops/internal/",
+                        "layers/src/", "layers/internal/", "bridges/onnx/src/"};
   return std::ranges::any_of(folders, [&](const char* folder) { return file.substr(root.size()).starts_with(folder); });
 }
 

@@ -63,8 +63,10 @@ Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
   const bool is_deferred = axis == 1 && parts.size() == 2 && Deferral::applies_to(parts[0]) && parts[1].numel() > 0;
   const Tensor y = is_deferred ? kernels::stand_in_for({parts[0], parts[1]}) : kernels::join(parts, axis, shape);
   return record(op, tensors, y, {.settings = {{"axis", axis}}}, [axis, sizes](Backward& back) {
+    const kernels::ConvInput* const apart = kernels::deferred_in(back.dy());  // the convolution may have cut it already
     std::int64_t i = 0;
-    for (const Tensor& part : slices(back.dy(), axis, sizes)) back.give(i++, part);
+    for (const Tensor& part : apart ? std::vector{apart->x, apart->joined} : slices(back.dy(), axis, sizes))
+      back.give(i++, part);
   });
 }
 

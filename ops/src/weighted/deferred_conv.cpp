@@ -23,15 +23,22 @@ Tensor convolve_deferred(const OpDescriptor& op, const ConvGeometry& geometry, c
                         .settings = settings_of(geometry, options)};
   if (weight.requires_grad()) kept.saved.insert(kept.saved.end(), {stand_in, input.x, input.joined, input.norm});
   const ConvGradients gradients(geometry, options, input.x);
-  const auto hook = [gradients, slope = input.slope,
-                     bias_shape = bias.defined() ? bias.shape() : Shape()](Backward& back) {
+  const bool is_joined = input.joined.defined();
+  const auto hook = [was_recorded = std::make_shared<bool>(false), gradients, geometry,
+                     form = kernels::InputForm(input.x), first_joined = is_joined ? input.x.size(1) : 0,
+                     slope = input.slope, bias_shape = bias.defined() ? bias.shape() : Shape()](Backward& back) {
     if (back.needs(2)) back.give(2, gradients.bias_grad(back.dy()).reshape(bias_shape));
     if (back.needs(1)) {
       const kernels::ConvInput x = {back.saved(2), back.saved(3), back.saved(4), slope};
       back.give(1, back.is_recorded() ? gradients.weight_grad(back.dy(), in_place_of(back.saved(1), x))
                                       : kernels::conv_weight_grad(gradients.geometry_for(back.dy()), back.dy(), x));
     }
-    if (back.needs(0)) back.give(0, gradients.input_grad(back.dy(), back.saved(0)));
+    if (!back.needs(0)) return;
+    // Once this hook has been recorded, the stand-in has a second reader, and gradients in parts cannot be added up.
+    if (back.is_recorded()) *was_recorded = true;
+    const bool in_parts = first_joined > 0 && !*was_recorded;
+    back.give(0, in_parts ? kernels::conv_input_grad_in_parts(geometry, back.dy(), back.saved(0), form, first_joined)
+                          : gradients.input_grad(back.dy(), back.saved(0)));
   };
   return record(op, {stand_in, weight, bias}, y, std::move(kept), hook);
 }

@@ -65,7 +65,7 @@ kernels::NormOutput normalize(const OpDescriptor& op, const kernels::Norm& norm,
                                       .bias = back.saved(2),
                                       .statistics = {back.saved(3), back.saved(4)}};
     if (back.is_recorded()) return give_recorded_norm_grads(norm, saved, back);
-    const kernels::NormGrads grads = kernels::norm_grads(norm, saved, back.dy(), back.needs(0));
+    const kernels::NormGrads grads = kernels::norm_grads(norm, saved, back.dy(), back.needs(0), /*gives_up_dy=*/true);
     back.give(0, grads.dx);
     back.give(1, grads.dweight);
     back.give(2, grads.dbias);

@@ -37,4 +37,19 @@ inline Vector16 Mul(Vector16 a, Vector16 b) { return a * b; }
 inline Vector16 MulAdd(Vector16 a, Vector16 b, Vector16 c) { return a * b + c; }
 inline Vector16 NegMulAdd(Vector16 a, Vector16 b, Vector16 c) { return c - a * b; }
 
+inline float GetLane(Vector16 values) { return values[0]; }
+inline Vector16 SumOfLanes(Floats tag, Vector16 values) {
+  float sum = 0;
+  for (int i = 0; i < 16; ++i) sum += values[i];
+  return Set(tag, sum);
+}
+
+inline void LoadInterleaved2(Floats /*tag*/, const float* from, Vector16& even, Vector16& odd) {
+  even = odd = Vector16{};
+  for (int i = 0; i < 32; ++i) (i % 2 == 0 ? even : odd)[i / 2] = from[i];
+}
+inline void StoreInterleaved2(Vector16 even, Vector16 odd, Floats /*tag*/, float* to) {
+  for (int i = 0; i < 32; ++i) to[i] = i % 2 == 0 ? even[i / 2] : odd[i / 2];
+}
+
 }  // namespace hwy::wide

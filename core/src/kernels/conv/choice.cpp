@@ -8,6 +8,7 @@
 
 #include "fail.hpp"
 #include "kernels/conv/direct/direct.hpp"
+#include "kernels/conv/gemm/costs.hpp"
 #include "kernels/conv/reference.hpp"
 #include "kernels/conv/space_to_depth.hpp"
 #include "kernels/conv/thin/thin.hpp"
@@ -131,20 +132,21 @@ Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted, bool 
       fail("{}: direct does not serve a stride of {} with a dilation of {}, as they skip nearly all voxels", op,
            to_string(problem.conv.stride), to_string(problem.conv.dilation));
     }
-    if (const auto plan = allows_winograd ? plan_depthwise(problem) : std::nullopt) {
+    if (const auto plan = allows_winograd ? plan_depthwise(problem) : std::nullopt;
+        plan && (wanted == Algorithm::Winograd || plan->cycles < problem.conv.kernel.product() * multiply_cycles(1))) {
       return {.algorithm = Algorithm::Winograd, .plan = *plan, .form = WinogradForm::Depthwise};
     }
     const std::optional<Choice> choice = fastest_in_any_form(problem, wanted != Algorithm::Winograd, allows_winograd);
     const std::optional<WinogradPlan> thin = allows_winograd ? plan_thin(problem) : std::nullopt;
-    const double bias = std::getenv("THIN") ? std::atof(std::getenv("THIN")) : 1;  // TUNE
-    if (std::getenv("EST") && thin && choice)
-      fmt::print(stderr, "{}>{} pass {} thin {:.0f} other {:.0f}\n", problem.conv.x_channels, problem.conv.y_channels,
-                 (int)problem.pass, thin->cycles / 1e3, choice->cycles / 1e3);  // TUNE
-    if (thin && (!choice || bias * thin->cycles < choice->cycles))
+    if (thin && (!choice || thin->cycles < choice->cycles))
       return {Algorithm::Winograd, *thin, false, thin->cycles, WinogradForm::Thin};
     if (choice) return *choice;
     const PlainConv& conv = problem.conv;
-    if (conv.is_depthwise()) fail("{}: winograd does not serve this depthwise layer, where it would save nothing", op);
+    if (conv.is_depthwise())
+      fail(
+          "{}: winograd serves a depthwise layer only at stride 1, with a kernel of 1 to 5 along D and H, and of 3, 5 "
+          "or 7 along W",
+          op);
     fail(
         "{}: along each axis winograd needs a kernel of 1 to 5 at stride 1, or an undilated one of 3 or 4 at stride 2 "
         "(without groups or a table, of 1 to 5 times any stride), but got kernel {}, stride {} and dilation {}",

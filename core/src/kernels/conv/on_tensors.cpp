@@ -11,6 +11,7 @@
 #include "kernels/half_tensors.hpp"
 #include "layout.hpp"
 #include "precision.hpp"
+#include "storage/tensor_impl.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -101,6 +102,25 @@ Tensor conv_input_grad(const ConvGeometry& geometry, const Tensor& dy, const Ten
   Tensor dx = empty_volume(geometry, geometry.input_shape(), x.dtype, x.is_planar, 2);
   conv_input_grad(geometry, reading(dy), reading(widened(weight)), writing(dx));
   return dx;
+}
+
+// A stand-in must reach nothing but the hook of `cat`. Watchers and per-sample gradients, which would look at it, also
+// keep a handle on each dy. An image's gradient would first pass through the hook of `unsqueeze`.
+Tensor conv_input_grad_in_parts(const ConvGeometry& geometry, const Tensor& dy, const Tensor& weight, InputForm x,
+                                std::int64_t first_joined) {
+  const bool is_winograd_on = is_winograd_enabled();
+  Shape shape = geometry.input_shape();
+  if (!TensorImpl::is_sole_owner(dy) || shape[2] == 1 || dy.dtype() != DType::Float32 ||
+      !can_fuse(geometry, Pass::InputGrad, weight, is_winograd_on)) {
+    return conv_input_grad(geometry, dy, weight, x);
+  }
+  const auto part = [&](std::int64_t channels) {
+    shape[1] = channels;
+    return empty_volume(geometry, shape, x.dtype, x.is_planar, 1);
+  };
+  const ConvInput dx = {part(first_joined), part(geometry.in_channels() - first_joined)};
+  conv_input_grad(geometry, reading(dy), reading(weight), reading(dx), is_winograd_on);
+  return stand_in_for(dx);
 }
 
 Tensor conv_weight_grad(const ConvGeometry& geometry, const Tensor& dy, const ConvInput& x) {

@@ -204,6 +204,12 @@ void conv_weight_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const
   run_pass("conv_weight_grad", geometry, Pass::WeightGrad, operands, dweight.dtype, options);
 }
 
+void conv_input_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const ConstBuffer& weight,
+                     const InputBuffer& dx, bool is_winograd_on) {
+  run_pass("conv_input_grad", geometry, Pass::InputGrad, {dx.x, weight, dy, {}, dx.joined}, DType::Float32, {},
+           {.is_winograd_on = is_winograd_on});
+}
+
 void conv_weight_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const InputBuffer& x, const Buffer& dweight,
                       bool is_winograd_on) {
   run_pass("conv_weight_grad", geometry, Pass::WeightGrad, {x.x, as_const(dweight), dy, {}, x.joined, x.norm},

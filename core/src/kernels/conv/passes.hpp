@@ -35,6 +35,8 @@ bool packs_voxels(const ConvGeometry& geometry, Pass pass, bool is_winograd_on);
 
 void conv_output(const ConvGeometry& geometry, const InputBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
                  const Buffer& y, const Options& options, const Prediction& prediction);
+void conv_input_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const ConstBuffer& weight,
+                     const InputBuffer& dx, bool is_winograd_on);
 void conv_weight_grad(const ConvGeometry& geometry, const ConstBuffer& dy, const InputBuffer& x, const Buffer& dweight,
                       bool is_winograd_on);
 

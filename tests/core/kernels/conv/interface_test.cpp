@@ -43,7 +43,7 @@ TEST(Kernels, SayWhyAnAlgorithmCannotServe) {
   EXPECT_TRUE(
       throws([&] { wide.in_float(Pass::Output, {.algorithm = Algorithm::Winograd}); }, {"winograd", "(7, 7, 7)"}));
   EXPECT_TRUE(throws([&] { wide.in_double(Pass::Output, Algorithm::Direct); }, {"direct", "float32", "float64"}));
-  const Operands depthwise(Layer{2, 2, 8, 3, {.groups = 2}}.geometry());
+  const Operands depthwise(Layer{2, 2, 8, 3, {.stride = 2, .groups = 2}}.geometry());
   EXPECT_TRUE(throws([&] { depthwise.in_float(Pass::Output, {.algorithm = Algorithm::Winograd}); }, {"depthwise"}));
 }
 

@@ -42,7 +42,8 @@ void finish_with(const BlockEpilogue& block, float* voxels, Int3 count, Int3 ste
       float* const row = voxels + plane * step.d + h * step.h;
       if (channel >= 0) {
         finish_run<Activation>(
-            block, [&](const auto& numbers) HWY_ATTR { return hn::Set(d, numbers[channel]); }, row, count.w, step.w);
+            block, [&](const auto& numbers) HWY_ATTR { return hn::Set(d, numbers[channel]); }, row,
+            count.w / lanes<float>, lanes<float>);
         continue;
       }
       for (std::int64_t c = 0; c < block.width; c += lanes<float>) {

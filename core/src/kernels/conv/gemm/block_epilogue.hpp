@@ -17,7 +17,7 @@ struct BlockEpilogue {
   /// Finishes `count` voxels of whole vectors in place. It does nothing if there is neither a bias nor an epilogue.
   void apply(float* voxels, Int3 count, Int3 step) const;
 
-  /// The same for vectors of voxels, all of one channel.
+  /// The same for rows of adjacent voxels, all of one channel, that fill whole vectors.
   void apply_to_channel(std::int64_t channel, float* vectors, Int3 count, Int3 step) const;
 
   std::int64_t width;

@@ -167,6 +167,10 @@ void pack(const ChannelSlice& slice, const Region& region, float* packed) {
 }
 
 void unpack(const Problem<float>& problem, const ChannelSlice& slice, const Region& region, const float* packed) {
+  if (slice.tensor.is_deferred()) {
+    return slice.for_each_part(
+        [&](const ChannelSlice& part, std::int64_t place) { unpack(problem, part, region, packed + place); });
+  }
   const auto copy_rows = simd::row_loops_of<float>().copy;
   const Overlap overlap(slice, region);
   if (is_planar(slice, overlap) && problem.overwrites()) {

@@ -73,22 +73,26 @@ class RowStages {
   }
 
   void backward_d(const Problem<float>& problem, const BlockEpilogue& epilogue) const {
-    const Turned turned(tensor_, *this, buffers_.after_d);
-    const Overlap overlap(slice(turned), turned.region);
-    const bool is_packed = !can_use_tensor(turned, overlap) || !problem.overwrites();
-    const ChannelRange rows = {0, overlap.count.w};
-    for (std::int64_t sheet = 0; sheet < overlap.count.h && rows.count > 0; ++sheet) {
-      const Lines voxels = is_packed ? in_packed(rows.count) : in_tensor(overlap, sheet);
-      along_d(turned, voxels, sheet, rows).backward(transforms_[0]);
-      const Int3 step = {voxels.element, voxels.step.h, lanes_};
-      if (turned.is_planar)
-        epilogue.apply_to_channel(sheet, voxels.data, {region_.extent.d, rows.count, vectors_}, step);
-      for (std::int64_t c = 0; c < rows.count && !turned.is_planar; ++c) {
-        epilogue.apply_to_channel(c, voxels.data + c * step.h, {region_.extent.d, 1, vectors_}, step);
+    tensor_.for_each_part([&](const View<float>& part, std::int64_t first_channel) {
+      const Turned turned(part, *this, buffers_.after_d + first_channel * layout_.pitch);
+      const Overlap overlap(slice(turned), turned.region);
+      const bool is_packed = !can_use_tensor(turned, overlap) || !problem.overwrites();
+      const ChannelRange rows = {0, overlap.count.w};
+      for (std::int64_t sheet = 0; sheet < overlap.count.h && rows.count > 0; ++sheet) {
+        const Lines voxels = is_packed ? in_packed(rows.count) : in_tensor(overlap, sheet);
+        along_d(turned, voxels, sheet, rows).backward(transforms_[0]);
+        const Int3 step = {voxels.element, voxels.step.h, 1};
+        if (turned.is_planar)
+          epilogue.apply_to_channel(first_channel + sheet, voxels.data,
+                                    {region_.extent.d, rows.count, vectors_ * lanes_}, step);
+        for (std::int64_t c = 0; c < rows.count && !turned.is_planar; ++c) {
+          epilogue.apply_to_channel(first_channel + c, voxels.data + c * step.h,
+                                    {region_.extent.d, 1, vectors_ * lanes_}, step);
+        }
+        if (is_packed) unpack(problem, slice(turned), turned.piece(sheet, rows), buffers_.packed);
+        add_residual(problem, slice(turned), turned.piece(sheet, rows));
       }
-      if (is_packed) unpack(problem, slice(turned), turned.piece(sheet, rows), buffers_.packed);
-      add_residual(problem, slice(turned), turned.piece(sheet, rows));
-    }
+    });
   }
 
  private:

@@ -145,7 +145,7 @@ std::optional<WinogradPlan> plan_depthwise(const Problem<float>& problem) {
     return tile * plan.tiles.d * plan.tiles.h / (grid.cells.d * grid.cells.h);
   };
   std::optional<WinogradPlan> plan = best_plan_along_d_and_h(grid, 1, {}, cycles_per_cell);
-  if (!plan || plan->points.h == 1 || plan->cycles > conv.kernel.product() * multiply_cycles(1)) return std::nullopt;
+  if (!plan) return std::nullopt;
 
   const Partition along_w = Partition::at_most(plan->tiles.w, longest_depthwise_row);
   const std::int64_t planes = grid.subgrids * plan->tiles.d;

@@ -10,7 +10,8 @@
 
 namespace voxgrad::kernels {
 
-/// There is none unless the layer is depthwise, and is faster this way. A tile is one cell along W.
+/// There is none unless the layer is depthwise and unstrided, with a kernel of 1 to 5 along D and H, and of 3, 5 or 7
+/// along W. A tile is one cell along W, and the estimate is for one vector of one cell.
 std::optional<WinogradPlan> plan_depthwise(const Problem<float>& problem);
 
 void depthwise_winograd(const Problem<float>& problem, const WinogradPlan& plan, Workspace& workspace);

@@ -1,0 +1,57 @@
+// A convolution takes in the norm or the Concat before it, and the sum after it.
+#include "models.hpp"
+
+namespace {
+
+// y = conv(cat(n, x)) + r, where n = conv(relu(norm(x))) + r, and r = -x has the given layout.
+void expect_block_agrees(const vg::Shape& shape) {
+  const ScratchFolder folder;
+  const std::int64_t c = shape[1];
+  const vg::StateDict weights = {{"g", vg::randn({c})},
+                                 {"b", vg::randn({c})},
+                                 {"w1", vg::randn({c, c, 3, 3, 3}) * 0.1},
+                                 {"w2", vg::randn({c, 2 * c, 1, 1, 1})}};
+  vg::OnnxModel net(write_model(folder,
+                                {{"Neg", {"x"}, {"r"}},
+                                 {"InstanceNormalization", {"x", "g", "b"}, {"normed"}},
+                                 {"Relu", {"normed"}, {"active"}},
+                                 {"Conv", {"active", "w1", "b"}, {"c1"}, {{"pads", vg::Shape(6, 1)}}},
+                                 {"Add", {"r", "c1"}, {"n"}},
+                                 {"Concat", {"n", "x"}, {"both"}, {{"axis", std::int64_t{1}}}},
+                                 {"Conv", {"both", "w2"}, {"c2"}},
+                                 {"Add", {"c2", "r"}, {"y"}}},
+                                weights));
+  const auto by_hand = [&](const vg::Tensor& x) {
+    const vg::Tensor active = vg::relu(vg::instance_norm(x, weights.at("g"), weights.at("b")));
+    const vg::Tensor n = vg::conv3d(active, weights.at("w1"), weights.at("b"), {.padding = 1}) - x;
+    return vg::conv3d(vg::cat({n, x}, 1), weights.at("w2")) - x;
+  };
+  const auto gradient = [](const auto& function, const vg::Tensor& images) {
+    const vg::Tensor x = images.clone().set_requires_grad(true);
+    vg::Tape tape;
+    return tape.grad(vg::sum(vg::sin(function(x))), {x})[0];
+  };
+  const vg::Tensor planar = vg::randn(shape);
+  for (const vg::Tensor& x : {planar, planar.channels_last()}) {
+    for (int call = 0; call < 3; ++call) EXPECT_TRUE(is_identical(net(x), by_hand(x)));
+    EXPECT_LT(relative_error(gradient([&](const vg::Tensor& input) { return net(input); }, x), gradient(by_hand, x)),
+              1e-6);
+  }
+  EXPECT_EQ(vg::summary(net, shape).rows.back().type, "Conv+Add");
+}
+
+TEST(OnnxModel, RunsAWholeBlockInItsConvolutions) {
+  expect_block_agrees({2, 16, 13, 17, 19});
+  expect_block_agrees({1, 5, 21, 33, 40});
+}
+
+TEST(OnnxModel, BroadcastsASumAfterAConvolution) {
+  const ScratchFolder folder;
+  const vg::Tensor w = vg::randn({1, 3, 1, 1, 1});
+  vg::OnnxModel net(write_model(
+      folder, {{"Neg", {"x"}, {"r"}}, {"Conv", {"x", "w"}, {"c"}}, {"Add", {"c", "r"}, {"y"}}}, {{"w", w}}));
+  const vg::Tensor x = vg::randn({2, 3, 4, 5, 6});
+  EXPECT_TRUE(is_close(net(x), vg::conv3d(x, w) - x));
+}
+
+}  // namespace

@@ -1,0 +1,144 @@
+// A norm or a cat that is left to the next convolution must show in nothing but the memory.
+#include <voxgrad/voxgrad.hpp>
+
+#include "support/expect.hpp"
+
+namespace {
+
+/// While it lives, no layer is fused with another, since each has a forward hook.
+class Unfused {
+ public:
+  explicit Unfused(vg::Module& net) {
+    for (const auto& [name, module] : net.named_modules()) {
+      removers_.push_back(
+          module->register_forward_hook([](vg::Module&, const vg::Tensor&, const vg::Tensor& y) { return y; }));
+    }
+  }
+  ~Unfused() {
+    for (const auto& remove : removers_) remove();
+  }
+  Unfused(const Unfused&) = delete;
+  Unfused& operator=(const Unfused&) = delete;
+
+ private:
+  std::vector<std::function<void()>> removers_;
+};
+
+using Job = std::function<std::vector<vg::Tensor>(vg::Module& net, const vg::Tensor& x)>;
+
+vg::Tensor loss_of(const vg::Tensor& y) { return vg::sum(vg::sin(y)); }
+
+std::vector<vg::Tensor> gradients(vg::Module& net, const vg::Tensor& images) {
+  vg::Tensor x = images.clone().set_requires_grad(true);
+  net.zero_grad();
+  vg::Tape tape;
+  tape.backward(loss_of(net(x)));
+  std::vector<vg::Tensor> all = {x.grad()};
+  for (const vg::Tensor& parameter : net.parameters()) all.push_back(parameter.grad());
+  return all;
+}
+
+void expect_alike(vg::Module& net, const vg::Tensor& x, const Job& job) {
+  const std::vector<vg::Tensor> got = job(net, x);
+  const Unfused unfused(net);
+  const std::vector<vg::Tensor> want = job(net, x);
+  ASSERT_EQ(got.size(), want.size());
+  for (std::size_t i = 0; i < got.size(); ++i) EXPECT_LT(relative_error(got[i], want[i]), 2e-5) << "result " << i;
+}
+
+template <class Conv>
+vg::Sequential after_norm(std::int64_t channels, Conv conv) {
+  vg::Sequential net(vg::GroupNorm(1, channels), vg::ReLU(), std::move(conv));
+  for (vg::Tensor values : net[0].parameters()) values.copy_(vg::randn(values.shape()));
+  return net;
+}
+
+void expect_same_bits(vg::Sequential net, const vg::Shape& shape) {
+  SCOPED_TRACE(vg::to_string(shape));
+  const vg::Tensor planar = vg::randn(shape) + 3;
+  for (const vg::Tensor& x : {planar, planar.channels_last()}) {
+    const vg::Tensor y = net(x);
+    const std::vector<vg::Tensor> got = gradients(net, x);
+    const Unfused unfused(net);
+    EXPECT_TRUE(is_identical(y, net(x)));
+    const std::vector<vg::Tensor> want = gradients(net, x);
+    for (std::size_t i = 0; i < got.size(); ++i) EXPECT_LT(relative_error(got[i], want[i]), 1e-6) << "gradient " << i;
+  }
+}
+
+TEST(Deferral, EveryKindOfConvolutionTakesANorm) {
+  using vg::Conv3d;
+  expect_same_bits(after_norm(16, Conv3d(16, 8, 3, {.padding = 1})), {2, 16, 13, 17, 19});
+  expect_same_bits(after_norm(21, Conv3d(21, 2, 3, {.padding = 2, .dilation = 2})), {2, 21, 13, 17, 15});
+  expect_same_bits(after_norm(5, Conv3d(5, 3, 3, {.padding = 1})), {2, 5, 18, 19, 40});
+  expect_same_bits(after_norm(16, Conv3d(16, 4, 1)), {2, 16, 13, 17, 19});
+  expect_same_bits(after_norm(16, Conv3d(16, 16, 2, {.stride = 2})), {2, 16, 14, 16, 20});
+  expect_same_bits(after_norm(2, Conv3d(2, 16, 4, {.stride = 4})), {1, 2, 40, 40, 44});
+  expect_same_bits(after_norm(20, Conv3d(20, 20, 5, {.padding = 2, .groups = 20})), {1, 20, 18, 18, 21});
+  expect_same_bits(after_norm(16, Conv3d(16, 4, 1, {.connections = vg::ConnectionTable::random(16, 4, 5)})),
+                   {2, 16, 13, 17, 19});
+  expect_same_bits(after_norm(16, vg::ConvTranspose3d(16, 2, 2, {.stride = 2})), {2, 16, 13, 17, 19});
+  expect_same_bits(after_norm(16, vg::Conv2d(16, 16, 3, {.padding = 1})), {2, 16, 61, 70});
+}
+
+TEST(Deferral, KeepsOneVolumeForANormAndItsRelu) {
+  vg::Sequential net(vg::Conv3d(1, 16, 1), vg::BatchNorm3d(16), vg::ReLU(), vg::Conv3d(16, 1, 1));
+  const vg::Tensor x = vg::randn({1, 1, 32, 32, 32});
+  const std::int64_t before = vg::memory_stats().allocated;
+  const vg::Tape tape;
+  const vg::Tensor y = net(x);
+  EXPECT_LT(vg::memory_stats().allocated - before, 1.2 * 16 * 4 * x.numel());
+}
+
+class DeferralInUNet : public testing::TestWithParam<std::int64_t> {
+ protected:
+  vg::UNet3d net{{.in_channels = 1, .classes = 2, .widths = {GetParam(), 4}}};
+  vg::Tensor x = vg::randn({2, 1, 16, 256 / GetParam() / 2 * 2 + 2, 16});
+};
+INSTANTIATE_TEST_SUITE_P(ThinAndWide, DeferralInUNet, testing::Values(5, 16));
+
+TEST_P(DeferralInUNet, GivesTheSameGradients) { expect_alike(net, x, gradients); }
+
+TEST_P(DeferralInUNet, ShowsAWatcherTheRealGradients) {
+  expect_alike(net, x, [](vg::Module& model, const vg::Tensor& images) {
+    std::vector<vg::Tensor> seen;
+    vg::Tape tape;
+    tape.watch([&](const vg::TapeEntry& entry, const auto& dy, const auto& /*dx*/) {
+      if (entry.name == "cat" || entry.name == "instance_norm") seen.push_back(dy[0].clone());
+    });
+    tape.backward(loss_of(model(images)));
+    return seen;
+  });
+}
+
+TEST_P(DeferralInUNet, GivesTheSamePerSampleGradients) {
+  expect_alike(net, x, [](vg::Module& model, const vg::Tensor& images) {
+    vg::Tape tape;
+    return tape.per_sample_grads(loss_of(model(images)), model.parameters());
+  });
+}
+
+TEST_P(DeferralInUNet, GivesTheSameSecondDerivatives) {
+  expect_alike(net, x, [](vg::Module& model, const vg::Tensor& images) {
+    vg::Tape tape;
+    std::vector<vg::Tensor> squares;
+    for (const vg::Tensor& gradient : tape.grad(loss_of(model(images)), model.parameters(), {.create_graph = true})) {
+      squares.push_back(vg::sum(gradient * gradient));
+    }
+    return tape.grad(vg::sum(vg::stack(squares)), model.parameters());
+  });
+}
+
+TEST_P(DeferralInUNet, LetsAnomalyDetectionBeginAfterTheForwardPass) {
+  const vg::Tensor want = gradients(net, x)[1];
+  for (const bool is_checkpointed : {false, true}) {
+    net.zero_grad();
+    vg::Tape tape;
+    const vg::Tensor loss = loss_of(is_checkpointed ? vg::checkpoint(net, x) : net(x));
+    const vg::DetectAnomaly detect;
+    tape.backward(loss);
+    EXPECT_LT(relative_error(net.parameters()[0].grad(), want), 2e-5);
+  }
+}
+
+}  // namespace
