@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <memory>
 #include <voxgrad/kernels.hpp>
 #include <voxgrad/parallel.hpp>
 
@@ -36,6 +37,30 @@ Buffer operand(const Array& array) {
 constexpr auto reading = operand<kernels::ConstBuffer>;
 constexpr auto writing = operand<kernels::Buffer>;
 
+/// Asks for huge pages under new memory, as NumPy does under its arrays.
+void advise_huge_pages([[maybe_unused]] void* first, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  if (std::align(page, page, first, bytes) != nullptr) madvise(first, bytes / page * page, MADV_HUGEPAGE);
+#endif
+}
+
+/// The options of one pass. A large workspace comes from malloc, as PyTorch's tensors do, and goes back at once.
+/// voxgrad's pool would keep it, on top of PyTorch's own peak.
+struct PassOptions {
+  PassOptions(const ConvGeometry& geometry, kernels::Pass pass, kernels::Algorithm algorithm = kernels::Algorithm::Auto)
+      : options{.algorithm = algorithm, .threads = get_num_threads()} {
+    const std::size_t bytes = kernels::workspace_size(geometry, pass, DType::Float32, options);
+    if (bytes <= static_cast<std::size_t>(options.threads) << 20) return;
+    memory = std::make_unique_for_overwrite<std::byte[]>(bytes);
+    advise_huge_pages(memory.get(), bytes);
+    options.workspace = {memory.get(), bytes};
+  }
+
+  kernels::Options options;
+  std::unique_ptr<std::byte[]> memory;
+};
+
 class Conv {
  public:
   Conv(const Shape& input, const Shape& weight, const Triple& stride, const Triple& padding, const Triple& dilation,
@@ -54,13 +79,18 @@ class Conv {
 
   void output(const Array& x, const Array& weight, const Array& bias, const Array& y, bool direct) const {
     const kernels::Algorithm algorithm = direct ? kernels::Algorithm::Direct : kernels::Algorithm::Auto;
-    kernels::conv_output(geometry_, reading(x), reading(weight), reading(bias), writing(y), {.algorithm = algorithm});
+    kernels::conv_output(geometry_, reading(x), reading(weight), reading(bias), writing(y),
+                         PassOptions(geometry_, kernels::Pass::Output, algorithm).options);
   }
 
   void grads(const Array& dy, const Array& x, const Array& weight, const Array& dx, const Array& dweight,
              const Array& dbias) const {
-    if (dx.is_valid()) kernels::conv_input_grad(geometry_, reading(dy), reading(weight), writing(dx));
-    if (dweight.is_valid()) kernels::conv_weight_grad(geometry_, reading(dy), reading(x), writing(dweight));
+    if (dx.is_valid())
+      kernels::conv_input_grad(geometry_, reading(dy), reading(weight), writing(dx),
+                               PassOptions(geometry_, kernels::Pass::InputGrad).options);
+    if (dweight.is_valid())
+      kernels::conv_weight_grad(geometry_, reading(dy), reading(x), writing(dweight),
+                                PassOptions(geometry_, kernels::Pass::WeightGrad).options);
     if (dbias.is_valid()) kernels::bias_grad(geometry_, reading(dy), writing(dbias));
   }
 
@@ -115,16 +145,6 @@ class Windows {
   Shape order_ = {0, 1, 2, 3, 4};
 };
 
-/// Asks for huge pages under a new array, as NumPy does under its own.
-void advise_huge_pages([[maybe_unused]] const Array& array) {
-#ifdef MADV_HUGEPAGE
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  void* first = const_cast<void*>(array.data());
-  std::size_t bytes = array.nbytes();
-  if (std::align(page, page, first, bytes) != nullptr) madvise(first, bytes / page * page, MADV_HUGEPAGE);
-#endif
-}
-
 }  // namespace
 
 NB_MODULE(_kernels, module) {  // NOLINT(performance-unnecessary-value-param)
@@ -144,7 +164,8 @@ NB_MODULE(_kernels, module) {  // NOLINT(performance-unnecessary-value-param)
       .def("blend", &Windows::blend, without_gil)
       .def("blend_grad", &Windows::blend_grad, without_gil)
       .def("maxima", &Windows::maxima, without_gil);
-  module.def("advise_huge_pages", advise_huge_pages);
+  module.def("advise_huge_pages",
+             [](const Array& array) { advise_huge_pages(const_cast<void*>(array.data()), array.nbytes()); });
   module.def("set_num_threads", set_num_threads);
 }
 

@@ -39,7 +39,16 @@ def is_faster_forward(x: Ints, weight: Ints, y: Ints, options: Options) -> bool:
     """oneDNN skips the taps that fall on padding, and has no weights to pack for just a few voxels."""
     reaches = [(kernel - 1) * max(options.dilation) + 1 for kernel in weight[2:]]
     is_mostly_padding = not options.transposed and any(map(operator.gt, reaches, x[2:]))
-    return not is_mostly_padding and x[0] * min(math.prod(x[2:]), math.prod(y[2:])) >= 16
+    voxels = min(math.prod(x[2:]), math.prod(y[2:]))
+    if is_mostly_padding or x[0] * voxels < 16:
+        return False
+    return len(x) == 5 or is_faster_on_images(voxels, weight, options)
+
+
+def is_faster_on_images(pixels: int, weight: Ints, options: Options) -> bool:
+    """oneDNN is well tuned for 2-D layers. Where Winograd's algorithm saves little, we gain only on large images."""
+    saves_much = max(weight[2:]) > 1 and max(options.stride) == 1 and (options.groups == 1 or weight[1] > 1)
+    return saves_much or options.transposed or (pixels >= 2048 and min(weight[:2]) <= 64)
 
 
 @functools.lru_cache(maxsize=4096)
