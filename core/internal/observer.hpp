@@ -76,6 +76,11 @@ void for_each_observer(const Tell& tell) {
   }
 }
 
+// How the tape tells the observers that an op has run, and that a hook begins and has run.
+void announce(const OpCall& call);
+void announce_begin();
+void announce(const HookCall& call, const Tape::Watcher& watcher);
+
 /// Whether no observer needs each op.
 bool may_fuse();
 

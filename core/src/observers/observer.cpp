@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "observers/announce.hpp"
 #include "op_descriptor.hpp"
 #include "storage/tensor_impl.hpp"
-#include "tape/guards.hpp"
 
 namespace voxgrad {
 
@@ -41,8 +39,7 @@ OpScope::~OpScope() {
   if (modes().op_scope == this) modes().op_scope = nullptr;
 }
 
-void announce(const OpCall& call, bool is_recorded) {
-  guard(call, is_recorded);
+void announce(const OpCall& call) {
   const bool is_step = is_inside_op() && (modes().op_name != call.name || modes().op_descriptor != call.descriptor);
   if (!is_step) modes().op_scope = nullptr;
   for_each_observer([&](Observer& observer) { observer.on_op(call, is_step); });

@@ -6,7 +6,7 @@
 #include "checks.hpp"
 #include "kernels/copy.hpp"
 #include "layout.hpp"
-#include "observers/announce.hpp"
+#include "observer.hpp"
 #include "tape/backward_pass.hpp"
 
 namespace voxgrad {

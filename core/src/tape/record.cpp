@@ -1,13 +1,13 @@
 // The forward half of the tape. An op computes its result, and then calls `record`. If a tape is listening and an input
 // needs a gradient, that appends an entry: which values went in, which came out, and the hook that backward will call.
-// `announce` and `pack` serve other features, and can be skipped: docs/architecture.md, "Around the tape", has them.
+// A first reader can skip `guard`, `announce` and `pack`: docs/architecture.md, "Around the tape", has them.
 #include <algorithm>
 #include <voxgrad/name_scope.hpp>
 #include <voxgrad/tape.hpp>
 
 #include "checks.hpp"
 #include "modes.hpp"
-#include "observers/announce.hpp"
+#include "observer.hpp"
 #include "op_descriptor.hpp"
 #include "tape/recording.hpp"
 #include "tape/tape_print.hpp"
@@ -55,7 +55,8 @@ static std::vector<Tensor> record_op(std::string_view name, const OpDescriptor* 
   const bool is_recorded =
       is_grad_enabled() && std::ranges::any_of(inputs, needs_gradient) && std::ranges::any_of(results, is_float);
   if (is_recorded) Recording::current()->append(call, std::move(options), std::move(hook));
-  announce(call, is_recorded);  // to observers, such as the profiler, if there are any
+  guard(call, is_recorded);  // notes what would make a gradient wrong, so that backward can refuse it
+  announce(call);            // to observers, such as the profiler, if there are any
   return results;
 }
 
