@@ -22,6 +22,10 @@ struct Modes {
   std::string op_name = {};                     ///< of that op
   const OpDescriptor* op_descriptor = nullptr;  ///< likewise, if it is built in
 
+  /// Every `parallel_for` stays on this thread. A data loader's worker would otherwise start a whole team of threads
+  /// beside the one that trains.
+  bool is_serial = false;
+
   /// The tasks of a `parallel_for` have modes of their own, whichever thread runs them, and these are their caller's.
   const Modes* caller = nullptr;
 };

@@ -19,7 +19,6 @@
 #include "fail.hpp"
 #include "modes.hpp"
 #include "partition.hpp"
-#include "serial_thread.hpp"
 
 namespace voxgrad {
 namespace {
@@ -39,8 +38,6 @@ std::atomic<int>& thread_count() {
   return count;
 }
 
-thread_local bool is_serial_thread = false;
-
 /// While it lives, this thread has the modes of a task. So a task behaves alike on the caller's thread and on any
 /// other.
 class TaskModes {
@@ -49,6 +46,7 @@ class TaskModes {
       : own_{.autocast = caller.autocast,
              .op_scope = caller.op_scope,
              .op_descriptor = caller.op_descriptor,
+             .is_serial = caller.is_serial,
              .caller = &caller},
         outer_(std::exchange(current(), &own_)) {}
   ~TaskModes() { current() = outer_; }
@@ -119,8 +117,6 @@ Modes& modes() { return *TaskModes::current(); }
 
 int get_num_threads() { return has_lost_threads ? 1 : thread_count().load(); }
 
-void make_this_thread_serial() { is_serial_thread = true; }
-
 void set_num_threads(int threads) {
   if (threads < 1) fail("set_num_threads: expected 1 or more, but got {}", threads);
   thread_count() = threads;
@@ -130,7 +126,7 @@ void detail::run_tasks(std::int64_t tasks, int threads, TaskFunction function, c
   if (threads < 1) fail("parallel_for: expected 1 or more threads, but got {}", threads);
   const Modes& callers = modes();
 #ifdef _OPENMP
-  if (threads > 1 && tasks > 1 && omp_in_parallel() == 0 && !has_lost_threads && !is_serial_thread) {
+  if (threads > 1 && tasks > 1 && omp_in_parallel() == 0 && !has_lost_threads && !callers.is_serial) {
     TaskQueues queues(tasks, threads);
     std::atomic<bool> failed = false;
     std::exception_ptr error;

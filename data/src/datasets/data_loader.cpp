@@ -9,8 +9,8 @@
 
 #include "checks.hpp"
 #include "datasets/sample_source.hpp"
+#include "modes.hpp"
 #include "partition.hpp"
-#include "serial_thread.hpp"
 
 namespace voxgrad {
 namespace {
@@ -97,7 +97,7 @@ struct DataLoader::State {
   void keep_workers_busy() {
     while (std::ssize(begun) < options.num_workers) {
       begun.push_back(std::async(std::launch::async, [this, draws = draws_of(next_number + std::ssize(begun))] {
-        make_this_thread_serial();
+        modes().is_serial = true;
         return make_batch(dataset, draws);
       }));
     }
