@@ -15,6 +15,7 @@ class NormNd : public Module {
   Tensor& weight;
   Tensor& bias;
 
+  Tensor forward(const Tensor& x) override { return normalize(x, spec_.options); }
   std::string extra_repr() const override;
 
  protected:
@@ -51,7 +52,6 @@ class InstanceNorm3d : public NormNd {
  public:
   explicit InstanceNorm3d(std::int64_t num_features, const InstanceNormOptions& options = {},
                           const LayerOptions& layer = {});
-  Tensor forward(const Tensor& x) override;
 };
 
 /// `instance_norm` of images (N, C, H, W).
@@ -59,7 +59,6 @@ class InstanceNorm2d : public NormNd {
  public:
   explicit InstanceNorm2d(std::int64_t num_features, const InstanceNormOptions& options = {},
                           const LayerOptions& layer = {});
-  Tensor forward(const Tensor& x) override;
 };
 
 struct GroupNormOptions {
@@ -73,7 +72,6 @@ class GroupNorm : public NormNd {
  public:
   GroupNorm(std::int64_t num_groups, std::int64_t num_channels, const GroupNormOptions& options = {},
             const LayerOptions& layer = {});
-  Tensor forward(const Tensor& x) override;
   std::string extra_repr() const override;
 
  private:
@@ -93,7 +91,6 @@ struct BatchNormOptions {
 /// `batch_norm`. In training mode it uses the batch's statistics and updates the running ones, which `eval()` uses.
 class BatchNormNd : public NormNd {
  public:
-  Tensor forward(const Tensor& x) override;
   std::string extra_repr() const override;
 
   Tensor& running_mean;

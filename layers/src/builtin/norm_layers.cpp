@@ -49,18 +49,8 @@ std::string NormNd::extra_repr() const {
 InstanceNorm3d::InstanceNorm3d(std::int64_t num_features, const InstanceNormOptions& options, const LayerOptions& layer)
     : NormNd({"InstanceNorm3d", num_features, 3, options.affine, {options.eps, options.activation}}, layer) {}
 
-Tensor InstanceNorm3d::forward(const Tensor& x) {
-  check_input(x);
-  return instance_norm(x, weight, bias, spec().options);
-}
-
 InstanceNorm2d::InstanceNorm2d(std::int64_t num_features, const InstanceNormOptions& options, const LayerOptions& layer)
     : NormNd({"InstanceNorm2d", num_features, 2, options.affine, {options.eps, options.activation}}, layer) {}
-
-Tensor InstanceNorm2d::forward(const Tensor& x) {
-  check_input(x);
-  return instance_norm(x, weight, bias, spec().options);
-}
 
 GroupNorm::GroupNorm(std::int64_t num_groups, std::int64_t num_channels, const GroupNormOptions& options,
                      const LayerOptions& layer)
@@ -69,8 +59,6 @@ GroupNorm::GroupNorm(std::int64_t num_groups, std::int64_t num_channels, const G
   if (num_channels % num_groups != 0)
     fail("GroupNorm: {} groups must divide the {} channels", num_groups, num_channels);
 }
-
-Tensor GroupNorm::forward(const Tensor& x) { return normalize(x, spec().options); }
 
 Tensor GroupNorm::normalize(const Tensor& x, const NormOptions& options) {
   check_input(x);
@@ -91,8 +79,6 @@ BatchNormNd::BatchNormNd(const char* name, std::int64_t num_features, std::int64
     fail("{}: momentum must be from 0 to 1, but is {}", name, momentum_);
   }
 }
-
-Tensor BatchNormNd::forward(const Tensor& x) { return normalize(x, spec().options); }
 
 Tensor BatchNormNd::normalize(const Tensor& x, const NormOptions& options) {
   check_input(x);
