@@ -19,6 +19,11 @@ void check_precision(std::string_view op, std::string_view role, const Tensor& t
 /// Defined, and of this shape.
 void check_shape(std::string_view op, std::string_view role, const Tensor& tensor, const Shape& shape);
 
+/// A setting that is finite, and `least` or more.
+void check_at_least(std::string_view op, std::string_view setting, double value, double least);
+/// A setting from 0 to 1.
+void check_fraction(std::string_view op, std::string_view setting, double value);
+
 /// `axis` as a number in [0, rank): negative axes count from the end.
 std::int64_t checked_axis(std::string_view op, std::int64_t axis, std::int64_t rank);
 

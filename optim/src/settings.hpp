@@ -1,23 +1,13 @@
-// Checks of the numbers that optimizers and schedules are given. NaN fails them all.
+// Checks of the counts in the state of an optimizer or a schedule.
 #pragma once
 #include <cmath>
 #include <cstdint>
 #include <string_view>
 #include <voxgrad/tensor.hpp>
 
-#include "fail.hpp"
+#include "checks.hpp"
 
 namespace voxgrad {
-
-inline void check_at_least(std::string_view who, std::string_view setting, double value, double least) {
-  if (!std::isfinite(value) || value < least)
-    fail("{}: {} must be a number from {} up, but is {}", who, setting, least, value);
-}
-
-/// In [0, 1].
-inline void check_fraction(std::string_view who, std::string_view setting, double value) {
-  if (std::isnan(value) || value < 0 || value > 1) fail("{}: {} must be from 0 to 1, but is {}", who, setting, value);
-}
 
 /// Whether a saved tensor is one whole number, 0 or more. Counts are saved as float64, which is exact up to 2^53.
 inline bool is_count(const Tensor& saved) {

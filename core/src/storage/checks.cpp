@@ -1,4 +1,5 @@
 #include "checks.hpp"
+#include <cmath>
 
 namespace voxgrad {
 
@@ -33,6 +34,15 @@ void check_shape(std::string_view op, std::string_view role, const Tensor& tenso
   if (tensor.shape() != shape) {
     fail("{}: {} must have shape {}, but has {}", op, role, to_string(shape), to_string(tensor.shape()));
   }
+}
+
+void check_at_least(std::string_view op, std::string_view setting, double value, double least) {
+  if (std::isfinite(value) && value >= least) return;
+  fail("{}: {} must be a number from {} up, but is {}", op, setting, least, value);
+}
+
+void check_fraction(std::string_view op, std::string_view setting, double value) {
+  if (!(value >= 0 && value <= 1)) fail("{}: {} must be from 0 to 1, but is {}", op, setting, value);
 }
 
 std::int64_t checked_axis(std::string_view op, std::int64_t axis, std::int64_t rank) {

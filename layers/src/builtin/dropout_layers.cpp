@@ -1,14 +1,11 @@
-#include <cmath>
 #include <voxgrad/dropout.hpp>
 #include <voxgrad/op_layers.hpp>
 
-#include "fail.hpp"
+#include "checks.hpp"
 
 namespace voxgrad {
 
-Dropout::Dropout(double p) : p_(p) {
-  if (std::isnan(p) || p < 0 || p > 1) fail("Dropout: p must be from 0 to 1, but is {}", p);
-}
+Dropout::Dropout(double p) : p_(p) { check_fraction("Dropout", "p", p); }
 
 std::string Dropout::extra_repr() const { return fmt::format("p={}", p_); }
 

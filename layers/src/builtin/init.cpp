@@ -57,8 +57,7 @@ void uniform_(Tensor tensor, double low, double high, Generator& generator) {
 
 void normal_(Tensor tensor, double mean, double deviation, Generator& generator) {
   check_floating("init::normal_", "tensor", tensor);
-  if (!std::isfinite(deviation) || deviation < 0)
-    fail("init::normal_: deviation must be 0 or more, but is {}", deviation);
+  check_at_least("init::normal_", "deviation", deviation, 0);
   tensor.copy_(randn(tensor.shape(), tensor.dtype(), generator) * deviation + mean);
 }
 

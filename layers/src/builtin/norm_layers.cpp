@@ -1,4 +1,3 @@
-#include <cmath>
 #include <voxgrad/norm_layers.hpp>
 
 #include "builtin/layer_setup.hpp"
@@ -21,8 +20,7 @@ NormNd::NormNd(const Spec& spec, const LayerOptions& layer)
 const NormNd::Spec& NormNd::checked(const Spec& spec, const LayerOptions& layer) {
   checked_positive(spec.name, "the number of channels", spec.channels);
   checked_dtype(spec.name, layer);
-  const double eps = spec.options.eps;
-  if (!std::isfinite(eps) || eps < 0) fail("{}: eps must be 0 or more, but is {}", spec.name, eps);
+  check_at_least(spec.name, "eps", spec.options.eps, 0);
   return spec;
 }
 
@@ -75,9 +73,7 @@ BatchNormNd::BatchNormNd(const char* name, std::int64_t num_features, std::int64
       num_batches_tracked(
           register_buffer("num_batches_tracked", options.track_running_stats ? zeros({}, DType::Int32) : Tensor())),
       momentum_(options.momentum) {
-  if (std::isnan(momentum_) || momentum_ < 0 || momentum_ > 1) {
-    fail("{}: momentum must be from 0 to 1, but is {}", name, momentum_);
-  }
+  check_fraction(name, "momentum", momentum_);
 }
 
 Tensor BatchNormNd::normalize(const Tensor& x, const NormOptions& options) {
@@ -105,7 +101,7 @@ LayerNorm::LayerNorm(const OneOrMany<std::int64_t>& normalized_shape, const Laye
       eps_(options.eps) {
   checked_positive("LayerNorm", "the number of sizes", std::ssize(shape_));
   for (const std::int64_t size : shape_) checked_positive("LayerNorm", "each size", size);
-  if (!std::isfinite(eps_) || eps_ < 0) fail("LayerNorm: eps must be 0 or more, but is {}", eps_);
+  check_at_least("LayerNorm", "eps", eps_, 0);
   const DType dtype = checked_dtype("LayerNorm", layer);
   if (options.elementwise_affine) weight = ones(shape_, dtype).set_requires_grad().set_name("weight");
   if (options.elementwise_affine && layer.bias) bias = zeros(shape_, dtype).set_requires_grad().set_name("bias");

@@ -1,14 +1,14 @@
 #include <voxgrad/arithmetic.hpp>
 #include <voxgrad/averaged_model.hpp>
 
-#include "fail.hpp"
+#include "checks.hpp"
 #include "precision.hpp"
 #include "state.hpp"
 
 namespace voxgrad::detail {
 
 double checked_decay(double decay) {
-  if (!(decay >= 0 && decay <= 1)) fail("AveragedModel: decay must be from 0 to 1, but is {}", decay);
+  check_fraction("AveragedModel", "decay", decay);
   return decay;
 }
 

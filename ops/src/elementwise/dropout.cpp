@@ -23,7 +23,7 @@ Tensor keep(const OpDescriptor& op, const Tensor& x, const Tensor& kept, double 
 Tensor drop(const OpDescriptor& op, const Tensor& x, std::optional<std::int64_t> rank, double p, bool training,
             Generator& generator) {
   check_floating(op, "input", x);
-  if (!(p >= 0 && p <= 1)) fail("{}: p must be from 0 to 1, but is {}", op.name, p);
+  check_fraction(op, "p", p);
   if (rank && x.dim() != *rank)
     fail("{}: expected an input with {} axes, but got {}", op.name, *rank, to_string(x.shape()));
   if (!training || p == 0) return x;

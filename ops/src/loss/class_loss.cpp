@@ -68,9 +68,7 @@ Tensor entropy_loss(const OpDescriptor& op, const Tensor& logits, const Tensor& 
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntropyOptions& options) {
   static constexpr OpDescriptor op = {"cross_entropy", Batch::ClassLoss};
-  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
-    fail("cross_entropy: label_smoothing must be from 0 to 1, but is {}", options.label_smoothing);
-  }
+  check_fraction(op, "label_smoothing", options.label_smoothing);
   return entropy_loss(op, logits, labels, options.weight,
                       {.ignored = options.ignore_index, .smoothing = options.label_smoothing}, options.reduction);
 }
