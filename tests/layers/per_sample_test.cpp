@@ -96,6 +96,15 @@ TEST(PerSampleGrads, FollowTheSamplesThroughHandWrittenModels) {
   }
 }
 
+TEST(PerSampleGrads, FollowAPermuteWhoseAxesAreNegative) {
+  vg::Linear linear(3, 3);
+  const auto loss = [&](const Tensor& x) {
+    const Tensor samples_last = linear(x.permute({-3, -1, -2})).permute({-2, -1, -3});
+    return total(linear(samples_last.permute({-1, 0, 1})));
+  };
+  expect_as_one_by_one(loss, vg::randn({3, 3, 3}), linear.parameters());
+}
+
 TEST(PerSampleGrads, AreRefusedWhereTheBatchIsInDoubtUntilItIsNamed) {
   vg::Linear linear(3, 3);
   const Tensor atlas = vg::randn({1, 4, 3});

@@ -48,15 +48,16 @@ Tensor Tensor::permute(const Shape& axes) const {
   if (std::ssize(axes) != dim()) refuse();
   Shape sizes(dim());
   Shape steps(dim());
+  Shape order(dim());
   Shape inverse(dim(), -1);
   for (std::int64_t i = 0; i < dim(); ++i) {
-    const std::int64_t axis = checked_axis("permute", axes[i], dim());
+    const std::int64_t axis = order[i] = checked_axis("permute", axes[i], dim());
     if (inverse[axis] != -1) refuse();
     inverse[axis] = i;
     sizes[i] = shape()[axis];
     steps[i] = strides()[axis];
   }
-  const Tensor y = record(permute_op, {*this}, as_strided(*this, sizes, steps), {.settings = {{"axes", axes}}},
+  const Tensor y = record(permute_op, {*this}, as_strided(*this, sizes, steps), {.settings = {{"axes", order}}},
                           [inverse](Backward& back) { back.give(0, back.dy().permute(inverse)); });
   return linked_to(*this, y, [axes](const Tensor& base) { return base.permute(axes); });
 }

@@ -66,8 +66,7 @@ Link link_of(const TapeEntry& entry, const Shape& in, const Shape& out, std::int
   if (window == Window::Everything) return {Global};
   if (window == Window::AlongAxes && std::ranges::count(axes_of(entry), place) > 0) return {Global};
   if (window == Window::Permute) {
-    const Shape order = axes_of(entry);
-    return {place < 0 || order[place] == place || order[place] == axis ? Local : Unknown};
+    return {place < 0 || axes_of(entry)[place] == place ? Local : Unknown};
   }
 
   const auto rank = static_cast<std::int64_t>(std::min(in.size(), out.size()));

@@ -35,8 +35,7 @@ std::string write_expand(const TracedOp& op, Builder& out) {
 }
 
 std::string write_permute(const TracedOp& op, Builder& out) {
-  return op.rank(0) == 0 ? op[0]
-                         : out.node("Transpose", {op[0]}, {{"perm", axes_in(op.get<Shape>("axes"), op.rank(0))}});
+  return op.rank(0) == 0 ? op[0] : out.node("Transpose", {op[0]}, {{"perm", op.get<Shape>("axes")}});
 }
 
 std::string write_unsqueeze(const TracedOp& op, Builder& out) { return out.unsqueeze(op[0], op.get("axis")); }
