@@ -118,6 +118,12 @@ TEST(PerSampleGrads, AreRefusedWhereTheBatchIsInDoubtUntilItIsNamed) {
         const Tensor keys = linear(table);
         return total(vg::linear(vg::tanh(x * linear.bias), keys) + vg::sum(linear(table)));
       },
+      [&](const Tensor& x) { return total(x.unsqueeze(2) - linear(table)); },
+      [&](const Tensor& x) {
+        return total(linear(table).expand({x.size(0), 4, 5, 3}) * x.unsqueeze(2));
+      },
+      [&](const Tensor& x) { return total(vg::matmul(x.unsqueeze(1), linear(table).unsqueeze(2))); },
+      [&](const Tensor& x) { return vg::sum(x * vg::mean(linear(table), 0)); },
       [&](const Tensor& x) { return total(linear(x.transpose(0, 1))); },
       [&](const Tensor& x) { return total(linear(vg::relu(x.transpose(0, 1).contiguous()) * 2)); },
       [&](const Tensor& x) { return total(linear(x.slice(1, 0, 1).transpose(0, 1))); },
@@ -137,6 +143,20 @@ TEST(PerSampleGrads, AreRefusedWhereTheBatchIsInDoubtUntilItIsNamed) {
     return total(moving - linear(atlas));
   };
   expect_as_one_by_one(with_atlas, vg::randn({4, 4, 3}), linear.parameters());
+}
+
+TEST(PerSampleGrads, AreRefusedForDataThatWasPermutedBeforeTheTape) {
+  vg::Linear linear(3, 3);
+  const Tensor x = vg::randn({4, 4, 3});
+  const Tensor tokens_first = x.transpose(0, 1).contiguous() * 2;
+  const Tensor plane = vg::randn({3, 1}).transpose(0, 1);
+  const std::vector<Tensor> batches = {tokens_first.detach(), vg::stack({plane, plane}), x.reshape({-1, 3})};
+  for (const Tensor& batch : batches) {
+    expect_as_one_by_one([&](const Tensor& input) { return total(linear(input)); }, batch, linear.parameters());
+  }
+  vg::Tape tape;
+  const Tensor loss = total(linear(tokens_first));
+  EXPECT_TRUE(throws([&] { tape.per_sample_grads(loss, linear.parameters()); }, {"not clear", "permute"}));
 }
 
 TEST(PerSampleGrads, NeverTakeAnOwnOpForTheBuiltInOneOfItsName) {

@@ -6,7 +6,7 @@
 
 namespace voxgrad {
 
-/// What ops under a tape have done to the first axis of the data that a tensor was computed from.
+/// What ops have done to the first axis of the data that a tensor was computed from.
 enum class FirstAxis { Own, Merged, Permuted };
 
 /// They belong to one handle and follow it through ops, so `detach()` gives a tensor without them.

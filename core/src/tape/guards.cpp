@@ -91,7 +91,8 @@ void pass_on_marks(const OpCall& call) {
 }
 
 // Ops on constants are not recorded, so this is all that `per_sample_grads` can learn of how the data was rearranged.
-FirstAxis first_axis_after(const OpCall& call, const Tensor& y) {
+// A merge before the tape is let pass: it shows in the number of rows, where a permute may not.
+FirstAxis first_axis_after(const OpCall& call, const Tensor& y, bool is_under_tape) {
   const Batch batch = call.descriptor != nullptr ? call.descriptor->batch : Batch::Unknown;
   FirstAxis before = FirstAxis::Own;
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
@@ -103,15 +104,17 @@ FirstAxis first_axis_after(const OpCall& call, const Tensor& y) {
   if (batch == Batch::Permute && find_setting<Shape>(call.settings, "axes")->front() != 0) return FirstAxis::Permuted;
   if (batch != Batch::Reshape || call.inputs[0].dim() == 0) return before;
   const std::int64_t rows = call.inputs[0].size(0);
-  if (y.size(0) < rows && (before == FirstAxis::Merged || y.size(0) == 1)) return FirstAxis::Own;  // a batch is made
-  return y.size(0) > rows && rows > 1 ? std::max(before, FirstAxis::Merged) : before;
+  const auto* const axis = find_setting<std::int64_t>(call.settings, "axis");
+  const bool is_batch_of_one = y.size(0) == 1 && (rows > 1 || (axis != nullptr && *axis == 0));
+  if (is_batch_of_one || (y.size(0) < rows && before == FirstAxis::Merged)) return FirstAxis::Own;
+  return is_under_tape && y.size(0) > rows && rows > 1 ? std::max(before, FirstAxis::Merged) : before;
 }
 
 }  // namespace
 
 void guard(const OpCall& call, bool is_recorded) {
   const std::optional<Recording*> tape = innermost_tape();
-  for (const Tensor& y : call.results) marks_of(y).first_axis = tape ? first_axis_after(call, y) : FirstAxis::Own;
+  for (const Tensor& y : call.results) marks_of(y).first_axis = first_axis_after(call, y, tape.has_value());
   if (tape && (*tape == nullptr || (*tape)->notes.is_rerun)) return;
   is_recorded ? guard_entry(call, **tape) : pass_on_marks(call);
 }

@@ -98,7 +98,8 @@ Tensor read_npy(InputFile& file, const LoadOptions& options) {
   std::iota(reversed_axes.rbegin(), reversed_axes.rend(), 0);
   return read_elements(file, array, array.type->loads_as(options.keep_half), "the array")
       .permute(reversed_axes)
-      .contiguous();
+      .contiguous()
+      .detach();
 }
 
 Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options) {

@@ -68,6 +68,7 @@ SampleAxes::SampleAxes(const Recording& tape, std::int64_t root, const std::vect
     for (const std::int64_t id : tape.entries[index].outputs) {
       if (id != batch) roles_[id] = role;
     }
+    if (batch < 0) check_is_not_repeated(tape.entries[index]);
   }
   if (roles_[root].kind != SampleRole::Total) refuse_to_guess("the loss is no sum or mean over axis 0 of any data");
 }
@@ -132,6 +133,22 @@ void SampleAxes::count_samples(const std::vector<Door>& doors) {
     if (rows != samples_ && rows != 1) refuse_to_guess(fmt::format("{} and {}", first, given));
     if (rows == samples_) data_inputs_[index] = i;
   }
+}
+
+// A bank of atlases that is encoded first passes for the batch. If the real samples then come as a constant, they show
+// only in that the bank is broadcast over them, along an axis in front of its own.
+void SampleAxes::check_is_not_repeated(const TapeEntry& entry) const {
+  if (batch_of(entry) != Batch::Elementwise && batch_of(entry) != Batch::Matmul) return;
+  const auto copies = [&](std::int64_t id) -> std::int64_t {
+    if (id < 0 || roles_[id].kind == SampleRole::Shared) return 0;
+    const Shape& shape = tape_.values[id].shape;
+    const bool is_total = roles_[id].kind == SampleRole::Total;
+    return count_elements({shape.begin(), is_total ? shape.end() : shape.begin() + roles_[id].axis});
+  };
+  const std::int64_t before = copies(std::ranges::max(entry.inputs, {}, copies));
+  if (before == 0 || copies(entry.outputs[0]) <= before) return;
+  refuse_to_guess(fmt::format("{} repeats the first data along a new axis in front, to {}", describe_op(entry),
+                              to_string(tape_.values[entry.outputs[0]].shape)));
 }
 
 bool SampleAxes::is_known(std::int64_t index) const { return batch_of(tape_.entries[index]) != Batch::Unknown; }

@@ -44,6 +44,7 @@ class SampleAxes {
 
   std::vector<Door> find_doors(const std::vector<std::int64_t>& indices, const std::vector<bool>& needed) const;
   void count_samples(const std::vector<Door>& doors);
+  void check_is_not_repeated(const TapeEntry& entry) const;
   SampleRole role_of_outputs(std::int64_t index, const std::vector<bool>& needed) const;
   std::int64_t output_axis(std::int64_t index, std::int64_t i, std::int64_t axis) const;
 
