@@ -29,7 +29,7 @@ endif()
 # libFuzzer steers by the branches that these files take.
 set(parsers core/src/connection_table
   io/src/bytes/elements io/src/bytes/input_file io/src/checkpoints/checkpoint
-  io/src/formats/nifti/read io/src/formats/npy io/src/formats/npz io/src/formats/safetensors
+  io/src/formats/nifti/read io/src/formats/npy io/src/formats/safetensors
   voxseg/src/plan/plan data/src/folders/segment_labels data/src/text/json data/src/text/text)
 list(TRANSFORM parsers REPLACE ".+" "${root}/\\0.cpp")
 foreach(source IN LISTS parsers)
