@@ -8,7 +8,6 @@
 #include "fail.hpp"
 #include "log.hpp"
 #include "plan/stopwatch.hpp"
-#include "temporary_folder.hpp"
 #include "train/report.hpp"
 #include "train/step/schedule.hpp"
 
@@ -47,6 +46,20 @@ class SaveOnStop {
   std::future<void> watcher_;  // its destructor waits for the thread
 };
 
+/// The folder of cached cases. It starts empty, and is removed at the end, or else by the next start.
+class CacheFolder {
+ public:
+  explicit CacheFolder(Path folder) : folder_(std::move(folder)) {
+    std::filesystem::remove_all(folder_, ignored_);
+    make_folder(folder_);
+  }
+  ~CacheFolder() { std::filesystem::remove_all(folder_, ignored_); }
+
+ private:
+  Path folder_;
+  std::error_code ignored_;
+};
+
 RunOutcome unscored(std::int64_t steps, bool finished = false) {
   return {.result = {.finished = finished, .steps = steps, .mean_dice = NAN}};
 }
@@ -59,7 +72,7 @@ class Training {
     setup_ = open_run(dataset, folder_, options_);
     reuse_survey(setup_, earlier);
     std::optional<RunLock> lock;
-    std::optional<TemporaryFolder> cache;
+    std::optional<CacheFolder> cache;
     try {
       if (folder_.is_run()) lock.emplace(folder_);
       plan_run(setup_, folder_, options_, [this] { check_clock(); });
