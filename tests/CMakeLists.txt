@@ -50,7 +50,8 @@ if(NOT VOXGRAD_SANITIZE AND NOT BUILD_SHARED_LIBS)
 endif()
 
 target_include_directories(data_tests PRIVATE ${PROJECT_SOURCE_DIR}/data/internal)
-target_include_directories(voxseg_tests PRIVATE ${PROJECT_SOURCE_DIR}/data/internal ${PROJECT_SOURCE_DIR}/voxseg/src)
+target_include_directories(voxseg_tests PRIVATE
+  ${PROJECT_SOURCE_DIR}/io/internal ${PROJECT_SOURCE_DIR}/data/internal ${PROJECT_SOURCE_DIR}/voxseg/src)
 if(TARGET voxseg)
   add_test(NAME voxseg.cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/voxseg/cli.sh $<TARGET_FILE:voxseg>)
 endif()

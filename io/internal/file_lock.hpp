@@ -18,13 +18,17 @@ LockResult try_lock(int descriptor, const std::filesystem::path& path);
 /// system that has no locks it waits for nothing.
 class FileLock {
  public:
-  explicit FileLock(const std::filesystem::path& path);
+  /// Without waiting, it may be `Busy`.
+  explicit FileLock(const std::filesystem::path& path, bool waits = true);
   ~FileLock();
   FileLock(const FileLock&) = delete;
   FileLock& operator=(const FileLock&) = delete;
 
+  LockResult result() const { return result_; }
+
  private:
   int descriptor_;
+  LockResult result_ = LockResult::Locked;
 };
 
 }  // namespace voxgrad

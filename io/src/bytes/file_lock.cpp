@@ -23,10 +23,11 @@ LockResult try_lock(int descriptor, const std::filesystem::path& path) {
   return is_same_file ? LockResult::Locked : LockResult::Busy;
 }
 
-FileLock::FileLock(const std::filesystem::path& path)
+FileLock::FileLock(const std::filesystem::path& path, bool waits)
     : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) fail("cannot write {}: {}", path.string(), std::generic_category().message(errno));
-  while (::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) continue;
+  if (!waits) result_ = try_lock(descriptor_, path);
+  while (waits && ::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) continue;
 }
 
 FileLock::~FileLock() { ::close(descriptor_); }

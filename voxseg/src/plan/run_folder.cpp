@@ -1,6 +1,5 @@
 #include "plan/run_folder.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <limits>
@@ -8,7 +7,6 @@
 
 #include "atomic_file.hpp"
 #include "fail.hpp"
-#include "file_lock.hpp"
 #include "limits.hpp"
 #include "log.hpp"
 #include "plan/plan.hpp"
@@ -142,22 +140,13 @@ void RunFolder::write_folds(const FoldSettings& chosen) const {
 }
 
 // The lock is on a file of its own, because NFS cannot lock a folder.
-RunLock::RunLock(const RunFolder& folder)
-    : file_(folder.lock), descriptor_(::open(file_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) fail("cannot write {}: {}", file_.string(), std::generic_category().message(errno));
-  const LockResult result = try_lock(descriptor_, file_);
-  if (result == LockResult::Busy) {
-    ::close(descriptor_);
-    fail("{}: another process is training in this folder", folder.root.string());
-  }
-  if (result == LockResult::Unsupported) {
+RunLock::RunLock(const RunFolder& folder) : file_(folder.lock), held_(file_, /*waits=*/false) {
+  if (held_.result() == LockResult::Busy) fail("{}: another process is training in this folder", folder.root.string());
+  if (held_.result() == LockResult::Unsupported) {
     log_warning(folder.root.string() + ": this file system has no locks; take care that only one job trains here");
   }
 }
 
-RunLock::~RunLock() {
-  ::unlink(file_.c_str());
-  ::close(descriptor_);
-}
+RunLock::~RunLock() { ::unlink(file_.c_str()); }
 
 }  // namespace voxgrad::segment

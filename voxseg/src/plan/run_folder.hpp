@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "file_lock.hpp"
 #include "folders/dataset_folder.hpp"
 #include "folders/split.hpp"
 #include "plan/training_scans.hpp"
@@ -91,12 +92,10 @@ class RunLock {
   /// Throws if another process holds the lock.
   explicit RunLock(const RunFolder& folder);
   ~RunLock();
-  RunLock(const RunLock&) = delete;
-  RunLock& operator=(const RunLock&) = delete;
 
  private:
   Path file_;
-  int descriptor_;
+  FileLock held_;
 };
 
 }  // namespace voxgrad::segment
