@@ -1,5 +1,5 @@
-#include "train/cross_validation.hpp"
-
+// A cross-validation is a folder of ordinary runs, one for each fold. All are set up before the first is trained, and
+// each is then trained by resuming it. So they share one plan and one list of cases, whenever they are interrupted.
 #include <cmath>
 
 #include "atomic_file.hpp"

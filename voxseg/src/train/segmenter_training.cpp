@@ -2,7 +2,6 @@
 
 #include "atomic_file.hpp"
 #include "fail.hpp"
-#include "train/cross_validation.hpp"
 #include "train/training.hpp"
 
 namespace voxgrad {

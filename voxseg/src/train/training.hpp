@@ -22,4 +22,8 @@ struct RunOutcome {
 RunOutcome train_run(const Path& dataset, const RunFolder& folder, const SegmenterTrainingOptions& options,
                      const RunSetup& earlier = {});
 
+/// A run for each fold, with one report.
+SegmenterTrainingResult cross_validate(const Path& dataset, const RunFolder& folder,
+                                       const SegmenterTrainingOptions& options);
+
 }  // namespace voxgrad::segment

@@ -10,7 +10,6 @@
 #include "fail.hpp"
 #include "stored/header_text.hpp"
 #include "text/text.hpp"
-#include "tiff/ome.hpp"
 
 namespace voxgrad::itk_bridge {
 namespace {

@@ -31,6 +31,8 @@ struct TiffLayout {
 };
 
 TiffLayout read_tiff_layout(const TiffPages& pages);
+/// The same for a description in OME-XML. Throws unless it is of one image whose planes are all in this file.
+TiffLayout read_ome(const TiffPages& pages);
 
 /// Axes that pages run along, each with its letter and its size, the fastest first.
 using PageAxes = std::vector<std::pair<char, std::int64_t>>;

@@ -1,6 +1,4 @@
 // The elements and their defaults are those of the OME-TIFF specification. Expat parses the XML.
-#include "tiff/ome.hpp"
-
 #include <expat.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "fail.hpp"
 #include "stored/header_text.hpp"
 #include "text/text.hpp"
+#include "tiff/layout.hpp"
 
 namespace voxgrad::itk_bridge {
 namespace {
