@@ -15,16 +15,10 @@ namespace voxgrad {
 namespace {
 
 using namespace data;
-using detail::SampleSource;
+
 namespace fs = std::filesystem;
 
-/// The same cases, with `get` as the way to their samples.
-SampleSource cache_source(const Preparation& preparation, decltype(SampleSource::get) get) {
-  const SampleSource& source = preparation.source();
-  return {source.size, std::move(get), source.files, source.original_index};
-}
-
-SampleSource in_memory(const Preparation& preparation) {
+Dataset in_memory(const Preparation& preparation) {
   struct Kept {
     Sample sample;
     LabelIndex index;
@@ -35,7 +29,7 @@ SampleSource in_memory(const Preparation& preparation) {
     const Sample sample = preparation.prepare(index);
     (*kept)[index] = {sample, index_labels(sample.labels)};
   });
-  return cache_source(preparation, [kept](std::int64_t index, const Transform& transform, Generator& generator) {
+  return preparation.cached([kept](std::int64_t index, const Transform& transform, Generator& generator) {
     const Kept& own = (*kept)[index];
     return detail::WorkingSample(own.sample, &own.index).run(transform, generator);
   });
@@ -145,18 +139,18 @@ class DiskCache {
   std::vector<Checked> checked_;
 };
 
-SampleSource on_disk(const Preparation& preparation, const fs::path& folder) {
+Dataset on_disk(const Preparation& preparation, const fs::path& folder) {
   if (folder.empty()) fail("PersistentDataset: expected a folder for the cache, but its path is empty");
   make_folder(folder);
-  return cache_source(preparation, std::bind_front(&DiskCache::get, std::make_shared<DiskCache>(preparation, folder)));
+  return preparation.cached(std::bind_front(&DiskCache::get, std::make_shared<DiskCache>(preparation, folder)));
 }
 
 }  // namespace
 
 CacheDataset::CacheDataset(const Dataset& dataset, const Transform& transform)
-    : Dataset(in_memory({dataset, transform}), Preparation(dataset, transform).rest()) {}
+    : Dataset(in_memory({dataset, transform})) {}
 
 PersistentDataset::PersistentDataset(const Dataset& dataset, const Transform& transform, const fs::path& cache_dir)
-    : Dataset(on_disk({dataset, transform}, cache_dir), Preparation(dataset, transform).rest()) {}
+    : Dataset(on_disk({dataset, transform}, cache_dir)) {}
 
 }  // namespace voxgrad

@@ -21,14 +21,17 @@ class Preparation {
   const detail::SampleSource& source() const { return parts_.source; }
   /// What tells the kept steps from any others. There is nothing that does if one of them is a function of the user's.
   const std::optional<std::string>& steps_identity() const { return steps_identity_; }
-  /// What is left to do to a kept sample.
-  const Transform& rest() const { return rest_; }
+  /// The same cases, with `get_kept` as the way to the kept samples, followed by the rest of the transforms.
+  Dataset cached(decltype(detail::SampleSource::get) get_kept) const {
+    return detail::DatasetParts::join({source().size, std::move(get_kept), source().files, source().original_index},
+                                      rest_);
+  }
 
  private:
   Sample get(std::int64_t index, const Transform& steps) const;
 
   detail::DatasetParts parts_;
-  Dataset untransformed_ = parts_.untransformed();
+  Dataset untransformed_ = detail::DatasetParts::join(parts_.source);
   Transform kept_steps_;
   Transform rest_;
   std::optional<std::string> steps_identity_ = "";

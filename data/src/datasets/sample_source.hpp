@@ -22,8 +22,7 @@ struct SampleSource {
 struct DatasetParts {
   explicit DatasetParts(const Dataset& dataset) : source(*dataset.source_), transform(dataset.transform_) {}
 
-  /// The source alone, as a dataset.
-  Dataset untransformed() const { return Dataset(source); }
+  static Dataset join(SampleSource from, Transform then = {}) { return Dataset(std::move(from), std::move(then)); }
 
   SampleSource source;
   Transform transform;
