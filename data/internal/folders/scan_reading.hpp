@@ -20,19 +20,25 @@ class ScanFile {
   /// Reads the voxels, with their axes in the order in which `reference` stores its own. Throws unless the two files
   /// are on one grid.
   Tensor read_over(const ScanFile& reference, DType dtype) const;
-  /// The same for a mask, as Int32 (D, H, W). A segmentation of 3D Slicer may be cropped, or in layers, and its
-  /// segments get their labels by name.
-  Tensor read_labels_over(const ScanFile& reference, const SegmentLabels& labels) const;
-  /// Nothing unless it is such a segmentation.
-  std::optional<std::vector<MaskSegment>> segments() const;
 
   Path path;
   VolumeHeader header;
 
- private:
+ protected:
   Tensor read(DType dtype) const;
 
+ private:
   const VolumeIO* io_;
+};
+
+struct MaskFile : ScanFile {
+  MaskFile(Path file, const VolumeIO& io);
+
+  /// `read_over`, as Int32 (D, H, W). A segmentation of 3D Slicer may be cropped, or in layers, and its segments get
+  /// their labels by name.
+  Tensor read_labels_over(const ScanFile& reference, const SegmentLabels& labels) const;
+
+  std::optional<std::vector<MaskSegment>> segments;  ///< if it is such a segmentation
 };
 
 /// Throws unless a volume of this shape and geometry is within the limits. The message starts with `name`.

@@ -18,7 +18,7 @@ Sample read_case(const CaseFiles& files, const VolumeIO& io, const SegmentLabels
   for (const std::string& warning : replace_non_finite(sample.image, files.images)) log_warning(warning);
   if (files.labels.empty()) return sample;
   if (kind == LabelFiles::Masks) {
-    sample.labels = ScanFile(files.labels, io).read_labels_over(first, segments);
+    sample.labels = MaskFile(files.labels, io).read_labels_over(first, segments);
   } else {
     sample.labels = ScanFile(files.labels, io).read_over(first, DType::Float32);
     for (const std::string& warning : replace_non_finite(sample.labels, {files.labels})) log_warning(warning);

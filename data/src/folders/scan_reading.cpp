@@ -69,19 +69,17 @@ Tensor ScanFile::read(DType dtype) const {
   return voxels.to(dtype).contiguous();
 }
 
-std::optional<std::vector<MaskSegment>> ScanFile::segments() const {
-  return io_->read_segments ? io_->read_segments(path) : std::nullopt;
-}
-
 Tensor ScanFile::read_over(const ScanFile& reference, DType dtype) const {
   const std::optional<AxisOrder> reorder = match_grid(header, reference.header);
   if (!reorder) fail("{}: {}", path.string(), describe_mismatch(header, reference.header, reference.path.string()));
   return reorder->apply(read(dtype));
 }
 
-Tensor ScanFile::read_labels_over(const ScanFile& reference, const SegmentLabels& labels) const {
-  const std::optional<std::vector<MaskSegment>> named = segments();
-  if (!named) {
+MaskFile::MaskFile(Path file, const VolumeIO& io)
+    : ScanFile(std::move(file), io), segments(io.read_segments ? io.read_segments(path) : std::nullopt) {}
+
+Tensor MaskFile::read_labels_over(const ScanFile& reference, const SegmentLabels& labels) const {
+  if (!segments) {
     if (header.shape[0] != 1) {
       fail("{}: expected one label for each voxel, but it has {} channels", path.string(), header.shape[0]);
     }
@@ -89,7 +87,7 @@ Tensor ScanFile::read_labels_over(const ScanFile& reference, const SegmentLabels
     return read_over(reference, DType::Int32).squeeze(0);
   }
 
-  const Tensor merged = labels.merge(read(DType::Int32), *named, path);
+  const Tensor merged = labels.merge(read(DType::Int32), *segments, path);
   if (const std::optional<AxisOrder> reorder = match_grid(header, reference.header))
     return reorder->apply(merged).squeeze(0);
   const Int3 size = spatial_size(reference.header.shape);

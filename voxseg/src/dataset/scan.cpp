@@ -33,7 +33,7 @@ Scan copy_scan(const Volume& volume, const std::string& axes, const std::string&
 Tensor read_labels(const Path& mask, const Path& image, const std::string& axes, const VolumeIO& io,
                    const SegmentLabels& segments) {
   const ScanFile reference(image, io);
-  const Tensor stored = ScanFile(mask, io).read_labels_over(reference, segments);
+  const Tensor stored = MaskFile(mask, io).read_labels_over(reference, segments);
   return AxisOrder(reference.header.geometry, axes).apply(stored.unsqueeze(0)).squeeze(0);
 }
 

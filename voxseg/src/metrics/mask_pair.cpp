@@ -39,12 +39,12 @@ const ScanFile& choose_reference(const ScanFile& prediction, const ScanFile& tru
 }
 
 /// Segmentations of 3D Slicer may be cropped. Then the grid is that of the other mask, or else a box around both.
-ScanFile common_grid(const ScanFile& prediction, const ScanFile& truth) {
+ScanFile common_grid(const MaskFile& prediction, const MaskFile& truth) {
   const ScanFile& usual = choose_reference(prediction, truth);
   if (match_grid(prediction.header, usual.header) && match_grid(truth.header, usual.header)) return usual;
   const auto is_blank = [](const ScanFile& file) { return spatial_size(file.header.shape) == Int3(1); };
-  if (!truth.segments() || is_blank(prediction)) return truth;
-  if (!prediction.segments() || is_blank(truth)) return prediction;
+  if (!truth.segments || is_blank(prediction)) return truth;
+  if (!prediction.segments || is_blank(truth)) return prediction;
   const std::optional<PartOfGrid> part = match_part(truth.header, prediction.header);
   if (!part) return prediction;
   Box both = {.end = spatial_size(prediction.header.shape)};
@@ -91,7 +91,7 @@ Tensor match_names(const Tensor& mask, const Path& file, const Labelling& truth)
 }
 
 /// A score for each label but the background.
-std::vector<MaskScore> score_labels(const Masks& masks, const std::array<ScanFile, 2>& files, const Affine& affine,
+std::vector<MaskScore> score_labels(const Masks& masks, const std::array<MaskFile, 2>& files, const Affine& affine,
                                     std::int32_t background, std::optional<std::int32_t> ignored) {
   const Int3 size = spatial_size(masks[0].shape());
   const std::int32_t* found = masks[0].data<std::int32_t>();
@@ -128,11 +128,11 @@ std::vector<MaskScore> score_labels(const Masks& masks, const std::array<ScanFil
 }  // namespace
 
 void MaskScoring::add_scores(const Path& prediction, const Path& truth, MaskEvaluation& evaluation) const {
-  const std::array<ScanFile, 2> files = {ScanFile(prediction, io), ScanFile(truth, io)};
+  const std::array<MaskFile, 2> files = {MaskFile(prediction, io), MaskFile(truth, io)};
   const ScanFile reference = common_grid(files[0], files[1]);
   const Affine affine = reference.header.geometry.affine();
   Masks masks = {files[0].read_labels_over(reference, segments[0]), files[1].read_labels_over(reference, segments[1])};
-  if (!files[0].segments()) masks[0] = match_names(masks[0], prediction, labelling);
+  if (!files[0].segments) masks[0] = match_names(masks[0], prediction, labelling);
   if (labelling.ignored) {
     std::int32_t* found = masks[0].data<std::int32_t>();
     for (const std::int32_t wanted : std::span(masks[1].data<const std::int32_t>(), masks[1].numel())) {
