@@ -20,9 +20,9 @@ namespace {
 constexpr int failed = 1;
 constexpr int misused = 2;
 
-/// CLI11 would read 010 as octal, and a number that is too large as the largest. This rewrites a whole number plainly.
-template <class Number>
-CLI::Validator decimal() {
+/// CLI11 would read 010 as octal, and a number that is too large as the largest. So it is given the number rewritten.
+template <class Number = std::int64_t>
+CLI::Option* add_whole_number(CLI::App& command, const char* name, const char* letter, auto& target, const char* help) {
   const auto rewrite = [](std::string& text) -> std::string {
     const char* const end = text.data() + text.size();
     Number value = 0;
@@ -34,7 +34,7 @@ CLI::Validator decimal() {
     text = std::to_string(value);
     return {};
   };
-  return {rewrite, ""};
+  return command.add_option(name, target, help)->type_name(letter)->transform(CLI::Validator(rewrite, ""));
 }
 
 /// An empty argument is nearly always a shell variable that was not set, and must not pass for the default.
@@ -79,9 +79,8 @@ void declare_train(CLI::App& command, Arguments& arguments) {
   CLI::Option* minutes =
       command.add_option("--minutes", options.minutes, "Time for the whole command; may be fractional (default 10)");
   minutes->type_name("M");
-  command.add_option("--steps", options.steps, "Train for N steps instead: the same result on any number of cores")
-      ->type_name("N")
-      ->transform(decimal<std::int64_t>())
+  add_whole_number(command, "--steps", "N", options.steps,
+                   "Train for N steps instead: the same result on any number of cores")
       ->excludes(minutes);
   CLI::Option* validation = command.add_option("--validation", options.validation,
                                                "Share of cases to hold out; 0 trains on all (default 0.2)");
@@ -90,22 +89,18 @@ void declare_train(CLI::App& command, Arguments& arguments) {
       .add_option("--split", options.split, R"(JSON naming the held-out cases: {"val": [...]}, or nnU-Net's splits)")
       ->type_name("FILE")
       ->excludes(validation);
-  CLI::Option* fold =
-      command.add_option("--fold", options.fold, "Which share, or which split of the file, to hold out (default 0)");
-  fold->type_name("K")->transform(decimal<std::int64_t>());
-  command.add_option("--folds", options.folds, "Cross-validate: train N runs that share the time, with one report")
-      ->type_name("N")
-      ->transform(decimal<std::int64_t>())
+  CLI::Option* fold = add_whole_number(command, "--fold", "K", options.fold,
+                                       "Which share, or which split of the file, to hold out (default 0)");
+  add_whole_number(command, "--folds", "N", options.folds,
+                   "Cross-validate: train N runs that share the time, with one report")
       ->excludes(validation)
       ->excludes(fold);
   command.add_option("--init", options.init, "Fine-tune: start from this run's weights")->type_name("RUN");
-  command.add_option("--ignore-label", options.ignore_label, "The label of voxels that have not been labelled")
-      ->type_name("V")
-      ->transform(decimal<std::int32_t>());
+  add_whole_number<std::int32_t>(command, "--ignore-label", "V", options.ignore_label,
+                                 "The label of voxels that have not been labelled");
   command.add_flag("--mirror", options.mirror, "Also train on mirror images; only if no label tells left from right");
-  command.add_option("--seed", options.seed, "Seeds the first weights and the patches (default 0)")
-      ->type_name("S")
-      ->transform(decimal<std::uint64_t>());
+  add_whole_number<std::uint64_t>(command, "--seed", "S", options.seed,
+                                  "Seeds the first weights and the patches (default 0)");
   command.add_flag("--plan-only", arguments.plan_only,
                    "Check the dataset, print the plan, write RUN/plan.json, and stop");
   command.add_option("--plan", options.plan, "Use this plan, and not one made from the data")->type_name("FILE");
@@ -180,14 +175,10 @@ void declare_evaluate(CLI::App& command, Arguments& arguments) {
   command.add_option("PREDICTIONS", arguments.first, "A folder of masks, or one mask")->required()->type_name("");
   command.add_option("LABELS", arguments.second, "The true masks, under the same names")->required()->type_name("");
   command.add_option("--csv", arguments.out, "Also write the scores to this file")->type_name("FILE");
-  command.add_option("--ignore-label", arguments.evaluation.ignore_label, "Leave out voxels with this true label")
-      ->type_name("V")
-      ->transform(decimal<std::int32_t>());
-  command
-      .add_option("--background", arguments.evaluation.background,
-                  "The label that is not scored (default: as in training, or 0)")
-      ->type_name("V")
-      ->transform(decimal<std::int32_t>());
+  add_whole_number<std::int32_t>(command, "--ignore-label", "V", arguments.evaluation.ignore_label,
+                                 "Leave out voxels with this true label");
+  add_whole_number<std::int32_t>(command, "--background", "V", arguments.evaluation.background,
+                                 "The label that is not scored (default: as in training, or 0)");
 }
 
 int evaluate(Arguments arguments) {
@@ -208,16 +199,10 @@ void declare_export(CLI::App& command, Arguments& arguments) {
 
 void declare_phantoms(CLI::App& command, Arguments& arguments) {
   command.add_option("FOLDER", arguments.out, "A new or empty folder")->required()->type_name("");
-  command.add_option("--cases", arguments.phantoms.cases, "Cases to train on (default 20)")
-      ->type_name("N")
-      ->transform(decimal<std::int64_t>());
-  command.add_option("--size", arguments.size, "Voxels along x, y and z (default 32 32 32)")
-      ->expected(3)
-      ->type_name("N")
-      ->transform(decimal<std::int64_t>());
-  command.add_option("--seed", arguments.phantoms.seed, "Another seed gives other phantoms (default 0)")
-      ->type_name("S")
-      ->transform(decimal<std::uint64_t>());
+  add_whole_number(command, "--cases", "N", arguments.phantoms.cases, "Cases to train on (default 20)");
+  add_whole_number(command, "--size", "N", arguments.size, "Voxels along x, y and z (default 32 32 32)")->expected(3);
+  add_whole_number<std::uint64_t>(command, "--seed", "S", arguments.phantoms.seed,
+                                  "Another seed gives other phantoms (default 0)");
 }
 
 int phantoms(Arguments arguments) {
