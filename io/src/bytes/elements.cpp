@@ -1,10 +1,8 @@
 #include "bytes/elements.hpp"
 
 #include <array>
-#include <cmath>
 #include <cstring>
 #include <exception>
-#include <limits>
 #include <type_traits>
 #include <vector>
 
@@ -16,8 +14,6 @@ namespace {
 constexpr std::int64_t max_axes = 64;                         // as in NumPy
 constexpr std::int64_t max_elements = std::int64_t{1} << 48;  // more than any address space holds
 constexpr std::int64_t chunk = 1 << 14;  // elements converted at a time, so that they stay in cache
-// Labels that were saved as floats, or as scaled bytes, come back a little off. Interpolated labels are further off.
-constexpr double whole_number_tolerance = 0.1;
 
 // Any byte but 0 is true; a C++ bool may only be 0 or 1.
 struct Truth {
@@ -56,24 +52,6 @@ void reverse_each(std::span<char> bytes, std::int64_t size) {
 }
 
 template <class T>
-T narrow(double value, const InputFile& file, std::string_view what) {
-  if constexpr (is_half(dtype_of<T>())) {
-    return T(static_cast<float>(value));
-  } else if constexpr (std::is_floating_point_v<T>) {
-    return static_cast<T>(value);
-  } else {
-    const double whole = std::rint(value);
-    if (!(std::abs(value - whole) <= whole_number_tolerance)) {
-      file.refuse("expected whole numbers in {}, got {:.7g}", what, value);
-    }
-    if (whole < std::numeric_limits<T>::min() || whole > std::numeric_limits<T>::max()) {
-      file.refuse("expected values that fit {} in {}, got {}", to_string(dtype_of<T>()), what, whole);
-    }
-    return static_cast<T>(whole);
-  }
-}
-
-template <class T>
 void read_into(std::span<T> elements, InputFile& file, const StoredArray& array, std::string_view what) {
   const std::int64_t size = array.type->bytes;
   const bool scaled = array.slope != 1 || array.intercept != 0;
@@ -84,6 +62,7 @@ void read_into(std::span<T> elements, InputFile& file, const StoredArray& array,
     return;
   }
 
+  const auto refuse = [&](const std::string& problem) { file.refuse("{}, in {}", problem, what); };
   std::vector<char> stored;
   std::vector<double> values;
   for (std::size_t first = 0; first < elements.size(); first += chunk) {
@@ -95,7 +74,7 @@ void read_into(std::span<T> elements, InputFile& file, const StoredArray& array,
     if (scaled) {
       for (double& value : values) value = array.slope * value + array.intercept;
     }
-    for (std::size_t i = 0; i < values.size(); ++i) elements[first + i] = narrow<T>(values[i], file, what);
+    for (std::size_t i = 0; i < values.size(); ++i) elements[first + i] = narrow<T>(values[i], refuse);
   }
 }
 

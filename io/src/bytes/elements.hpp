@@ -8,6 +8,7 @@
 #include <voxgrad/tensor.hpp>
 
 #include "bytes/input_file.hpp"
+#include "stored_numbers.hpp"
 
 namespace voxgrad {
 
@@ -54,9 +55,6 @@ std::int64_t stored_bytes(const InputFile& file, const StoredArray& array, std::
 
 /// Reads the array that comes next in the file. Refuses values that `dtype` cannot hold.
 Tensor read_elements(InputFile& file, const StoredArray& array, DType dtype, std::string_view what);
-
-/// The bytes of a contiguous tensor.
-std::string_view bytes_of(const Tensor& tensor);
 
 /// The bytes of a number or a header.
 template <class T>

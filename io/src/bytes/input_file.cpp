@@ -11,6 +11,8 @@
 #include <new>
 #include <system_error>
 
+#include "stored_numbers.hpp"
+
 namespace voxgrad {
 namespace {
 

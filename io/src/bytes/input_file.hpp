@@ -12,9 +12,6 @@ struct gzFile_s;
 
 namespace voxgrad {
 
-/// Deflate encodes at most 258 bytes in two bits, so no gzip or zip file holds more than this many times its own size.
-constexpr std::int64_t best_deflate_ratio = 1032;
-
 /// A file that is read once, from front to back. Every error starts with the op and the file's name.
 class InputFile {
  public:

@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
 
 #include "fail.hpp"
@@ -11,7 +12,7 @@
 #include "packed/header_lines.hpp"
 #include "stored/deflate.hpp"
 #include "stored/header_text.hpp"
-#include "stored/interleaved.hpp"
+#include "stored_numbers.hpp"
 #include "text/json.hpp"
 #include "text/text.hpp"
 
@@ -133,7 +134,7 @@ PackedArray read_metaimage_header(const std::filesystem::path& path) {
 
 void write_metaimage(const std::filesystem::path& path, const Volume& volume) {
   const Tensor voxels = interleave(volume.data);
-  const std::string stream = zlib_stream(bytes_in(voxels));
+  const std::string stream = zlib_stream(bytes_of(voxels));
   const Affine affine = switch_world(volume.geometry.affine());
   const std::array<double, 3> spacing = volume.geometry.voxel_size();
   std::array<double, 9> directions = {};

@@ -3,6 +3,7 @@
 
 #include <NrrdIO.h>
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <mutex>
@@ -13,7 +14,7 @@
 #include "packed/slicer_keys.hpp"
 #include "stored/deflate.hpp"
 #include "stored/header_text.hpp"
-#include "stored/interleaved.hpp"
+#include "stored_numbers.hpp"
 #include "text/json.hpp"
 #include "text/text.hpp"
 #include "voxels/affine.hpp"
@@ -192,7 +193,7 @@ void write_nrrd(const std::filesystem::path& path, const Volume& volume, const L
   header += fmt::format("endian: little\nencoding: gzip\nspace origin: {}\n", column(3));
   header += segment_keys(names, {voxels.size(0), voxels.size(1), voxels.size(2)});
   header += beside.empty() ? "\n" : fmt::format("data file: {}\n", beside);
-  write_packed(path, header, gzip_stream(bytes_in(voxels)), beside);
+  write_packed(path, header, gzip_stream(bytes_of(voxels)), beside);
 }
 
 }  // namespace voxgrad::itk_bridge

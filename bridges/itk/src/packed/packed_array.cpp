@@ -11,6 +11,7 @@
 #include "packed/header_lines.hpp"
 #include "stored/deflate.hpp"
 #include "stored/header_text.hpp"
+#include "stored_numbers.hpp"
 
 namespace voxgrad::itk_bridge {
 namespace {

@@ -7,9 +7,6 @@
 
 namespace voxgrad::itk_bridge {
 
-/// Deflate encodes at most 258 bytes in two bits, so no stream holds more than this many times its own size.
-inline constexpr std::int64_t best_deflate_ratio = 1032;
-
 /// Decompresses a zlib stream, or gzip's members, and returns how many bytes that gave. Throws if the stream is cut
 /// short, fails its checksum, or does not fit.
 std::int64_t inflate_into(std::span<char> target, std::span<const char> stream);

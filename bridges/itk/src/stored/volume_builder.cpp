@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <voxgrad/nifti.hpp>
 
 #include "fail.hpp"
 #include "kernels/dispatch.hpp"
+#include "stored_numbers.hpp"
 #include "voxels/affine.hpp"
 
 namespace voxgrad::itk_bridge {
@@ -34,22 +34,6 @@ auto choose_widen(StoredNumber number) {
     case 2: return is_signed ? widen<std::int16_t> : widen<std::uint16_t>;
     case 4: return is_signed ? widen<std::int32_t> : widen<std::uint32_t>;
     default: return is_signed ? widen<std::int64_t> : widen<std::uint64_t>;
-  }
-}
-
-template <class T>
-T narrow(double value) {
-  if constexpr (std::is_same_v<T, double>) {
-    return value;
-  } else if constexpr (std::is_integral_v<T>) {
-    const double whole = std::rint(value);
-    if (!(std::abs(value - whole) <= 0.1)) fail("expected whole numbers, but found {}", value);
-    if (whole < std::numeric_limits<T>::min() || whole > std::numeric_limits<T>::max()) {
-      fail("holds {}, which is out of the range of {}", whole, to_string(dtype_of<T>()));
-    }
-    return static_cast<T>(whole);
-  } else {
-    return T(static_cast<float>(value));
   }
 }
 
@@ -87,7 +71,7 @@ void VolumeBuilder::add(std::span<const char> bytes, const StoredPlane& plane, c
     for (std::int64_t h = 0; h < plane.rows; ++h) {
       widen_row(bytes.data() + (plane.first + h * plane.row_step) * plane.number.bytes, plane, row_);
       std::transform(row_.begin(), row_.end(), slice + (target.top + h) * size[3] + target.left,
-                     [](double value) { return narrow<T>(value); });
+                     [](double value) { return narrow<T>(value, throw_error); });
     }
   });
   filled_ += plane.rows * plane.columns;
@@ -96,6 +80,12 @@ void VolumeBuilder::add(std::span<const char> bytes, const StoredPlane& plane, c
 Tensor VolumeBuilder::finish() const {
   if (filled_ != volume_.numel()) fail("has {} of the {} values that its header promises", filled_, volume_.numel());
   return volume_;
+}
+
+Tensor interleave(const Tensor& volume) {
+  const DType own = volume.dtype();
+  const DType stored = own == DType::Bool ? DType::UInt8 : is_half(own) ? DType::Float32 : own;
+  return volume.detach().permute({1, 2, 3, 0}).to(stored).contiguous();
 }
 
 std::int64_t count_values(const Shape& sizes) {

@@ -1,4 +1,4 @@
-// From the numbers and the coordinates of a file to those of voxgrad.
+// From the numbers and the coordinates of a file to those of voxgrad, and back.
 #pragma once
 #include <cstdint>
 #include <span>
@@ -56,6 +56,9 @@ class VolumeBuilder {
   std::vector<double> row_;
   std::int64_t filled_ = 0;
 };
+
+/// A volume as the writers take it: from (C, D, H, W) to contiguous (D, H, W, C), in a dtype that files have.
+Tensor interleave(const Tensor& volume);
 
 /// The product of the sizes. Throws if that is 0, or past the limit of `read_nifti`.
 std::int64_t count_values(const Shape& sizes);

@@ -5,8 +5,8 @@
 #include "atomic_file.hpp"
 #include "fail.hpp"
 #include "stored/deflate.hpp"
-#include "stored/interleaved.hpp"
 #include "stored/volume_builder.hpp"
+#include "stored_numbers.hpp"
 #include "tiff/tiff_file.hpp"
 
 namespace voxgrad::itk_bridge {
@@ -52,7 +52,7 @@ void write_tiff(const std::filesystem::path& path, const Volume& volume) {
                              : "pixel",
                   size[2] / unit);
   const StoredNumber number = stored_number(voxels.dtype());
-  const std::span<const char> bytes = bytes_in(voxels);
+  const std::span<const char> bytes = bytes_of(voxels);
   const std::int64_t page_bytes = std::ssize(bytes) / slices;
 
   GrowingBuffer buffer;
