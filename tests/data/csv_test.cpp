@@ -53,6 +53,10 @@ TEST_F(Csv, ClassesAreNamesOrNumbers) {
             (std::vector{1, 2}));
 }
 
+TEST_F(Csv, APointBetweenDigitsTellsClassesApart) {
+  EXPECT_EQ(read(rows("stage 11", "stage 1.1")).class_names(), (Names{"stage 1.1", "stage 11"}));
+}
+
 TEST_F(Csv, TargetsMayBeVectorsMasksOrVolumes) {
   const std::string text = "a,b,mask,age,weight\nimagesTr/c0.nii,imagesTr/c1.nii,labelsTr/c0.nii,60,71.5\n";
   const vg::Sample masked = read(text, {.images = {"a", "b"}, .labels = {"mask"}, .kind = TargetKind::Mask})[0];

@@ -67,7 +67,7 @@ TEST_F(FineTuning, ClassesAndChannelsKeepTheirWeightsByNameAndNewOnesStartAtZero
   const auto [image, labels] = phantom(0);
   add("a.nii", {vg::cat({image * 2, image}), labels * 5});
   folder.write("data/dataset.json",
-               R"({"channel_names": {"0": "T2", "1": "0"}, "labels": {"background": 0, "Label 2": 5, "cyst": 10}})");
+               R"({"channel_names": {"0": "T2", "1": "0"}, "labels": {"background": 0, "Label_2": 5, "cyst": 10}})");
   const LogCapture log;
   vg::train_segmenter(data, run, {.steps = 1, .validation = 0, .init = source});
   EXPECT_TRUE(contains(log.text(), "new to it are: channel T2, cyst"));

@@ -8,6 +8,7 @@
 #include "datasets/file_source.hpp"
 #include "fail.hpp"
 #include "fingerprint.hpp"
+#include "folders/labelling.hpp"
 #include "folders/scan_files.hpp"
 #include "text/csv_table.hpp"
 #include "text/text.hpp"
@@ -66,7 +67,7 @@ Cells find_class_names(const CsvTable& table, const std::string& column) {
   const Cells cells = table.filled_column(column);
   const bool is_numbered = parse_decimal(cells[0]).has_value();
   Cells names;
-  std::map<std::string, std::string> spellings;  // by the simplified name
+  std::map<std::pair<std::string, std::string>, std::string> spellings;  // by the name to sort on, and then the key
   for (std::size_t row = 0; row < cells.size(); ++row) {
     const std::string& cell = cells[row];
     if (is_one_of(cell, {"NA", "N/A", "#N/A", "NaN", "null", "?", "-"})) {
@@ -82,7 +83,9 @@ Cells find_class_names(const CsvTable& table, const std::string& column) {
     }
     if (is_numbered) {
       while (std::ssize(names) <= as_class_number(cell).value_or(0)) names.push_back(std::to_string(names.size()));
-    } else if (const std::string& first = spellings.emplace(simplified(cell), cell).first->second; first != cell) {
+    } else if (const std::string& first =
+                   spellings.try_emplace({simplified(cell), structure_key(cell)}, cell).first->second;
+               first != cell) {
       table.refuse(row, column,
                    fmt::format(R"(the class "{}" is also spelt "{}"; if they are two, list them in `class_names`)",
                                cell, first));

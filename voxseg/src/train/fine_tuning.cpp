@@ -24,7 +24,7 @@ std::optional<std::int64_t> find_place(const std::vector<Item>& items, const Mat
 
 template <class Item>
 std::optional<std::int64_t> find_by_name(const std::vector<Item>& items, const std::string& name) {
-  return find_place(items, [&](const Item& item) { return lower_case(item.name) == lower_case(name); });
+  return find_place(items, [&](const Item& item) { return structure_key(item.name) == structure_key(name); });
 }
 
 /// The old channel of the same name. Failing that, it is the one in the same place, unless its name claims another.
