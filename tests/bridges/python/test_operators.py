@@ -49,7 +49,7 @@ def with_gaps(x):
         (F.conv3d, (2, 20, 9, 10, 11), (20, 1, 3, 3, 3), dict(padding="same", groups=20)),
         (F.conv3d, (2, 150, 9, 10, 11), (70, 150, 1, 1, 1), {}),
         (F.conv2d, (3, 16, 17, 22), (24, 16, 3, 3), dict(padding=1)),
-        (F.conv2d, (3, 6, 17, 22), (9, 6, 4, 2), dict(stride=[2])),
+        (F.conv2d, (3, 6, 97, 102), (9, 6, 4, 2), dict(stride=[2])),
         (F.conv_transpose3d, (2, 10, 5, 6, 7), (10, 7, 3, 3, 3), dict(stride=2, padding=1, output_padding=1)),
         (F.conv_transpose3d, (2, 10, 5, 6, 7), (10, 7, 1, 1, 1), {}),
         (F.conv_transpose2d, (2, 10, 9, 7), (10, 3, 2, 2), dict(stride=2, groups=2)),

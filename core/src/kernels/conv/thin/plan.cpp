@@ -28,7 +28,8 @@ bool serves(const PlainConv& conv) {
 
 /// Moving one vector between a tensor and a buffer. One that is likely to be channels-last has to be transposed.
 double moving_cycles(std::int64_t channels, std::int64_t width) {
-  return (suits_planar(channels, width) ? 0.4 : 3.75) * copy_cycles;
+  if (!suits_planar(channels, width)) return 3.75 * copy_cycles;
+  return (width % vector_lanes() == 0 ? 0.4 : 1.5) * copy_cycles;  // only whole vectors are used where they lie
 }
 
 /// The cycles of one core for the whole problem.
