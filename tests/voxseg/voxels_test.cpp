@@ -1,6 +1,9 @@
 // The parts that work on voxels in memory: phantoms, augmentation, normalisation and the sliding window.
 #include <cmath>
 #include <voxgrad/activation.hpp>
+#include <voxgrad/arithmetic.hpp>
+#include <voxgrad/compare.hpp>
+#include <voxgrad/interpolate.hpp>
 #include <voxgrad/phantoms.hpp>
 #include <voxgrad/rearrange.hpp>
 #include <voxgrad/reduce.hpp>
@@ -169,6 +172,38 @@ TEST(SlidingWindow, BlocksAndThreadsChangeNoVoxel) {
     EXPECT_TRUE(is_identical(predict_classes(image, windows, network, true).probabilities, at_once.probabilities));
   });
   EXPECT_GT(calls, 3 * windows.count());
+}
+
+// The classes range from all alike to one that takes all.
+TEST(SlidingWindow, ChoosesFromInterpolatedProbabilitiesOnEveryTarget) {
+  const auto check = [](std::int64_t classes, Int3 size, double sharpness) {
+    Tensor votes = vg::softmax(sharpness * vg::randn({1, classes, 4, 5, 6}), 1);
+    const SlidingWindow windows = {.grid = {4, 5, 6}, .patch = {4, 5, 6}, .classes = classes};
+    const Tensor image = vg::zeros({1, size.d, size.h, size.w});
+    const PatchNetwork network = [&](const Tensor&) { return votes; };
+    const ClassMap map = predict_classes(image, windows, network, /*with_probabilities=*/true);
+    const Tensor plain = vg::interpolate(votes, {.size = size, .mode = vg::InterpolateMode::Trilinear});
+    EXPECT_TRUE(is_close(map.probabilities, plain.squeeze(0)));
+    const Tensor winners = vg::argmax(map.probabilities, 0);
+    EXPECT_TRUE(is_identical(map.classes.to(DType::Int32), winners));
+    EXPECT_TRUE(is_identical(predict_classes(image, windows, network).classes, map.classes));
+    for (int c = 1; c < classes; ++c) {
+      const Tensor p = map.probabilities.select(0, c).to(DType::Float64);
+      const Tensor outside = vg::where((winners != c) & (p >= 0.05), p, 0);
+      EXPECT_EQ(map.tallies[c].voxels, vg::sum(winners == c).item());
+      EXPECT_NEAR(map.tallies[c].inside, vg::sum(vg::where(winners == c, p, 0)).item(), 1e-9);
+      EXPECT_NEAR(map.tallies[c].outside, vg::sum(outside).item(), 1e-4);
+      EXPECT_EQ(map.tallies[c].peak, vg::max(outside).item());
+    }
+  };
+  vg::manual_seed(2);
+  for_each_simd_target([&] {
+    for (const std::int64_t classes : {2, 16, 70}) {
+      for (const double sharpness : {0.1, 3.0, 30.0}) {
+        for (const Int3 size : {Int3(4, 5, 6), Int3(9, 7, 13), Int3(3, 5, 2)}) check(classes, size, sharpness);
+      }
+    }
+  });
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <voxgrad/parallel.hpp>
 
 #include "inference/blend.hpp"
 #include "kernels/dispatch.hpp"
@@ -45,13 +46,16 @@ void add_window(Tensor& sums, const Box& region, const WindowLayout& layout, con
   kernels::with_float_type(sums.dtype(), [&]<class T>() {
     const T* from = by_voxel.data<T>() + offset_of(in_window, layout.size) * channels;
     T* to = sums.data<T>() + offset_of(in_region, region.size()) * channels;
-    for_each_voxel(shared, [&](Int3 step, std::int64_t) {
+    const auto add_voxel = [&](Int3 step) {
       float weight = 1;
       for (int axis = 0; axis < 3; ++axis) weight *= layout.weights[axis][in_window[axis] + step[axis]];
       weight = std::max(weight, layout.least_weight);
       const T* source = from + offset_of(step, layout.size) * channels;
       T* target = to + offset_of(step, region.size()) * channels;
       for (std::int64_t c = 0; c < channels; ++c) target[c] += weight * source[c];
+    };
+    parallel_for(shared.d, [&](std::int64_t d) {
+      for_each_voxel({1, shared.h, shared.w}, [&](Int3 step, std::int64_t) { add_voxel({d, step.h, step.w}); });
     });
   });
 }

@@ -6,22 +6,17 @@
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <voxgrad/arithmetic.hpp>
+#include <voxgrad/compare.hpp>
 #include <voxgrad/parallel.hpp>
+#include <voxgrad/reduce.hpp>
 
 #include "inference/blend.hpp"
+#include "predict/class_choice.hpp"
 #include "voxels/resize.hpp"
 
 namespace voxgrad::segment {
 namespace {
-
-/// Probabilities below this are left out of a class's `outside`, or the size of the background would decide it.
-constexpr float haze = 0.05;
-
-/// A voxel of the image lies between two of the network's grid, `part` of the way from the first.
-struct Between {
-  std::array<std::int64_t, 2> positions;
-  float part;
-};
 
 Between locate(std::int64_t i, std::int64_t image_size, std::int64_t grid_size) {
   const double position = std::clamp<double>(source_position(i, grid_size, image_size), 0, grid_size - 1);
@@ -42,36 +37,13 @@ Places locate_block(const Box& block, Int3 image_size, Int3 grid_size) {
   return places;
 }
 
-void tally_voxel(std::span<const float> probabilities, std::int16_t winner, std::vector<ClassTally>& tallies) {
-  for (std::int64_t c = 1; c < std::ssize(probabilities); ++c) {
-    ClassTally& tally = tallies[c];
-    if (c == winner) {
-      ++tally.voxels;
-      tally.inside += probabilities[c];
-    } else if (probabilities[c] >= haze) {
-      tally.outside += probabilities[c];
-      tally.peak = std::max<double>(tally.peak, probabilities[c]);
-    }
-  }
-}
-
 /// The blended probabilities of one box of the network's grid.
 class Probabilities {
  public:
-  /// Takes over the weighted sums, (D, H, W, classes). It makes each voxel's sum to 1.
-  Probabilities(const Box& box, Tensor weighted_sums)
-      : box_(box), size_(box.size()), classes_(weighted_sums.size(3)), sums_(std::move(weighted_sums)) {
-    is_background_.resize(size_.product());
-    float* sums = sums_.data<float>();
-    probabilities_ = sums;
-    parallel_for(size_.d, [&](std::int64_t d) {
-      for (std::int64_t i = d * size_.h * size_.w; i < (d + 1) * size_.h * size_.w; ++i) {
-        const std::span voxel(sums + i * classes_, classes_);
-        const float total = std::accumulate(voxel.begin(), voxel.end(), 0.0F);
-        for (float& probability : voxel) probability /= total;
-        is_background_[i] = voxel[0] > 1 - haze ? 1 : 0;
-      }
-    });
+  /// From the weighted sums, a contiguous (D, H, W, classes).
+  Probabilities(const Box& box, const Tensor& sums)
+      : box_(box), size_(box.size()), classes_(sums.size(3)), sums_(sums), totals_(sum(sums, 3)) {
+    is_background_ = (sums.select(3, 0) > (1 - haze) * totals_).to(DType::UInt8);
   }
 
   /// Fills one block of `result`, and adds to its tallies. `after_slices` gets the voxels of each few slices.
@@ -82,19 +54,15 @@ class Probabilities {
     float* kept = result.probabilities.defined() ? result.probabilities.data<float>() : nullptr;
     // Each slice has tallies of its own, so that the threads change no bit of their sums.
     std::vector<std::vector<ClassTally>> tallies(block.size().d, std::vector<ClassTally>(classes_));
+    const Blended blended = {classes_, elements<float>(sums_), elements<float>(totals_),
+                             elements<std::uint8_t>(is_background_)};
     const auto decide_slice = [&](std::int64_t d) {
-      std::vector<float> voxel(classes_);
       for (std::int64_t h = 0; h < block.size().h; ++h) {
-        const std::array<std::int64_t, 4> rows = rows_around(places[0][d], places[1][h]);
-        std::int64_t i = offset_of({block.begin.d + d, block.begin.h + h, block.begin.w}, size);
-        for (auto w = places[2].begin(); w != places[2].end(); ++w, ++i) {
-          classes[i] = 0;
-          if (kept == nullptr && is_all_background(rows, *w)) continue;
-          interpolate(rows, places[0][d].part, places[1][h].part, *w, voxel);
-          classes[i] = std::ranges::max_element(voxel) - voxel.begin();
-          tally_voxel(voxel, classes[i], tallies[d]);
-          for (std::int64_t c = 0; kept != nullptr && c < classes_; ++c) kept[c * size.product() + i] = voxel[c];
-        }
+        const std::int64_t i = offset_of({block.begin.d + d, block.begin.h + h, block.begin.w}, size);
+        choose_classes(blended,
+                       {rows_around(places[0][d], places[1][h]), places[2], classes + i,
+                        kept != nullptr ? kept + i : nullptr, size.product()},
+                       tallies[d]);
       }
     };
     const std::int64_t at_once = 4 * get_num_threads();
@@ -113,38 +81,28 @@ class Probabilities {
   }
 
  private:
-  /// The four rows of the grid that a row of the image lies between, each as the offset that its position 0 would have.
-  std::array<std::int64_t, 4> rows_around(const Between& d, const Between& h) const {
-    std::array<std::int64_t, 4> rows = {};
+  template <class T>
+  static std::span<const T> elements(const Tensor& x) {
+    return {x.data<const T>(), static_cast<std::size_t>(x.numel())};
+  }
+
+  /// The rows of the grid that have a weight in a row of the image.
+  std::vector<GridRow> rows_around(const Between& d, const Between& h) const {
+    std::vector<GridRow> rows;
     for (int k = 0; k < 4; ++k) {
-      rows[k] = offset_of({d.positions[k / 2] - box_.begin.d, h.positions[k % 2] - box_.begin.h, -box_.begin.w}, size_);
+      const Int3 first = {d.positions[k / 2] - box_.begin.d, h.positions[k % 2] - box_.begin.h, -box_.begin.w};
+      const float weight = (k / 2 == 0 ? 1 - d.part : d.part) * (k % 2 == 0 ? 1 - h.part : h.part);
+      if (weight > 0) rows.push_back({offset_of(first, size_), weight});
     }
     return rows;
-  }
-
-  /// True for most voxels of most scans, which then need no interpolation.
-  bool is_all_background(const std::array<std::int64_t, 4>& rows, const Between& w) const {
-    return std::ranges::all_of(rows, [&](std::int64_t row) {
-      return is_background_[row + w.positions[0]] != 0 && is_background_[row + w.positions[1]] != 0;
-    });
-  }
-
-  void interpolate(const std::array<std::int64_t, 4>& rows, float d_part, float h_part, const Between& w,
-                   std::vector<float>& voxel) const {
-    const auto mix = [](float a, float b, float part) { return a + part * (b - a); };
-    for (std::int64_t c = 0; c < classes_; ++c) {
-      const auto at = [&](int k, int side) { return probabilities_[(rows[k] + w.positions[side]) * classes_ + c]; };
-      const auto along_w = [&](int k) { return mix(at(k, 0), at(k, 1), w.part); };
-      voxel[c] = mix(mix(along_w(0), along_w(1), h_part), mix(along_w(2), along_w(3), h_part), d_part);
-    }
   }
 
   Box box_;
   Int3 size_;
   std::int64_t classes_;
   Tensor sums_;
-  const float* probabilities_ = nullptr;
-  std::vector<std::uint8_t> is_background_;  // beyond doubt: no other class reaches `haze`
+  Tensor totals_;
+  Tensor is_background_;
 };
 
 ClassMap empty_map(Int3 size, std::int64_t classes, bool with_probabilities) {
