@@ -23,12 +23,14 @@ int main(int argc, char** argv) {
   const vg::Tensor x = positive({2, 32, 32, 32, 32}), y = positive(x.shape()), w = positive({32});
   const vg::Tensor a = positive({512, 512}), b = positive({512, 512});
   const vg::Tensor labels = vg::randint(32, {2, 32, 32, 32});
+  const vg::Tensor tokens = positive({32768, 32}), tiny = positive({32768, 3, 3}), windows = positive({27, 3, 343, 8});
+  const vg::Tensor bias = positive({3, 343, 343}), grid = vg::rand({2, 32, 32, 32, 3}) * 2 - 1;
   const auto heads = [](const vg::Tensor& matrix) { return matrix.reshape({2, 8, 256, 64}); };
 
   const auto time = [&](const char* name, const std::function<vg::Tensor()>& op) {
     const vg::Tensor dy = vg::ones_like(op());
     const auto work = [&] {
-      for (const vg::Tensor& leaf : {x, y, w, a, b}) leaf.zero_grad();
+      for (const vg::Tensor& leaf : {x, y, w, a, b, tokens, tiny, windows, bias}) leaf.zero_grad();
       vg::Tape tape;
       const vg::Tensor result = op();
       if (result.requires_grad()) tape.backward(result, dy);
@@ -98,4 +100,17 @@ int main(int argc, char** argv) {
   time("matmul 16 of 128", [&] { return vg::matmul(a.reshape({16, 128, 128}), b.reshape({16, 128, 128})); });
   time("linear, batch 8", [&] { return vg::linear(a.slice(0, 0, 8), b); });
   time("attention", [&] { return vg::scaled_dot_product_attention(heads(a), heads(b), heads(b)); });
+  time("attention in windows", [&] { return vg::scaled_dot_product_attention(windows, windows, windows); });
+  time("attention with a bias",
+       [&] { return vg::scaled_dot_product_attention(windows, windows, windows, {.attn_mask = bias}); });
+  time("matmul 32768 of 3", [&] { return vg::matmul(tiny, tiny); });
+  time("matmul of depth 8", [&] { return vg::matmul(windows, windows.transpose(2, 3)); });
+  time("matrix times vector", [&] { return vg::matmul(tokens, w); });
+  time("linear of tokens", [&] { return vg::linear(tokens, a.slice(0, 0, 32).slice(1, 0, 32), w); });
+  time("layer_norm of tokens", [&] { return vg::layer_norm(tokens, {32}, w, w); });
+  time("softmax of rows", [&] { return vg::softmax(bias, -1); });
+  time("index_select", [&] { return vg::index_select(tokens, 0, labels.reshape({-1})); });
+  time("sort", [&] { return vg::sort(a).values; });
+  time("reflecting pad", [&] { return vg::pad(x, {1, 1, 1, 1, 1, 1}, {.mode = vg::PadMode::Reflect}); });
+  time("grid_sample", [&] { return vg::grid_sample(x.slice(1, 0, 2), grid); });
 }

@@ -23,6 +23,8 @@ def heads(matrix: Tensor) -> Tensor:
 
 x, y, w = positive(2, 32, 32, 32, 32), positive(2, 32, 32, 32, 32), positive(32)
 a, b = positive(512, 512), positive(512, 512)
+tokens, tiny, windows = positive(32768, 32), positive(32768, 3, 3), positive(27, 3, 343, 8)
+bias, grid = positive(3, 343, 343), torch.rand(2, 32, 32, 32, 3) * 2 - 1
 labels = torch.randint(32, (2, 32, 32, 32))
 
 OPS: dict[str, Callable[[], Tensor]] = {
@@ -87,11 +89,23 @@ OPS: dict[str, Callable[[], Tensor]] = {
     "matmul 16 of 128": lambda: a.view(16, 128, 128) @ b.view(16, 128, 128),
     "linear, batch 8": lambda: F.linear(a[:8], b),
     "attention": lambda: F.scaled_dot_product_attention(heads(a), heads(b), heads(b)),
+    "attention in windows": lambda: F.scaled_dot_product_attention(windows, windows, windows),
+    "attention with a bias": lambda: F.scaled_dot_product_attention(windows, windows, windows, bias),
+    "matmul 32768 of 3": lambda: tiny @ tiny,
+    "matmul of depth 8": lambda: windows @ windows.transpose(2, 3),
+    "matrix times vector": lambda: tokens @ w,
+    "linear of tokens": lambda: F.linear(tokens, a[:32, :32], w),
+    "layer_norm of tokens": lambda: F.layer_norm(tokens, (32,), w, w),
+    "softmax of rows": lambda: bias.softmax(-1),
+    "index_select": lambda: tokens.index_select(0, labels.view(-1)),
+    "sort": lambda: a.sort().values,
+    "reflecting pad": lambda: F.pad(x, [1] * 6, mode="reflect"),
+    "grid_sample": lambda: F.grid_sample(x[:, :2], grid, align_corners=False),
 }
 
 
 def work(op: Callable[[], Tensor], dy: Tensor) -> None:
-    for leaf in (x, y, w, a, b):
+    for leaf in (x, y, w, a, b, tokens, tiny, windows, bias):
         leaf.grad = None
     result = op()
     if result.requires_grad:

@@ -12,6 +12,20 @@ using vg::DType;
 using vg::Tensor;
 using vg::tensor;
 
+// Long lines are sorted by another algorithm than the first few of them are found by.
+TEST(Sort, OrdersLongLinesAsTopkDoes) {
+  const vg::Tensor ties = vg::round(4 * vg::randn({2000}, vg::DType::Float64));  // with zeros of both signs
+  const vg::Tensor x = vg::cat({ties, vg::randn({2000}, vg::DType::Float64)}).reshape({40, 100});
+  x.select(1, 7).fill_(NAN);
+  x.select(1, 9).fill_(-INFINITY);
+  for (const bool descending : {false, true}) {
+    const auto [values, indices] = vg::sort(x, 1, descending);
+    EXPECT_TRUE(is_identical(indices.slice(1, 0, 31), vg::topk(x, 31, 1, descending).indices));
+    const vg::Tensor steps = values.slice(1, 1, 100) - values.slice(1, 0, 99);
+    EXPECT_EQ(vg::sum(descending ? steps > 0 : steps < 0).item(), 0);
+  }
+}
+
 TEST(Sort, MatchesPyTorchOnTiesAndNan) {
   const vg::StateDict want = stored_below("pieces", "sort/");
   const auto [up, up_indices] = vg::sort(want.at("x"));

@@ -11,6 +11,9 @@ Tensor gather(const Tensor& x, std::int64_t axis, const Tensor& index);
 /// y[..., index[..., i, ...], ...] += source[..., i, ...], in the order of i. The source is shaped like the index.
 void scatter_add(const Tensor& y, std::int64_t axis, const Tensor& index, const Tensor& source);
 
+/// Int32 (..., classes): 1 at each label, and 0 elsewhere.
+Tensor one_hot(const Tensor& labels, std::int64_t classes);
+
 /// Replaces each float64 element with the sum of those up to it.
 void cumsum_in_place(const Tensor& x, std::int64_t axis);
 

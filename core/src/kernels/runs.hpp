@@ -29,7 +29,9 @@ class Runs {
  public:
   using Offsets = std::array<std::int64_t, K>;
 
-  explicit Runs(const std::array<Tensor, K>& tensors) : elements_(tensors[0].numel()) {
+  /// If each element stands for the `work` of many, such as a whole line to sort, tasks have that many times fewer.
+  explicit Runs(const std::array<Tensor, K>& tensors, std::int64_t work = 1)
+      : elements_(tensors[0].numel()), per_task_(divide_up(task_size(elements_ * work), work)) {
     // Most loops are over contiguous tensors, and many are so short that finding their runs would take the most time.
     if (std::ranges::all_of(tensors, [&](const Tensor& t) { return t.strides() == tensors[0].strides(); }) &&
         tensors[0].is_contiguous()) {
@@ -55,7 +57,7 @@ class Runs {
   /// Each tensor's step along a run, in elements.
   const Offsets& steps() const { return axes_[0].steps; }
 
-  std::int64_t tasks() const { return divide_up(elements_, task_size(elements_)); }
+  std::int64_t tasks() const { return divide_up(elements_, per_task_); }
 
   /// Each tensor's step from one run of a stack to the next.
   const Offsets& stack_steps() const { return axes_[1].steps; }
@@ -65,8 +67,8 @@ class Runs {
   void for_each_stack_in(std::int64_t task, const Body& body) const {
     const Axis& inner = axes_[0];
     const Axis& outer = axes_[1];
-    const std::int64_t end = std::min(elements_, (task + 1) * task_size(elements_));
-    for (std::int64_t done = task * task_size(elements_); done < end;) {
+    const std::int64_t end = std::min(elements_, (task + 1) * per_task_);
+    for (std::int64_t done = task * per_task_; done < end;) {
       const Offsets offsets = offsets_of(done);
       if (const std::int64_t left = inner.size - done % inner.size; left < inner.size || end - done < inner.size) {
         const std::int64_t length = std::min(left, end - done);
@@ -121,6 +123,7 @@ class Runs {
   }
 
   std::int64_t elements_;
+  std::int64_t per_task_;
   std::vector<Axis> axes_;  // innermost first
 };
 

@@ -45,7 +45,7 @@ Tensor pick(const Tensor& x, std::int64_t axis, const Tensor& index) {
   const OpScope scope(op);
   const Tensor y = kernels::gather(x.detach().to(working_dtype(x.dtype())), axis, index).to(x.dtype());
   return record(op, {x, index}, y, saving(index, axis), [axis, shape = x.shape()](Backward& back) {
-    back.give(0, scatter_add(zeros(shape, back.dy().dtype()), axis, back.saved(0), back.dy()));
+    back.give(0, scatter_add(zeros({}, back.dy().dtype()).expand(shape), axis, back.saved(0), back.dy()));
   });
 }
 

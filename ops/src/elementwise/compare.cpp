@@ -6,8 +6,10 @@
 #include "arguments/operands.hpp"
 #include "checks.hpp"
 #include "hook_ops.hpp"
+#include "kernels/index.hpp"
 #include "kernels/map.hpp"
 #include "op_descriptor.hpp"
+#include "trace.hpp"
 
 namespace voxgrad {
 namespace {
@@ -82,13 +84,15 @@ Tensor where(const Tensor& mask, const TensorOrScalar& a, const TensorOrScalar& 
 }
 
 Tensor one_hot(const Tensor& labels, std::int64_t num_classes) {
+  static constexpr OpDescriptor op = {"one_hot"};
   check_defined("one_hot", "labels", labels);
   if (num_classes == -1 && labels.numel() > 0) {
     num_classes = static_cast<std::int64_t>(std::max(0.0, amax(labels.detach().to(DType::Int32)).item())) + 1;
   }
   if (num_classes < 1) fail("one_hot: expected at least 1 class, but got {}", num_classes);
   const Tensor whole = checked_labels("one_hot", labels, num_classes);
-  return (whole.unsqueeze(-1) == arange(num_classes)).to(DType::Int32);
+  if (Trace::is_on()) return (whole.unsqueeze(-1) == arange(num_classes)).to(DType::Int32);  // for an export
+  return record(op, {whole}, kernels::one_hot(whole, num_classes), {}, nullptr);
 }
 
 }  // namespace voxgrad

@@ -85,6 +85,15 @@ void copy(Rows<T> rows, T* y, std::int64_t y_step) {
   if (rows.length == 0) return;
   if (rows.step == 1) return copy_in_vectors<false>(hn::ScalableTag<T>(), rows, y, y_step);
   if (rows.step == 0) return copy_in_vectors<true>(hn::ScalableTag<T>(), rows, y, y_step);
+  if (rows.step == -1) {
+    for (std::int64_t r = 0; r < rows.count; ++r) {
+      const T* const x = rows.first + r * rows.row_step;
+      for_each_vector<T>(rows.length, [=](auto d, std::int64_t i) HWY_ATTR {
+        hn::StoreU(hn::Reverse(d, hn::LoadU(d, x - i + 1 - hn::Lanes(d))), d, y + r * y_step + i);
+      });
+    }
+    return;
+  }
   if constexpr (lanes < T >> 1) {
     if (rows.row_step == 1 && rows.count >= 4 && rows.length >= 4)
       return transpose(hn::ScalableTag<T>(), rows, y, y_step);
