@@ -14,6 +14,7 @@ enum class Batch {
   Layer,        ///< axis 0 of input 0 is kept, and the other inputs are weights
   Dense,        ///< the same for all axes of input 0 but its last
   Matmul,       ///< the stack's axes are kept, and the rows of input 0
+  Attention,    ///< the same, and the rows of the masks, but no rows if the setting "is_causal" is true
   Reshape,      ///< the elements stay in order
   Permute,      ///< the setting "axes" moves them
   AlongAxes,    ///< all are kept but the setting "axis" or "axes"

@@ -6,14 +6,10 @@
 
 namespace voxgrad {
 
-/// Whether checksums show that a second run had the values of the first. One that reads only `kept` needs none.
-enum class Rerun { Checked, Trusted };
-
 /// Returns `first_run()`, whose ops the current tape records without keeping the tensors that they save. When a
 /// backward pass needs those, it calls `second_run(kept)`, which must run the same ops on the same values.
 Tensor record_without_saving(const std::function<Tensor()>& first_run, std::vector<Tensor> kept,
-                             std::function<void(const std::vector<Tensor>& kept)> second_run,
-                             Rerun rerun = Rerun::Checked);
+                             std::function<void(const std::vector<Tensor>& kept)> second_run);
 
 /// Whether the current tape is recording one of those two runs.
 bool is_inside_checkpoint();

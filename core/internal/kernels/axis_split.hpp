@@ -23,6 +23,15 @@ inline AxisSplit split_at(const Shape& shape, const Shape& order, std::int64_t a
   return split;
 }
 
+/// A view with size 1 along the axes where x only repeats itself, which therefore broadcasts to x.
+inline Tensor without_repeats(const Tensor& x) {
+  Shape distinct = x.shape();
+  for (std::size_t axis = 0; axis < distinct.size(); ++axis) {
+    if (x.strides()[axis] == 0) distinct[axis] = std::min<std::int64_t>(distinct[axis], 1);
+  }
+  return as_strided(x, distinct, x.strides());
+}
+
 /// Channels-last if the channels of x (N, C, ...) are innermost in memory, and the logical order if not.
 inline Shape volume_order(const Tensor& x) {
   return split_at(x.shape(), memory_order(x), 1).inner == 1 ? channels_last_order(x.dim()) : logical_order(x.dim());

@@ -1,4 +1,4 @@
-// A matrix product is a 1x1x1 convolution, so there is no second matrix kernel to tune. Any of the product's three
+// A large matrix product is a 1x1x1 convolution, whose kernels do the blocking for the caches. Any of its three
 // axes can stand for the voxels:
 //
 //   M   y = a b        the output pass: a is the volume, and b the weight
@@ -7,22 +7,36 @@
 //
 // The kernels read a channels-last volume where it lies, but repack a weight. So the voxels are the axis that is
 // outermost in the largest matrix: a wide layer at a small batch then never has its weight copied.
+//
+// If b is small, planning a convolution would take longer than the product, which then goes to simd/products.hpp.
 #include "kernels/matmul.hpp"
 
 #include <algorithm>
+#include <array>
 #include <voxgrad/kernels.hpp>
 #include <voxgrad/parallel.hpp>
 
 #include "kernels/copy.hpp"
 #include "kernels/dispatch.hpp"
 #include "kernels/half_tensors.hpp"
+#include "kernels/reader.hpp"
+#include "kernels/simd/products.hpp"
 #include "layout.hpp"
+#include "partition.hpp"
+#include "profile.hpp"
 
 namespace voxgrad::kernels {
 namespace {
 
 // With this many matrices, threads take whole ones and do not share each.
 constexpr std::int64_t many_matrices = 8;
+// The most elements of a small b, which stays in L2 while the rows of a pass.
+constexpr std::int64_t small_matrix = 1 << 14;
+// The most multiply-adds of a tiny product, which take less time than the calls that a small one makes.
+constexpr std::int64_t tiny_product = 128;
+// Rows of a in one call of the small product, so that they stay in L1; and the multiply-adds of a task.
+constexpr std::int64_t rows_in_a_call = 48;
+constexpr std::int64_t terms_in_a_task = 1 << 19;
 
 template <class T>
 struct Matrix {
@@ -67,6 +81,82 @@ void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T
   }
 }
 
+// The innermost loop runs across the matrices, since no axis of one is long enough to make a loop worthwhile.
+template <class T>
+void multiply_tiny(const Tensor& a, const Tensor& b, const Tensor& y) {
+  constexpr std::int64_t abreast = 64;
+  const Matrix<const T> left = matrix_of(a, elements_of<T>(a), 0);
+  const Matrix<const T> right = matrix_of(b, elements_of<T>(b), 0);
+  const std::int64_t a_next = a.strides()[0];
+  const std::int64_t b_next = b.strides()[0];
+  const std::int64_t y_next = left.rows * right.columns;
+  T* const results = elements_to_write<T>(y);
+  const Partition groups = Partition::at_most(a.size(0), 16 * abreast);
+  parallel_for(groups.parts, [&](std::int64_t group) {
+    for (std::int64_t first = groups.begin(group); first < groups.end(group); first += abreast) {
+      const std::int64_t count = std::min(abreast, groups.end(group) - first);
+      for (std::int64_t place = 0; place < y_next; ++place) {
+        const T* row = left.first + first * a_next + place / right.columns * left.row_step;
+        const T* column = right.first + first * b_next + place % right.columns * right.column_step;
+        std::array<T, abreast> sums = {};
+        for (std::int64_t k = 0; k < left.columns; ++k, row += left.column_step, column += right.row_step) {
+          for (std::int64_t i = 0; i < count; ++i) sums[i] += row[i * a_next] * column[i * b_next];
+        }
+        for (std::int64_t i = 0; i < count; ++i) results[(first + i) * y_next + place] = sums[i];
+      }
+    }
+  });
+}
+
+// A task takes several whole matrices, or some rows of one. It copies b and y where their rows do not fill vectors.
+template <class T>
+void multiply_small(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& y) {
+  const auto loops = std::get<simd::ProductLoops<T>>(simd::product_loops());
+  const auto copy_rows = simd::row_loops_of<T>().copy;
+  const Matrix<const T> left = matrix_of(a, elements_of<T>(a), 0);
+  const Matrix<const T> right = matrix_of(b, elements_of<T>(b), 0);
+  const std::int64_t a_next = a.strides()[0];
+  const std::int64_t b_next = b.strides()[0];
+  const std::int64_t depth = left.columns;
+  const std::int64_t columns = right.columns;
+  const std::int64_t width = round_up(columns, loops.lanes);
+  const bool fills_vectors = width == columns;
+  const bool packs = !fills_vectors || right.column_step != 1 || right.row_step % 64 == 0;
+  const T* const shifts = bias.defined() ? elements_of<T>(bias) : nullptr;
+  T* const results = elements_to_write<T>(y);
+
+  constexpr std::int64_t terms_of_a_call = 2048;  // what it costs to make one
+  const std::int64_t rows_in_a_task =
+      std::max(2 * rows_in_a_call, round_up(terms_in_a_task / (depth * width), rows_in_a_call));
+  const std::int64_t shares = divide_up(left.rows, rows_in_a_task);
+  const Partition groups =
+      Partition::at_most(a.size(0), terms_in_a_task / (left.rows * depth * width + terms_of_a_call));
+  const std::int64_t pitch =
+      width % 64 == 0 ? width + simd::max_lanes : width;  // or its rows would share a few cache sets
+  parallel_for(groups.parts * shares, [&](std::int64_t task) {
+    const auto scratch = allocate_scratch<T>((packs ? depth * pitch : 0) + rows_in_a_call * width);
+    const simd::PaddedRows<T> padded = {scratch.get(), width};
+    T* const packed = padded[rows_in_a_call];
+    if (!fills_vectors) std::fill(padded.first, packed + depth * pitch, T(0));
+    const std::int64_t begin = task % shares * rows_in_a_task;
+    const std::int64_t end = std::min(left.rows, begin + rows_in_a_task);
+    for (std::int64_t i = groups.begin(task / shares), last = groups.end(task / shares); i < last; ++i) {
+      const T* const own = right.first + i * b_next;
+      if (packs) copy_rows({own, depth, columns, right.row_step, right.column_step}, packed, pitch);
+      for (std::int64_t row = begin; row < end; row += rows_in_a_call) {
+        const std::int64_t rows = std::min(rows_in_a_call, end - row);
+        T* const place = results + (i * left.rows + row) * columns;
+        const simd::PaddedRows<T> sums = {fills_vectors ? place : padded.first, width};
+        if (shifts != nullptr) copy_rows({shifts, rows, columns, 0}, sums.first, width);
+        loops.multiply({left.first + i * a_next + row * left.row_step, rows, depth, left.row_step, left.column_step},
+                       packs ? packed : own, packs ? pitch : right.row_step, sums, /*add=*/shifts != nullptr);
+        if (!fills_vectors) copy_rows(padded.part(rows, columns), place, columns);
+      }
+    }
+  });
+  profile::note("small", 2.0 * static_cast<double>(y.numel()) * static_cast<double>(depth));
+}
+
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
@@ -74,6 +164,15 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
   const std::int64_t count = a.size(0);
   Tensor y = empty({count, a.size(1), b.size(2)}, a.dtype());
   const bool has_no_terms = a.numel() == 0 || b.numel() == 0;
+  if (!has_no_terms && !bias.defined() && count >= many_matrices && a.size(1) * a.size(2) * b.size(2) <= tiny_product) {
+    with_float_type(y.dtype(), [&]<class T>() { multiply_tiny<T>(a, b, y); });
+    return y;
+  }
+  if (!has_no_terms && b.size(1) * simd::round_up_to_vectors(b.size(2)) <= small_matrix) {
+    const Tensor shifts = bias.defined() ? dense_in(bias, {0}, y.dtype()) : bias;
+    with_float_type(y.dtype(), [&]<class T>() { multiply_small<T>(a, b, shifts, y); });
+    return y;
+  }
   if (bias.defined() || has_no_terms)
     copy(y, broadcast_view("matmul", bias.defined() ? bias : tensor_of({0}, {}, y.dtype()), y.shape()));
   if (has_no_terms) return y;

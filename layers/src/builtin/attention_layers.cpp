@@ -1,7 +1,4 @@
 #include <array>
-#include <limits>
-#include <voxgrad/arithmetic.hpp>
-#include <voxgrad/attention.hpp>
 #include <voxgrad/attention_layers.hpp>
 #include <voxgrad/compare.hpp>
 #include <voxgrad/init.hpp>
@@ -10,6 +7,7 @@
 
 #include "builtin/layer_setup.hpp"
 #include "checks.hpp"
+#include "masked_attention.hpp"
 #include "module_call.hpp"
 
 namespace voxgrad {
@@ -17,29 +15,27 @@ namespace {
 
 constexpr const char* multihead = "MultiheadAttention";
 
-Tensor as_added_scores(const char* role, const Tensor& mask) {
-  if (mask.dtype() == DType::Bool) return where(mask, -std::numeric_limits<double>::infinity(), 0.0);
+// The layer's Bool masks are true where a query may not look, and the op's where it may.
+Tensor for_the_op(const char* role, const Tensor& mask) {
+  if (mask.dtype() == DType::Bool) return ~mask;
   check_floating(multihead, fmt::format("{}, unless it is bool,", role), mask);
   return mask;
 }
 
-// The masks as one that broadcasts to `scores`, (N, heads, L, S). A causal one is only made if it must join another.
-AttentionOptions joined(const AttentionMasks& masks, const Shape& scores, bool is_batched) {
+// The masks that were given, each in a shape that broadcasts to `scores`, (N, heads, L, S).
+std::vector<Tensor> lined_up(const AttentionMasks& masks, const Shape& scores, bool is_batched) {
   const auto [batch, heads, queries, keys] = std::array{scores[0], scores[1], scores[2], scores[3]};
-  Tensor total;
-  const auto include = [&](const Tensor& mask) { total = total.defined() ? total + mask : mask; };
+  std::vector<Tensor> all;
   if (const Tensor& mask = masks.key_padding_mask; mask.defined()) {
     check_shape(multihead, "key_padding_mask", mask, is_batched ? Shape{batch, keys} : Shape{keys});
-    include(as_added_scores("key_padding_mask", mask).unsqueeze(-2).unsqueeze(-2));
+    all.push_back(for_the_op("key_padding_mask", mask).unsqueeze(-2).unsqueeze(-2));
   }
   if (const Tensor& mask = masks.attn_mask; mask.defined()) {
     const bool is_shared = mask.dim() <= 2;
     check_shape(multihead, "attn_mask", mask, is_shared ? Shape{queries, keys} : Shape{batch * heads, queries, keys});
-    include(as_added_scores("attn_mask", is_shared ? mask : mask.reshape(scores)));
+    all.push_back(for_the_op("attn_mask", is_shared ? mask : mask.reshape(scores)));
   }
-  if (!total.defined()) return {.is_causal = masks.is_causal};
-  if (masks.is_causal) include(as_added_scores("is_causal", arange(keys) > arange(queries).unsqueeze(1)));
-  return {.attn_mask = total};
+  return all;
 }
 
 }  // namespace
@@ -102,9 +98,10 @@ Tensor MultiheadAttention::forward(const Tensor& query, const Tensor& key, const
   const Tensor v = into_heads(value, 2);
   if (k.shape() != v.shape() || k.size(0) != q.size(0)) refuse_shapes();
 
-  AttentionOptions attention = joined(masks, {q.size(0), num_heads_, q.size(2), k.size(2)}, is_batched);
-  attention.dropout_p = is_training() ? options_.dropout : 0;
-  const Tensor y = out_proj(flatten(scaled_dot_product_attention(q, k, v, attention).transpose(1, 2), 2));
+  const Tensor heads =
+      masked_attention(q, k, v, lined_up(masks, {q.size(0), num_heads_, q.size(2), k.size(2)}, is_batched),
+                       {.dropout_p = is_training() ? options_.dropout : 0, .is_causal = masks.is_causal});
+  const Tensor y = out_proj(flatten(heads.transpose(1, 2), 2));
   return !is_batched ? y.squeeze(0) : options_.batch_first ? y : y.transpose(0, 1);
 }
 

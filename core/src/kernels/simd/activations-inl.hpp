@@ -34,6 +34,12 @@ HWY_INLINE V polynomial(V x, double first, double second, Rest... rest) {
   return hn::MulAdd(higher, x, lower);
 }
 
+/// A minimax fit of 2^f on [-1/2, 1/2], with a relative error of 9e-8.
+template <class V>
+HWY_INLINE V exp2_of_fraction(V f) {
+  return polynomial(f, 0.00132647423, 0.00967151798, 0.0555073376, 0.24022242, 0.693146978, 1.0);
+}
+
 /// 2^x, in half the time of `exp` for float32. It is 0 or infinite where the true value is not a normal number, and it
 /// may lose a NaN. That suits the functions below, which all multiply by their argument in the end.
 template <class V>
@@ -46,11 +52,25 @@ HWY_INLINE V quick_exp2(V x) {
     const V bounded = hn::Min(hn::Max(x, splat(x, -127)), splat(x, 128));
     const V sum = bounded + rounder;
     const V whole_power = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), sum)));
-    // A minimax fit of 2^f on [-1/2, 1/2], with a relative error of 9e-8.
-    return whole_power * polynomial(bounded - (sum - rounder), 0.00132647423, 0.00967151798, 0.0555073376, 0.24022242,
-                                    0.693146978, 1.0);
+    return whole_power * exp2_of_fraction(bounded - (sum - rounder));
   } else {
     return exp(x * splat(x, std::numbers::ln2));
+  }
+}
+
+/// e^x for the x of a softmax, which are at most 0. It keeps a NaN. In float32 it is 0 below e^-87, since smaller
+/// numbers are not normal, and slow.
+template <class V>
+HWY_INLINE V exp_of_negative(V x) {
+  if constexpr (is_float32<V>) {
+    const hn::DFromV<V> d;
+    const V rounder = splat(x, (3 << 22) + 127);  // as in `quick_exp2`
+    const V log2e = splat(x, std::numbers::log2e);
+    const V sum = hn::MulAdd(x, log2e, rounder);
+    const V whole_power = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), sum)));
+    return hn::IfThenZeroElse(x < splat(x, -87), whole_power * exp2_of_fraction(hn::MulAdd(x, log2e, rounder - sum)));
+  } else {
+    return exp(x);
   }
 }
 

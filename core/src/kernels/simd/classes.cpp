@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "kernels/simd/classes.cpp"
 #include <hwy/foreach_target.h>
 
-#include "vectors-inl.hpp"
+#include "activations-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxgrad::kernels::simd::HWY_NAMESPACE {
@@ -66,7 +66,7 @@ HWY_NOINLINE HWY_FLATTEN void find_softmax(const ClassBlock<T> block) {
     }
   });
   for (std::int64_t c = 0; c < block.classes; ++c) {
-    for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR { at.set_other(c, exp(at.x(c))); });
+    for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR { at.set_other(c, exp_of_negative(at.x(c))); });
   }
   for_each_voxels(block, [&](const Voxels<T> at) HWY_ATTR {
     Vector<T> sum = hn::Zero(d);
@@ -141,7 +141,7 @@ HWY_FLATTEN void softmax_grad(const ClassBlock<T> block, bool took_log) {
     Vector<T> sum = hn::Zero(at.d);
     for (std::int64_t c = 0; c < block.classes; ++c) sum += took_log ? at.other(c) : at.other(c) * at.x(c);
     for (std::int64_t c = 0; c < block.classes; ++c) {
-      at.set_x(c, took_log ? at.other(c) - exp(at.x(c)) * sum : at.x(c) * (at.other(c) - sum));
+      at.set_x(c, took_log ? at.other(c) - exp_of_negative(at.x(c)) * sum : at.x(c) * (at.other(c) - sum));
     }
   });
 }

@@ -137,8 +137,8 @@ void apply_formula(Formula formula, const FormulaBlock<T>& block) {
       return apply(block,
                    [](V x, V alpha) HWY_ATTR { return IfThenElse(x > splat(x, 0), x, alpha * expm1_below_zero(x)); });
     case EluGrad:
-      return apply(block,
-                   [](V x, V dy, V alpha) HWY_ATTR { return IfThenElse(x > splat(x, 0), dy, dy * alpha * exp(x)); });
+      return apply(block, [](V x, V dy, V alpha)
+                              HWY_ATTR { return IfThenElse(x > splat(x, 0), dy, dy * alpha * exp_of_negative(x)); });
     case Softplus:
       return apply(block, [](V x, V beta, V threshold) HWY_ATTR {
         const V z = x * beta;

@@ -14,6 +14,8 @@ struct Rows {
   std::int64_t length = 0;
   std::int64_t row_step = 0;
   std::int64_t step = 1;
+
+  Rows transposed() const { return {first, length, count, step, row_step}; }
 };
 
 template <class T>

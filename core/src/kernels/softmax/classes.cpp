@@ -8,6 +8,7 @@
 #include "kernels/reader.hpp"
 #include "kernels/runs.hpp"
 #include "kernels/simd/classes.hpp"
+#include "kernels/simd/last_axis.hpp"
 #include "layout.hpp"
 #include "precision.hpp"
 
@@ -152,20 +153,59 @@ simd::Entropy<T> in_lanes(const Entropy& entropy, const Tensor& weight) {
           entropy.from_logits};
 }
 
+// Many classes that lie side by side fill vectors as they are, and need no planes.
+bool has_long_rows(const Tensor& x, std::int64_t axis) {
+  return x.size(axis) >= 2 * simd::max_lanes && split_at(x.shape(), memory_order(x), axis).inner == 1;
+}
+
+// A tensor like x, made by `body(loops, rows, x, dy, result)` from a few of its long rows at a time.
+template <class Body>
+Tensor map_rows(const Tensor& x, const Tensor& dy, std::int64_t length, const Body& body) {
+  const Shape order = memory_order(x);
+  const Walk x_walk(x, order);
+  const Walk dy_walk = dy.defined() ? Walk(dy, order) : x_walk;
+  Tensor result = empty_in_order(x.shape(), order, working_dtype(x.dtype()));
+  const Partition tasks = Partition::at_most(x.numel() / length, blocks_per_task * elements_per_block / length);
+  with_float_type(result.dtype(), [&]<class T>() {
+    const auto loops = std::get<simd::LastAxisLoops<T>>(simd::last_axis_loops());
+    T* const first = elements_to_write<T>(result);
+    parallel_for(tasks.parts, [&](std::int64_t task) {
+      const std::int64_t begin = tasks.begin(task) * length;
+      const std::int64_t count = tasks.length(task) * length;
+      Reader<T> x_reader(x_walk);
+      Reader<T> dy_reader(dy_walk);
+      body(loops, simd::DenseRows{tasks.length(task), length}, x_reader.read(begin, count),
+           dy.defined() ? dy_reader.read(begin, count) : nullptr, first + begin);
+    });
+  });
+  return result;
+}
+
 }  // namespace
 
 Tensor softmax(const Tensor& x, std::int64_t axis, bool take_log) {
+  if (has_long_rows(x, axis)) {
+    return map_rows(x, {}, x.size(axis),
+                    [&](const auto& loops, simd::DenseRows rows, auto* logits, auto* /*dy*/, auto* y) {
+                      loops.softmax(rows, logits, y, take_log);
+                    });
+  }
   return map_blocks({.x = x}, axis, [&](const auto& planes) { planes.loops.softmax(planes.block, take_log); });
 }
 
 Tensor softmax_grad(const Tensor& y, const Tensor& dy, std::int64_t axis, bool took_log) {
+  if (has_long_rows(y, axis)) {
+    return map_rows(y, dy, y.size(axis), [&](const auto& loops, simd::DenseRows rows, auto* p, auto* dp, auto* dx) {
+      loops.softmax_grad(rows, p, dp, dx, took_log);
+    });
+  }
   return map_blocks({.x = y, .dy = dy}, axis,
                     [&](const auto& planes) { planes.loops.softmax_grad(planes.block, took_log); });
 }
 
 std::optional<std::int64_t> find_stray_label(const Tensor& labels, std::int64_t classes,
                                              std::optional<std::int64_t> ignored) {
-  const Runs<1> runs({labels});
+  const Runs<1> runs({without_repeats(labels)});
   const auto* const first = elements_of<std::int32_t>(labels);
   const std::int64_t step = runs.steps()[0];
   // Compared as unsigned 32-bit numbers, negative labels are large, and the loop vectorises.

@@ -79,13 +79,8 @@ struct Checkpoint {
     profile::count(entry.name, entry.scope, /*backward=*/true, start, 0);
   }
 
-  std::size_t sum_of(const std::vector<Tensor>& tensors) const {
-    return rerun == Rerun::Checked ? checksum(tensors) : 0;
-  }
-
   TapeEntry entry;
   std::function<void(const std::vector<Tensor>& kept)> second_run;
-  Rerun rerun;
   std::unique_ptr<Saved> kept = keep({});
   std::size_t count = 0;                       // of the ops that save anything
   std::vector<std::vector<Tensor>> made = {};  // what those saved in the second run, until it is unpacked
@@ -99,7 +94,7 @@ class Dropped : public Saved {
   std::vector<Tensor> unpack(const TapeEntry& entry) override {
     std::vector<std::vector<Tensor>>& made = checkpoint_->made;
     if (made.size() <= number_) checkpoint_->run_again(number_);
-    if (made.size() <= number_ || checkpoint_->sum_of(made[number_]) != checksum_) {
+    if (made.size() <= number_ || checksum(made[number_]) != checksum_) {
       fail(
           "backward: {} ran its function again, but {} was not given the same values. Something that the function "
           "reads has changed since the first run, such as a tensor or a variable that it captures, or a Generator of "
@@ -130,8 +125,7 @@ class Dropping {
   Dropping(Recording& tape, const std::shared_ptr<Checkpoint>& checkpoint) : tape_(tape), outer_(std::move(tape.pack)) {
     ++tape.notes.open_checkpoints;
     tape.pack = [checkpoint, is_rerun = tape.notes.is_rerun](const auto& tensors) -> std::unique_ptr<Saved> {
-      return tensors.empty() || is_rerun ? keep({})
-                                         : std::make_unique<Dropped>(checkpoint, checkpoint->sum_of(tensors));
+      return tensors.empty() || is_rerun ? keep({}) : std::make_unique<Dropped>(checkpoint, checksum(tensors));
     };
   }
   ~Dropping() {
@@ -152,12 +146,10 @@ bool is_inside_checkpoint() {
 }
 
 Tensor record_without_saving(const std::function<Tensor()>& first_run, std::vector<Tensor> kept,
-                             std::function<void(const std::vector<Tensor>& kept)> second_run, Rerun rerun) {
+                             std::function<void(const std::vector<Tensor>& kept)> second_run) {
   Recording& tape = *Recording::current();
-  const auto checkpoint =
-      std::make_shared<Checkpoint>(Checkpoint{.entry = {.name = "checkpoint", .scope = NameScope::current()},
-                                              .second_run = std::move(second_run),
-                                              .rerun = rerun});
+  const auto checkpoint = std::make_shared<Checkpoint>(
+      Checkpoint{.entry = {.name = "checkpoint", .scope = NameScope::current()}, .second_run = std::move(second_run)});
   const std::size_t before = tape.entries.size();
   Tensor y;
   {

@@ -202,6 +202,10 @@ std::int64_t SampleAxes::output_axis(std::int64_t index, std::int64_t i, std::in
     case Batch::Mixed: return mixed;
     case Batch::FirstAxis: return axis == 0 ? 0 : mixed;
     case Batch::Matmul: return axis < rank - (i == 0 ? 1 : 2) ? from_the_end : mixed;
+    case Batch::Attention: {
+      const bool keeps_rows = i != 1 && i != 2 && !setting_or(entry, "is_causal", false);
+      return axis < rank - (keeps_rows ? 1 : 2) ? from_the_end : mixed;
+    }
     case Batch::Reshape: return reshaped_axis(in, out, axis, samples_);
     case Batch::Permute: {
       const Shape order = setting_or<Shape>(entry, "axes", {});
