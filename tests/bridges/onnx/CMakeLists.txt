@@ -1,4 +1,4 @@
-add_executable(onnx_tests blocks.cpp damage.cpp export.cpp hooks.cpp import.cpp ../../ops/cases.cpp)
+add_executable(onnx_tests attention.cpp blocks.cpp damage.cpp export.cpp hooks.cpp import.cpp ../../ops/cases.cpp)
 target_include_directories(onnx_tests PRIVATE ${PROJECT_SOURCE_DIR}/bridges/onnx/src)
 target_link_libraries(onnx_tests PRIVATE voxgrad::onnx test_support GTest::gtest_main)
 target_compile_options(onnx_tests PRIVATE -O0)

@@ -16,6 +16,8 @@ std::set<std::string> gather_constants(Graph& graph);
 
 /// Merges nodes that the library runs faster as one op.
 void fuse(Graph& graph);
+/// The same for the nodes around matrix products: attention, and a linear layer's bias.
+void fuse_matrices(Graph& graph);
 
 /// Makes the initializers parameters and buffers of `module`, under their own names. It adds to `constants` those that
 /// turn out to be neither.

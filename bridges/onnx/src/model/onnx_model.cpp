@@ -67,6 +67,7 @@ OnnxModel::OnnxModel(const std::filesystem::path& path, const OnnxModelOptions& 
     std::set<std::string> constants = gather_constants(graph);
     onnx_bridge::Graph unfused = graph;
     fuse(graph);
+    fuse_matrices(graph);
     register_weights(*this, graph, constants);
     loaded_ = std::make_shared<Loaded>(graph, constants, options, std::move(unfused), *this);
   } catch (const Error& error) {

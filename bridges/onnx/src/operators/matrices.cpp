@@ -1,11 +1,6 @@
 #include <algorithm>
 #include <cctype>
-#include <cmath>
-#include <limits>
-#include <utility>
 #include <voxgrad/arithmetic.hpp>
-#include <voxgrad/attention.hpp>
-#include <voxgrad/compare.hpp>
 #include <voxgrad/matmul.hpp>
 #include <voxgrad/rearrange.hpp>
 #include <voxgrad/reduce.hpp>
@@ -148,54 +143,10 @@ Function build_einsum(NodeReader& node) {
   };
 }
 
-// (N, L, heads * E) as (N, heads, L, E). A tensor of four axes is like that already.
-Tensor by_heads(const Tensor& x, std::int64_t heads) {
-  if (x.dim() == 4) return x;
-  if (x.dim() != 3 || heads < 1) fail("expected 4 axes, or 3 and a number of heads, but got {}", to_string(x.shape()));
-  return x.reshape({x.size(0), x.size(1), heads, x.size(2) / heads}).transpose(1, 2);
-}
-
-// Keys past the end of a mask are hidden, and so are those after a query's own if the attention is causal.
-Tensor whole_mask(Tensor mask, std::int64_t queries, std::int64_t keys, bool is_causal) {
-  constexpr double hidden = -std::numeric_limits<double>::infinity();
-  if (mask.dtype() == DType::Bool) mask = where(mask, zeros({}), hidden);
-  if (mask.dim() > 0 && mask.size(-1) > 1 && mask.size(-1) < keys)
-    mask = pad(mask, {0, keys - mask.size(-1)}, {.value = hidden});
-  return is_causal ? where(arange(keys) <= arange(queries).unsqueeze(1), mask, hidden) : mask;
-}
-
-Function build_attention(NodeReader& node) {
-  if (node.has_input(4) || node.has_input(5) || node.has_input(6)) node.refuse("a cache of keys and values");
-  if (node.number("softcap", 0) != 0) node.refuse("softcap");
-  if (node.integer("softmax_precision", 1) != 1) node.refuse("softmax_precision");
-  node.integer("qk_matmul_output_mode", 0);  // it concerns only a further output
-  const std::int64_t query_heads = node.integer("q_num_heads", 0);
-  const std::int64_t key_heads = node.integer("kv_num_heads", 0);
-  AttentionOptions options = {.is_causal = node.flag("is_causal")};
-  if (const double scale = node.number("scale", NAN); !std::isnan(scale)) options.scale = scale;
-  return [=](const Inputs& in) {
-    const Tensor query = by_heads(in[0], query_heads);
-    // Several heads of the query may share one of the keys and the values.
-    const auto shared = [&](const Tensor& given) {
-      const Tensor x = by_heads(given, key_heads);
-      const std::int64_t group = query.size(1) / std::max<std::int64_t>(x.size(1), 1);
-      return group == 1 ? x : flatten(x.unsqueeze(2).expand({-1, -1, group, -1, -1}), 1, 2);
-    };
-    const Tensor key = shared(in[1]);
-    AttentionOptions own = options;
-    if (in.has(3)) own.attn_mask = whole_mask(in[3], query.size(2), key.size(2), std::exchange(own.is_causal, false));
-    const Tensor y = scaled_dot_product_attention(query, key, shared(in[2]), own);
-    return in[0].dim() == 4 ? y : flatten(y.transpose(1, 2), 2, 3);
-  };
-}
-
 }  // namespace
 
 std::vector<Operator> matrix_operators() {
-  return {{"Attention", "XXXxsss", build_attention},
-          {"Einsum", "X*", build_einsum},
-          {"Gemm", "XXx", build_gemm},
-          {"MatMul", "XX", plain<matrix_product>}};
+  return {{"Einsum", "X*", build_einsum}, {"Gemm", "XXx", build_gemm}, {"MatMul", "XX", plain<matrix_product>}};
 }
 
 }  // namespace voxgrad::onnx_bridge

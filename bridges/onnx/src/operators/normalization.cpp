@@ -108,8 +108,12 @@ void check_weights(const Inputs& in) {
 // The further outputs are the mean and the inverse of the standard deviation.
 Function build_layer_norm(NodeReader& node) {
   check_stash_type(node);
-  return [first = node.integer("axis", -1), eps = node.number("epsilon", 1e-5)](const Inputs& in) {
+  return [first = node.integer("axis", -1), eps = node.number("epsilon", 1e-5),
+          gives_more = node.gives(1) || node.gives(2)](const Inputs& in) {
     check_weights(in);
+    const Shape sizes(in[0].shape().begin() + axis_in(first, in[0].dim()), in[0].shape().end());
+    if (!gives_more && in[1].shape() == sizes && (!in.has(2) || in[2].shape() == sizes))
+      return Outputs(layer_norm(in[0], sizes, in[1], in[2], eps));
     const Tensor x = is_half(in[0].dtype()) ? in[0].to(DType::Float32) : in[0];
     const Shape axes = axes_from(first, x);
     const Tensor centre = mean(x, axes, /*keepdim=*/true);

@@ -89,9 +89,9 @@ void Operator::check_inputs(const Names& given) const {
 const Operator* find_operator(std::string_view name) {
   static const std::map<std::string_view, Operator> operators = [] {
     std::map<std::string_view, Operator> all;
-    for (const auto table :
-         {activation_operators, arithmetic_operators, convolution_operators, indexing_operators, matrix_operators,
-          normalization_operators, pooling_operators, reduction_operators, resizing_operators, shape_operators}) {
+    for (const auto table : {activation_operators, arithmetic_operators, attention_operators, convolution_operators,
+                             indexing_operators, matrix_operators, normalization_operators, pooling_operators,
+                             reduction_operators, resizing_operators, shape_operators}) {
       for (const Operator& row : table()) all.emplace(row.name, row);
     }
     return all;

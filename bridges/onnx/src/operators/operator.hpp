@@ -106,6 +106,7 @@ const Operator* find_operator(std::string_view name);
 // One table to a file.
 std::vector<Operator> activation_operators();
 std::vector<Operator> arithmetic_operators();
+std::vector<Operator> attention_operators();
 std::vector<Operator> convolution_operators();
 std::vector<Operator> indexing_operators();
 std::vector<Operator> matrix_operators();
