@@ -20,6 +20,11 @@ Tensor line_starts(const Tensor& x, Shape shape, std::int64_t axis) {
   return as_strided(x, std::move(shape), x.strides());
 }
 
+// Whether a run of (y, index, x) is worth a loop in vectors, since it has one index, as in `index_select`.
+bool is_whole_row(const Runs<3>::Offsets& step, std::int64_t length) {
+  return length >= 16 && step[0] == 1 && step[1] == 0 && step[2] == 1;
+}
+
 // A value's rank as a whole number, and its place in its line. Equal values keep their order.
 using Ranked = std::pair<std::uint64_t, std::int32_t>;
 
@@ -57,7 +62,7 @@ Tensor gather(const Tensor& x, std::int64_t axis, const Tensor& index) {
     const T* const from = elements_of<T>(x);
     T* const to = elements_to_write<T>(y);
     runs.for_each([&, step = runs.steps()](const Runs<3>::Offsets& at, std::int64_t length) {
-      if (step == Runs<3>::Offsets{1, 0, 1}) {  // a whole row has one index, as in `index_select`
+      if (is_whole_row(step, length)) {
         const T* const row = from + at[2] + places[at[1]] * x_step;
         for (std::int64_t i = 0; i < length; ++i) to[at[0] + i] = row[i];
         return;
@@ -81,7 +86,7 @@ void scatter_add(const Tensor& y, std::int64_t axis, const Tensor& index, const 
     T* const to = elements_to_write<T>(y);
     runs.for_each([&, step = runs.steps()](const Runs<3>::Offsets& at, std::int64_t lines) {
       for (std::int64_t k = 0; k < shape[axis]; ++k) {
-        if (step == Runs<3>::Offsets{1, 0, 1}) {
+        if (is_whole_row(step, lines)) {
           T* const row = to + at[0] + places[at[1] + k * along[1]] * along[0];
           for (std::int64_t i = 0; i < lines; ++i) row[i] += from[at[2] + i + k * along[2]];
           continue;

@@ -31,7 +31,7 @@ namespace {
 // With this many matrices, threads take whole ones and do not share each.
 constexpr std::int64_t many_matrices = 8;
 // The most elements of a small b, which stays in L2 while the rows of a pass.
-constexpr std::int64_t small_matrix = 1 << 14;
+constexpr std::int64_t small_matrix = 1 << 15;
 // The most multiply-adds of a tiny product, which take less time than the calls that a small one makes.
 constexpr std::int64_t tiny_product = 128;
 // Rows of a in one call of the small product, so that they stay in L1; and the multiply-adds of a task.

@@ -75,6 +75,17 @@ TEST(OnnxAttention, IsFoundInEinsums) {
   EXPECT_FALSE(runs_fused("bhyx,bhyd->bhxd", /*is_turned=*/true));
 }
 
+TEST(OnnxAttention, TakesInTheScaleOfTheQuery) {
+  const Nodes nodes = {{"Constant", {}, {"scale"}, {{"value", vg::full({}, 0.25)}}},
+                       {"Mul", {"x", "scale"}, {"query"}},
+                       {"MatMul", {"query", "x"}, {"scores"}},
+                       {"Softmax", {"scores"}, {"p"}},
+                       {"MatMul", {"p", "query"}, {"y"}}};
+  EXPECT_TRUE(runs_as_attention(nodes, {}, {2, 3, 3}, [](const vg::Tensor& x, vg::StateDict& /*weights*/) {
+    return vg::matmul(vg::softmax(vg::matmul(x / 4, x), -1), x / 4);
+  }));
+}
+
 TEST(OnnxAttention, LeavesWeightsThatSomethingElseReads) {
   const Nodes nodes = {{"MatMul", {"x", "x"}, {"scores"}},
                        {"Softmax", {"scores"}, {"p"}},

@@ -35,6 +35,7 @@ class MatrixFuser {
   explicit MatrixFuser(Graph& graph) : graph_(graph) {
     for (Node& node : graph.nodes) {
       for (const std::string& name : node.inputs) readers_[name].push_back(&node);
+      makers_[node.outputs[0]] = &node;
     }
     for (const Port& output : graph.outputs) readers_[output.name].push_back(nullptr);
   }
@@ -49,6 +50,10 @@ class MatrixFuser {
     const bool divides = take("Div");
     merged.attributes["divides"] = std::int64_t{divides};
     merged.inputs.push_back(divides ? last_->inputs[1] : take_operand("Mul"));
+    const Node* const before = makers_[scores.inputs[0]];  // a number that scales the query scales the scores
+    if (merged.inputs.back().empty() && before != nullptr && before->op == "Mul" && is_number(before->inputs[1])) {
+      merged.inputs = {before->inputs[0], scores.inputs[1], "", before->inputs[1]};
+    }
     for (int i = 0; i < 2; ++i) merged.inputs.push_back(take_operand("Add"));
     if (take("Reshape")) {
       const std::int64_t allows_zero = integer(*last_, "allowzero", 0);
@@ -110,13 +115,19 @@ class MatrixFuser {
     return node->inputs[is_first ? 1 : 0];
   }
 
+  bool is_number(const std::string& name) const {
+    const auto found = graph_.initializers.find(name);
+    return found != graph_.initializers.end() && found->second.dim() == 0;
+  }
+
   static std::int64_t integer(const Node& node, const std::string& name, std::int64_t otherwise) {
     return node.attributes.contains(name) ? std::get<std::int64_t>(node.attributes.at(name)) : otherwise;
   }
 
   Graph& graph_;
   std::map<std::string, std::vector<Node*>> readers_;  // null stands for the caller, who reads the outputs
-  Node* last_ = nullptr;                               // of the pattern so far
+  std::map<std::string, const Node*> makers_;
+  Node* last_ = nullptr;  // of the pattern so far
 };
 
 }  // namespace

@@ -128,8 +128,12 @@ struct ExportedAttention {
       std::copy(x.shape().end() - 2, x.shape().end(), shape.end() - 2);
       return shape == x.shape() ? x : x.reshape(shape);
     };
-    const Tensor y = masked_attention(in_batch(scaled(in[Query], in), by_window), in_batch(key, by_window),
-                                      in_batch(in[Value], by_window), masks, {.scale = 1});
+    const bool is_constant = in.has(Factor) && in[Factor].numel() == 1 && !in[Factor].requires_grad();
+    const double constant = is_constant ? in[Factor].item() : 1;
+    const Tensor query = is_constant ? in[Query] : scaled(in[Query], in);
+    const Tensor y =
+        masked_attention(in_batch(query, by_window), in_batch(key, by_window), in_batch(in[Value], by_window), masks,
+                         {.scale = divides ? 1 / constant : constant});
     return in_batch(y, scores);
   }
 

@@ -118,13 +118,15 @@ std::optional<simd::Tile<T>> Tiles<T>::scores(Stretch queries) {
   const simd::Tile<T> tile = {{scores_.first, round_up(keys, products_.lanes), scores_.step}, queries.count, keys};
   copy(problem_.query.rows<T>(entry_, queries), queries_);
   multiply(queries_of(tile), turned_keys_, tile.rows, /*add=*/false);
+  added_.clear();
   for (const MatrixStack& mask : problem_.masks) {
     if (mask.tensor.dtype() == DType::Bool) {
       loops.allow(tile, mask.part<std::uint8_t>(entry_, queries, {keys_.first, keys}));
     } else {
-      loops.add(tile, mask.part<T>(entry_, queries, {keys_.first, keys}));
+      added_.push_back(mask.part<T>(entry_, queries, {keys_.first, keys}));
     }
   }
+  loops.add(tile, added_.data(), std::ssize(added_));
   loops.hide(tile, is_causal ? queries.first + 1 - keys_.first : keys, is_causal ? 1 : 0);
   return tile;
 }

@@ -124,6 +124,7 @@ class Tiles {
   simd::PaddedRows<T> queries_;
   simd::PaddedRows<T> turned_keys_;  // times the scale
   simd::PaddedRows<T> scores_;
+  std::vector<simd::Rows<T>> added_;  // the masks of floats, for one tile
   std::int64_t entry_ = 0;
   Stretch keys_;
 };

@@ -12,25 +12,35 @@ HWY_BEFORE_NAMESPACE();
 namespace voxgrad::kernels::simd::HWY_NAMESPACE {
 namespace {
 
-// The mask has no padding, so the last vector of a row overlaps the one before it.
-template <class T>
-void add(const Tile<T> scores, const Rows<T> mask) {
+// A mask has no padding, so the last vector of a row overlaps the one before it.
+template <class T, class... Masks>
+HWY_INLINE void add_rows(const Tile<T> scores, const Masks... masks) {
   const hn::ScalableTag<T> d;
   const std::int64_t last = scores.keys - lanes<T>;
   for (std::int64_t r = 0; r < scores.queries; ++r) {
     T* const row = scores.rows[r];
-    const T* const terms = mask.first + r * mask.row_step;
-    if (last < 0 || mask.step == 0) {
-#pragma GCC unroll 1
-      for (std::int64_t i = 0; i < scores.keys; ++i) row[i] += terms[i * mask.step];
+    const auto sum_at = [=](std::int64_t i) HWY_ATTR {
+      return (hn::LoadU(d, row + i) + ... + hn::LoadU(d, masks.first + r * masks.row_step + i));
+    };
+    const Vector<T> ending = sum_at(last);
+    for (std::int64_t i = 0; i < last; i += lanes<T>) hn::StoreU(sum_at(i), d, row + i);
+    hn::StoreU(ending, d, row + last);
+  }
+}
+
+// Masks come from further away than the cache, and two take little longer than one if they are read side by side.
+template <class T>
+HWY_FLATTEN void add(const Tile<T> scores, const Rows<T>* masks, std::int64_t count) {
+  const auto is_whole = [&](std::int64_t k) { return k < count && masks[k].step == 1 && scores.keys >= lanes<T>; };
+  for (std::int64_t k = 0; k < count; ++k) {
+    const Rows<T> mask = masks[k];
+    if (is_whole(k)) {
+      is_whole(k + 1) ? add_rows(scores, mask, masks[++k]) : add_rows(scores, mask);
       continue;
     }
-    const Vector<T> ending = hn::LoadU(d, row + last) + hn::LoadU(d, terms + last);
-#pragma GCC unroll 2
-    for (std::int64_t i = 0; i < last; i += lanes<T>) {
-      hn::StoreU(hn::LoadU(d, row + i) + hn::LoadU(d, terms + i), d, row + i);
+    for (std::int64_t r = 0; r < scores.queries; ++r) {
+      for (std::int64_t i = 0; i < scores.keys; ++i) scores.rows[r][i] += mask.first[r * mask.row_step + i * mask.step];
     }
-    hn::StoreU(ending, d, row + last);
   }
 }
 

@@ -33,8 +33,8 @@ struct TileDropout {
 
 template <class T>
 struct AttentionLoops {
-  /// Adds a mask of floats, or hides the scores where one of bools is false. The mask's step is 1 or 0.
-  void (*add)(Tile<T> scores, Rows<T> mask);
+  /// Adds masks of floats, or hides the scores where one of bools is false. A mask's step is 1 or 0.
+  void (*add)(Tile<T> scores, const Rows<T>* masks, std::int64_t count);
   void (*allow)(Tile<T> scores, Rows<std::uint8_t> mask);
   /// Sets the scores to -infinity from key `visible + growth * r` of row r on, to the end of the padding.
   void (*hide)(Tile<T> scores, std::int64_t visible, std::int64_t growth);
