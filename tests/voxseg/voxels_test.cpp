@@ -182,7 +182,8 @@ TEST(SlidingWindow, ChoosesFromInterpolatedProbabilitiesOnEveryTarget) {
     const Tensor image = vg::zeros({1, size.d, size.h, size.w});
     const PatchNetwork network = [&](const Tensor&) { return votes; };
     const ClassMap map = predict_classes(image, windows, network, /*with_probabilities=*/true);
-    const Tensor plain = vg::interpolate(votes, {.size = size, .mode = vg::InterpolateMode::Trilinear});
+    const Tensor plain =
+        vg::interpolate(votes, {.size = {size.d, size.h, size.w}, .mode = vg::InterpolateMode::Trilinear});
     EXPECT_TRUE(is_close(map.probabilities, plain.squeeze(0)));
     const Tensor winners = vg::argmax(map.probabilities, 0);
     EXPECT_TRUE(is_identical(map.classes.to(DType::Int32), winners));

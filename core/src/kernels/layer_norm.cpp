@@ -25,7 +25,8 @@ struct NormRows {
         tasks(
             Partition::at_most(length == 0 ? 0 : x.numel() / length,
                                std::max(fewest_in_a_task, task_size(x.numel()) / std::max<std::int64_t>(length, 1)))) {
-    std::ranges::stable_partition(order, [&](std::int64_t axis) { return axis != x.dim() - 1; });
+    std::erase(order, x.dim() - 1);
+    order.push_back(x.dim() - 1);
   }
 
   Tensor dense(const Tensor& x) const { return dense_in(x, order, dtype); }

@@ -108,6 +108,9 @@ void multiply_tiny(const Tensor& a, const Tensor& b, const Tensor& y) {
   });
 }
 
+// Whether rows that lie this far apart would share only a few of the cache's sets.
+bool is_crowded(std::int64_t step) { return step % 64 == 0; }
+
 // A task takes several whole matrices, or some rows of one. It copies b and y where their rows do not fill vectors.
 template <class T>
 void multiply_small(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& y) {
@@ -121,7 +124,7 @@ void multiply_small(const Tensor& a, const Tensor& b, const Tensor& bias, const 
   const std::int64_t columns = right.columns;
   const std::int64_t width = round_up(columns, loops.lanes);
   const bool fills_vectors = width == columns;
-  const bool packs = !fills_vectors || right.column_step != 1 || right.row_step % 64 == 0;
+  const bool packs = !fills_vectors || right.column_step != 1 || is_crowded(right.row_step);
   const T* const shifts = bias.defined() ? elements_of<T>(bias) : nullptr;
   T* const results = elements_to_write<T>(y);
 
@@ -131,8 +134,7 @@ void multiply_small(const Tensor& a, const Tensor& b, const Tensor& bias, const 
   const std::int64_t shares = divide_up(left.rows, rows_in_a_task);
   const Partition groups =
       Partition::at_most(a.size(0), terms_in_a_task / (left.rows * depth * width + terms_of_a_call));
-  const std::int64_t pitch =
-      width % 64 == 0 ? width + simd::max_lanes : width;  // or its rows would share a few cache sets
+  const std::int64_t pitch = is_crowded(width) ? width + simd::max_lanes : width;
   parallel_for(groups.parts * shares, [&](std::int64_t task) {
     const auto scratch = allocate_scratch<T>((packs ? depth * pitch : 0) + rows_in_a_call * width);
     const simd::PaddedRows<T> padded = {scratch.get(), width};

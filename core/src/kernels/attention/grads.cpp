@@ -1,7 +1,7 @@
 // The backward pass. With p the weights, which each tile works out again from its scores s:
 //
-//   dvalue = p^T dy      dp = dy value^T      ds = p (dp - mean_dp)      dquery = scale ds key      dkey = scale ds^T
-//   query
+//   dp = dy value^T      ds = p (dp - mean_dp)
+//   dvalue = p^T dy      dquery = scale ds key      dkey = scale ds^T query
 //
 // A mask's gradient is ds. `mean_dp` is a query's sum of p dp over all the keys, which equals its sum of dy y.
 //
@@ -38,7 +38,8 @@ struct GradientPlan {
   GradientPlan(const AttentionProblem& problem, const Tensor& mask) : order(problem.entries), groups(problem.entries) {
     std::iota(order.begin(), order.end(), 0);
     if (mask.defined()) {
-      mask_steps.emplace(empty(mask.shape(), DType::Bool), problem.given.batch, problem.queries, problem.keys);
+      const Tensor like_dmask = as_strided(mask, mask.shape(), dense_strides(mask.shape(), logical_order(mask.dim())));
+      mask_steps.emplace(like_dmask, problem.given.batch, problem.queries, problem.keys);
       std::ranges::stable_sort(order, {}, [&](std::int64_t entry) { return mask_steps->offset(entry); });
       groups = mask.numel() / (problem.keys * (mask.dim() > 1 ? mask.size(-2) : 1));
     }
