@@ -27,9 +27,9 @@ def pooling_unet(widths: Sequence[int], after: str = "batchnorm relu") -> str:
     return f"{u_shape(widths, after, lambda _: 'pool', lambda _: 'double')} {conv(2, 1)}"
 
 
-def strided_unet(widths: Sequence[int]) -> str:
+def strided_unet(widths: Sequence[int], classes: int) -> str:
     body = u_shape(widths, "instancenorm leaky", lambda width: conv(width, 2, 2), lambda width: f"up {width} 2")
-    return f"{body} {conv(14, 1)}"
+    return f"{body} {conv(classes, 1)}"
 
 
 def resnet(widths: Sequence[int]) -> str:
@@ -55,10 +55,11 @@ def autoencoder(widths: Sequence[int], channels: int) -> str:
 
 
 FAMILIES = {  # the input's shape, and the program
-    "nnU-Net": ("1x1x64x64x64", strided_unet([32, 64, 128, 256])),
+    "nnU-Net": ("1x1x64x64x64", strided_unet([32, 64, 128, 256], 14)),
     "U-Net, batch norm": ("2x1x48x48x48", pooling_unet([16, 32, 64])),
     "ResNet": ("4x1x64x64x64", resnet([32, 64, 128])),
     "MedNeXt": ("1x1x48x48x48", convnext(32, 5)),
     "autoencoder": ("8x1x32x32x32", autoencoder([32, 64, 128], 1)),
     "2-D U-Net": ("4x1x128x128", pooling_unet([32, 64, 128])),
+    "U-Net of 4 to 12 channels": ("2x1x64x64x64", strided_unet([4, 8, 12], 2)),
 }

@@ -1,8 +1,8 @@
-"""Times nnU-Net's and MONAI's own networks, loaded from ONNX, in voxgrad, ONNX Runtime and OpenVINO.
+"""Times published networks, loaded from ONNX, in voxgrad, ONNX Runtime and OpenVINO.
 
     python bench/imported.py build/bin/imported
 
-It needs an idle machine, and a Python with torch, onnx, onnxruntime, openvino, monai and dynamic-network-architectures.
+It needs an idle machine, and a Python with torch, onnx, onnxruntime, openvino, monai, einops and dynamic-network-architectures.
 Each job is a process of its own that imports only what it needs, because memory is measured.
 """
 
@@ -15,15 +15,15 @@ from pathlib import Path
 from compare import Result, heading, processor, row, run
 from timing import median_ms
 
-NETWORKS = ["nnU-Net, plain", "nnU-Net, residual", "SegResNet, 8 filters", "SegResNet, 16 filters"]
+NETWORKS = ["nnU-Net", "SegResNet", "MedNeXt", "SwinUNETR", "MeshNet"]
 PEERS = ["ONNX Runtime", "OpenVINO"]
 THREADS = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count() or 1))
 
 
 def export(name: str, path: str, size: str) -> float:
     import torch
-    from dynamic_network_architectures.architectures.unet import PlainConvUNet, ResidualEncoderUNet
-    from monai.networks.nets import SegResNet
+    from dynamic_network_architectures.architectures.unet import PlainConvUNet
+    from monai.networks.nets import MedNeXt, SegResNet, SwinUNETR
     from torch import nn
 
     stages = {  # as nnU-Net plans them for a patch of 64 voxels
@@ -39,12 +39,19 @@ def export(name: str, path: str, size: str) -> float:
         "norm_op_kwargs": {"affine": True},
         "nonlin": nn.LeakyReLU,
     }
-    if name == "nnU-Net, plain":
+    if name == "nnU-Net":
         net = PlainConvUNet(n_conv_per_stage=2, n_conv_per_stage_decoder=2, **stages)
-    elif name == "nnU-Net, residual":
-        net = ResidualEncoderUNet(n_blocks_per_stage=[1, 3, 4, 6, 6], n_conv_per_stage_decoder=1, **stages)
-    else:
-        net = SegResNet(init_filters=int(name.split()[1]), out_channels=3)
+    elif name == "SegResNet":
+        net = SegResNet(init_filters=16, out_channels=3)
+    elif name == "MedNeXt":
+        net = MedNeXt(out_channels=3, kernel_size=3, use_residual_connection=True)
+    elif name == "SwinUNETR":
+        net = SwinUNETR(1, 3, feature_size=24)
+    else:  # five channels and growing dilations, with no pooling
+        net = nn.Sequential()
+        for dilation in (1, 2, 4, 8, 16, 8, 4, 2, 1):
+            net.extend([nn.Conv3d(5 if len(net) else 1, 5, 3, padding=dilation, dilation=dilation), nn.ReLU()])
+        net.append(nn.Conv3d(5, 3, 1))
     torch.onnx.export(net.eval(), (torch.randn(1, 1, *[int(size)] * 3),), path, input_names=["x"], dynamo=False)
     return 0
 
@@ -71,7 +78,7 @@ def time_peer(peer: str, path: str, size: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path, help="the built imported.cpp")
-    parser.add_argument("--size", default="64", help="of the patch, along each axis; a multiple of 16")
+    parser.add_argument("--size", default="64", help="of the patch, along each axis; a multiple of 32")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
 

@@ -2,6 +2,7 @@
 
 #include "arguments/operands.hpp"
 #include "kernels/conv.hpp"
+#include "kernels/deferred.hpp"
 #include "weighted/conv_arguments.hpp"
 #include "weighted/conv_gradients.hpp"
 #include "weighted/deferred_conv.hpp"
@@ -14,7 +15,7 @@ static Tensor convolve(const OpDescriptor& op, const Tensor& x, const Tensor& we
                        const ConvOptions& options) {
   const ConvGeometry geometry = resolve(op, x, weight, bias, options);
   if (kernels::deferred_in(x)) return convolve_deferred(op, geometry, x, weight, bias, options);  // only saves time
-  const Tensor y = kernels::conv_output(geometry, {x}, weight, bias, {.keeps_weights = !is_grad_enabled()});
+  const Tensor y = kernels::conv_output(geometry, x, weight, bias, /*keeps_weights=*/!is_grad_enabled());
 
   // Each of x and weight is only needed for the other's gradient.
   const RecordOptions kept = {.saved = {keep_if(weight.requires_grad(), x), keep_if(x.requires_grad(), weight)},

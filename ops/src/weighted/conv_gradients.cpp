@@ -28,7 +28,7 @@ Tensor ConvGradients::input_grad(const Tensor& dy, const Tensor& weight) const {
 
 Tensor ConvGradients::weight_grad(const Tensor& dy, const Tensor& x) const {
   static constexpr OpDescriptor op = {"conv_weight_grad"};
-  const Tensor dweight = kernels::conv_weight_grad(geometry_for(dy), dy, {x});
+  const Tensor dweight = kernels::conv_weight_grad(geometry_for(dy), dy, x);
   return record(op, {dy, x}, dweight, {.saved = {dy, x}}, [*this](Backward& back) {
     if (back.needs(0)) back.give(0, output(back.saved(1), back.dy()));
     if (back.needs(1)) back.give(1, input_grad(back.saved(0), back.dy()));

@@ -4,7 +4,7 @@
 #include <voxgrad/arithmetic.hpp>
 #include <voxgrad/autocast.hpp>
 
-#include "kernels/conv.hpp"
+#include "kernels/blocks.hpp"
 #include "kernels/norm.hpp"
 #include "observer.hpp"
 #include "spatial/through_3d.hpp"
@@ -45,7 +45,7 @@ static Tensor run_fused(const Tensor& x, const Tensor& weight, const ConvBlock& 
   const kernels::Shortcuts shortcuts = {true, has_epilogue ? &epilogue : nullptr, takes_residual ? residual : Tensor()};
   const kernels::ConvInput* const deferred = kernels::deferred_in(x);
   Tensor y =
-      kernels::conv_output(geometry, deferred ? *deferred : kernels::ConvInput{x}, weight, block.bias, shortcuts);
+      kernels::block_output(geometry, deferred ? *deferred : kernels::ConvInput{x}, weight, block.bias, shortcuts);
   y = record(op, {x, weight, block.bias, shortcuts.residual}, y, {},
              nullptr);  // no tape is recording, but a profiler may be
   return residual.defined() && !takes_residual ? y + residual : y;

@@ -61,7 +61,7 @@ std::optional<Choice> fastest(const Problem<float>& problem, bool allows_direct,
   return std::nullopt;
 }
 
-/// The same, on the problem as it is or after space to depth. It leaves thin/ out.
+/// The same, on the problem as it is or after space to depth.
 std::optional<Choice> fastest_in_any_form(const Problem<float>& problem, bool allows_direct, bool allows_winograd) {
   const std::optional<Choice> plain = fastest(problem, allows_direct, allows_winograd);
   if (!SpaceToDepth::serves(problem)) return plain;
@@ -77,6 +77,21 @@ std::optional<Choice> fastest_in_any_form(const Problem<float>& problem, bool al
   other->space_to_depth = true;
   other->cycles += rewritten.cycles();
   return plain && plain->cycles <= other->cycles ? plain : other;
+}
+
+/// The same, or one of the forms of Winograd's algorithm that transform only two axes.
+std::optional<Choice> fastest_of_all(const Problem<float>& problem, bool allows_direct, bool allows_winograd) {
+  const std::optional<Choice> usual = fastest_in_any_form(problem, allows_direct, allows_winograd);
+  if (!allows_winograd) return usual;
+  if (const auto plan = plan_depthwise(problem)) {
+    const double direct = problem.conv.kernel.product() * multiply_cycles(1);  // likewise for one vector of one cell
+    if (!usual || plan->cycles < direct)
+      return Choice{.algorithm = Algorithm::Winograd, .plan = *plan, .form = WinogradForm::Depthwise};
+  }
+  if (const auto plan = plan_thin(problem); plan && (!usual || plan->cycles < usual->cycles)) {
+    return Choice{.algorithm = Algorithm::Winograd, .plan = *plan, .form = WinogradForm::Thin};
+  }
+  return usual;
 }
 
 template <class T>
@@ -132,21 +147,11 @@ Choice choose(const char* op, const Problem<T>& problem, Algorithm wanted, bool 
       fail("{}: direct does not serve a stride of {} with a dilation of {}, as they skip nearly all voxels", op,
            to_string(problem.conv.stride), to_string(problem.conv.dilation));
     }
-    if (const auto plan = allows_winograd ? plan_depthwise(problem) : std::nullopt;
-        plan && (wanted == Algorithm::Winograd || plan->cycles < problem.conv.kernel.product() * multiply_cycles(1))) {
-      return {.algorithm = Algorithm::Winograd, .plan = *plan, .form = WinogradForm::Depthwise};
-    }
-    const std::optional<Choice> choice = fastest_in_any_form(problem, wanted != Algorithm::Winograd, allows_winograd);
-    const std::optional<WinogradPlan> thin = allows_winograd ? plan_thin(problem) : std::nullopt;
-    if (thin && (!choice || thin->cycles < choice->cycles))
-      return {Algorithm::Winograd, *thin, false, thin->cycles, WinogradForm::Thin};
-    if (choice) return *choice;
+    if (const auto choice = fastest_of_all(problem, wanted != Algorithm::Winograd, allows_winograd)) return *choice;
     const PlainConv& conv = problem.conv;
     if (conv.is_depthwise())
-      fail(
-          "{}: winograd serves a depthwise layer only at stride 1, with a kernel of 1 to 5 along D and H, and of 3, 5 "
-          "or 7 along W",
-          op);
+      fail("{}: for a depthwise layer winograd needs stride 1, and a kernel of at most 5x5x7 that is 3, 5 or 7 wide",
+           op);
     fail(
         "{}: along each axis winograd needs a kernel of 1 to 5 at stride 1, or an undilated one of 3 or 4 at stride 2 "
         "(without groups or a table, of 1 to 5 times any stride), but got kernel {}, stride {} and dilation {}",

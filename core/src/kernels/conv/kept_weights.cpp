@@ -44,10 +44,11 @@ struct KeptWeights {
 
 // The first call only notes the use, and the second keeps the weights. So a weight that changes between all its calls,
 // or whose input changes size every time, costs no memory.
-void with_kept_weights(const ConvGeometry& geometry, const Tensor& weight,
+void with_kept_weights(const ConvGeometry& geometry, const Tensor& weight, bool may_keep,
                        const std::function<void(const Options& options, Prediction prediction)>& convolve) {
   DerivedCache& cache = TensorImpl::of(weight).storage->derived;
-  if (TensorImpl::of(weight).storage->guard.is_exposed) return convolve({}, {});
+  if (!may_keep || weight.dtype() != DType::Float32 || TensorImpl::of(weight).storage->guard.is_exposed)
+    return convolve({}, {});
   const Use use = {geometry, TensorImpl::of(weight).offset, weight.strides()};
   const auto convolve_with = [&](std::unique_ptr<PooledBytes>* packed) {
     convolve({.threads = use.threads}, {.kept_weights = packed, .is_winograd_on = use.may_use_winograd});

@@ -14,7 +14,8 @@ namespace voxgrad::kernels {
 constexpr std::int64_t kept_weights_budget = 512 << 20;
 
 /// Calls `convolve` with a Prediction that holds the kept weights, if there are any, and the threads that they suit.
-void with_kept_weights(const ConvGeometry& geometry, const Tensor& weight,
+/// Without `may_keep`, it holds none.
+void with_kept_weights(const ConvGeometry& geometry, const Tensor& weight, bool may_keep,
                        const std::function<void(const Options& options, Prediction prediction)>& convolve);
 
 }  // namespace voxgrad::kernels
