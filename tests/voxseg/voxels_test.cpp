@@ -49,6 +49,32 @@ TEST(Phantoms, BallsAndTubesAreEquallyBright) {
   EXPECT_NEAR(sums[2] / counts[2], 1, 0.02);
 }
 
+TEST(Phantoms, OnlyHollowBallsHaveACavity) {
+  vg::Generator generator(3);
+  const auto [images, labels] = vg::make_hollow_phantoms(12, 24, generator);
+  EXPECT_EQ(images.shape(), (vg::Shape{12, 1, 24, 24, 24}));
+  for (int n = 0; n < 12; ++n) {
+    // The background voxels that have the same class 4 voxels away on all six sides.
+    const Tensor volume = labels.select(0, n);
+    const auto enclosed_by = [&](int label) {
+      const auto shifted = [&](Int3 by) {
+        return volume.slice(0, by.d, by.d + 16).slice(1, by.h, by.h + 16).slice(2, by.w, by.w + 16);
+      };
+      Tensor enclosed = shifted(4) == 0;
+      for (const Int3 by : {Int3(0, 4, 4), Int3(8, 4, 4), Int3(4, 0, 4), Int3(4, 8, 4), Int3(4, 4, 0), Int3(4, 4, 8)}) {
+        enclosed = enclosed * (shifted(by) == label);
+      }
+      return vg::sum(enclosed).item();
+    };
+    EXPECT_GT(vg::sum(volume == 1).item(), 400);
+    EXPECT_EQ(enclosed_by(1), 0);
+    EXPECT_GT(enclosed_by(2), 0);
+  }
+  EXPECT_NEAR(vg::mean(images.squeeze(1) - (labels != 0).to(DType::Float32)).item(), 0, 0.005);
+  EXPECT_EQ(vg::make_hollow_phantoms(2, {1, 3, 2}).labels.shape(), (vg::Shape{2, 1, 3, 2}));
+  EXPECT_TRUE(throws([] { vg::make_hollow_phantoms(-1, 8); }, {"make_hollow_phantoms", "-1"}));
+}
+
 TEST(Augmentation, MirrorsOnlyIfAskedAndLeavesThickSlicesFlat) {
   Plan plan = {.spacing = {5, 1, 1}, .patch_size = {16, 64, 64}};
   vg::Generator generator(4);
