@@ -56,7 +56,7 @@ void three_models() {
   std::cout << "a line: " << line.num_parameters() << " parameters, loss " << fit(line, x, target) << '\n';
   std::cout << "two layers: " << two_layers.num_parameters() << " parameters, loss " << fit(two_layers, x, target)
             << '\n';
-  claim("with a ReLU between them, the loss is below 0.005", fit(network, x, target) < 0.005);
+  std::cout << "with a ReLU between them: loss " << fit(network, x, target) << '\n';
 
   const auto draw = [&](vg::Module& model, const std::string& title) {
     return vg::plot_lines({{"target", numbers(x), wave}, {"prediction", numbers(x), numbers(model(x))}},

@@ -25,7 +25,9 @@ void rates() {
   const Path bold = descend({.lr = 0.15}, 20);
   save(draw({{"rate 0.03", timid.a, timid.b}, {"rate 0.15", bold.a, bold.b}}, "Plain descent from (10, 2)"),
        "08_rates.png");
-  claim("at rate 0.17 the loss grows", descend({.lr = 0.17}, 50).loss.back() > timid.loss.front());
+  const Numbers losses = descend({.lr = 0.17}, 51).loss;
+  std::cout << "at rate 0.17, fifty steps take the loss from " << losses.front() << " to " << std::lround(losses.back())
+            << '\n';
 }
 
 void rules() {

@@ -41,28 +41,33 @@ void soft_dice() {
   std::cout << "Dice loss: " << vg::dice_loss(vg::log(probabilities), labels).item() << '\n';
 }
 
-void first_network() {
-  heading("A first network");
-  vg::manual_seed(0);
-  const vg::LabeledBatch training = vg::make_phantoms(/*count=*/10, /*size=*/24);
-  const vg::LabeledBatch validation = vg::make_phantoms(4, 24);
-  vg::Sequential net(vg::Conv3d(1, 8, 3, {.padding = 1}), vg::ReLU(), vg::Conv3d(8, 8, 3, {.padding = 1}), vg::ReLU(),
-                     vg::Conv3d(8, classes, 1));
+constexpr int epochs = 50;
 
-  const int epochs = 10;
-  vg::Series accuracies = {"accuracy", from_zero(epochs + 1)};
-  vg::Series dices = {"mean Dice", from_zero(epochs + 1)};
-  const auto validate = [&] {
-    accuracies.y.push_back(accuracy(predict(net, validation.images), validation.labels));
-    dices.y.push_back(dice(net, validation));
-    std::cout << "epoch " << dices.y.size() - 1 << ": accuracy " << accuracies.y.back() << ", Dice " << dices.y.back()
-              << std::endl;
+/// A network's scores on the validation set as it trains, and its answers early on and at the end.
+struct Progress {
+  vg::Series accuracies = {.name = "accuracy"};
+  vg::Series dices = {.name = "mean Dice"};
+  std::vector<std::pair<std::string, vg::Tensor>> answers = {};
+};
+
+Progress train(vg::Module& net, const vg::LabeledBatch& training, const vg::LabeledBatch& validation) {
+  Progress progress;
+  const auto validate = [&](int epoch) {
+    if (epoch > 1 && epoch % 5 != 0) return;
+    const vg::Tensor answer = predict(net, validation.images);
+    progress.accuracies.x.push_back(epoch);
+    progress.accuracies.y.push_back(accuracy(answer, validation.labels));
+    progress.dices.x.push_back(epoch);
+    progress.dices.y.push_back(vg::mean_dice(answer, validation.labels, classes));
+    if (epoch == 5 || epoch == epochs) progress.answers.emplace_back(std::to_string(epoch) + " epochs", answer);
+    std::cout << "epoch " << epoch << ": accuracy " << progress.accuracies.y.back() << ", Dice "
+              << progress.dices.y.back() << std::endl;
   };
-  validate();
+  validate(0);
 
   vg::SGD sgd(net.parameters(), {.lr = 0.1, .momentum = 0.9, .nesterov = true});
   vg::PolynomialLR schedule(sgd, epochs, /*power=*/0.9);
-  for (int epoch = 0; epoch < epochs; ++epoch) {
+  for (int epoch = 1; epoch <= epochs; ++epoch) {
     for (const int n : vg::randperm(10).to_vector<int>()) {  // 0 to 9 in a random order
       const vg::Tensor image = training.images.slice(0, n, n + 1);
       const vg::Tensor labels = training.labels.slice(0, n, n + 1);
@@ -74,17 +79,45 @@ void first_network() {
       sgd.step();
     }
     schedule.step();
-    validate();
+    validate(epoch);
   }
+  return progress;
+}
 
-  claim("calling everything background has an accuracy above 0.8",
-        accuracy(vg::zeros_like(validation.labels), validation.labels) > 0.8);
-  claim("the network's accuracy is above 0.93", accuracies.y.back() > 0.93);
-  claim("its Dice score is only between 0.6 and 0.9", dices.y.back() > 0.6 && dices.y.back() < 0.9);
+void balls_and_tubes() {
+  heading("A first network");
+  vg::manual_seed(0);
+  const vg::LabeledBatch training = vg::make_phantoms(/*count=*/10, /*size=*/24);
+  const vg::LabeledBatch validation = vg::make_phantoms(4, 24);
+  vg::Sequential net(vg::Conv3d(1, 8, 3, {.padding = 1}), vg::ReLU(), vg::Conv3d(8, 8, 3, {.padding = 1}), vg::ReLU(),
+                     vg::Conv3d(8, classes, 1));
+  std::cout << std::fixed << std::setprecision(2);
+  std::cout << "calling everything background: accuracy "
+            << accuracy(vg::zeros_like(validation.labels), validation.labels) << '\n';
+  const Progress progress = train(net, training, validation);
   const vg::ChartOptions chart = {
       .title = "Scores on the validation set", .x_label = "epochs done", .y_limits = {{0, 1.05}}, .height = 340};
-  save(vg::plot_lines({accuracies, dices}, chart), "09_scores.png");
-  save(draw_predictions(validation, {{"prediction", predict(net, validation.images)}}, 192), "09_result.png");
+  save(vg::plot_lines({progress.accuracies, progress.dices}, chart), "09_scores.png");
+  save(draw_predictions(validation, ball_and_tube, progress.answers, 168), "09_result.png");
+}
+
+void hollow_balls() {
+  heading("Solid and hollow balls");
+  vg::manual_seed(0);
+  const vg::LabeledBatch validation = vg::make_hollow_phantoms(4, 24);  // the next lesson scores on these too
+  const vg::LabeledBatch training = vg::make_hollow_phantoms(10, 24);
+  const auto try_dilations = [&](std::int64_t first, std::int64_t second) {
+    vg::manual_seed(1);
+    vg::Sequential net(vg::Conv3d(1, 8, 3, {.padding = first, .dilation = first}), vg::ReLU(),
+                       vg::Conv3d(8, 8, 3, {.padding = second, .dilation = second}), vg::ReLU(),
+                       vg::Conv3d(8, classes, 1));
+    const Progress progress = train(net, training, validation);
+    const std::string name = "sees " + std::to_string(1 + 2 * first + 2 * second) + " voxels";
+    std::cout << name << ": " << net.num_parameters() << " parameters, Dice " << progress.dices.y.back() << '\n';
+    return std::pair(name, progress.answers.back().second);
+  };
+  save(draw_predictions(validation, solid_and_hollow, {try_dilations(1, 1), try_dilations(2, 4)}, 168),
+       "09_hollow.png");
 }
 
 /// The exercise: the mean of the Dice scores of the classes 1 to class_count - 1. `Labels` is a vector of int, with one
@@ -104,6 +137,7 @@ int main() {
   scores();
   one_voxel();
   soft_dice();
-  first_network();
+  balls_and_tubes();
+  hollow_balls();
   exercises();
 }

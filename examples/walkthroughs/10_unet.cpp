@@ -1,4 +1,5 @@
 // A U-Net, built one idea at a time. The page is docs/walkthroughs/10_unet.md.
+#include <iomanip>
 #include <voxgrad/loss.hpp>
 #include <voxgrad/norm_layers.hpp>
 #include <voxgrad/op_layers.hpp>
@@ -9,7 +10,7 @@
 #include "checks/10_unet.hpp"
 #include "common/scores.hpp"
 
-constexpr int steps = 100;
+constexpr double budget = 50e9;  // FLOPs for each network, counted over its forward passes
 constexpr std::int64_t size = 24;
 
 /// Which of the lesson's ideas a network has.
@@ -56,14 +57,14 @@ struct Net : vg::Module {
   }
 };
 
-/// Trains on a new phantom at each step. Every network gets the same ones. Returns the Dice score every ten steps.
-Numbers train(vg::Module& net, const vg::LabeledBatch& validation) {
-  vg::manual_seed(1);
+/// Trains on a new phantom at each step. Returns the Dice score at the start, and after each tenth of the steps.
+Numbers train(vg::Module& net, int steps, const vg::LabeledBatch& validation) {
+  vg::manual_seed(2);
   Numbers scores = {dice(net, validation)};
   vg::SGD sgd(net.parameters(), {.lr = 0.1, .momentum = 0.9, .nesterov = true});
   vg::PolynomialLR schedule(sgd, steps, /*power=*/0.9);
   for (int step = 1; step <= steps; ++step) {
-    const auto [images, labels] = vg::make_phantoms(1, size);
+    const auto [images, labels] = vg::make_hollow_phantoms(1, size);
     vg::Tape tape;
     const vg::Tensor logits = net(images);
     const vg::Tensor loss = vg::cross_entropy(logits, labels) + vg::dice_loss(logits, labels);
@@ -71,7 +72,7 @@ Numbers train(vg::Module& net, const vg::LabeledBatch& validation) {
     tape.backward(loss);
     sgd.step();
     schedule.step();
-    if (step % 10 != 0) continue;
+    if (step % (steps / 10) != 0) continue;
     const vg::NoGrad unrecorded;
     scores.push_back(dice(net, validation));
   }
@@ -99,49 +100,61 @@ void scales() {
   vg::manual_seed(0);
   const vg::Tensor x = vg::randn({1, 8, size, size, size});
   const double factor = std::sqrt(vg::var(vg::Conv3d(8, 8, 3)(x)).item() / vg::var(x).item());
-  claim("an untrained convolution scales its input by 0.5 to 0.7", factor > 0.5 && factor < 0.7);
+  std::cout << "an untrained convolution scales its input by " << factor << '\n';
   show("normalized", vg::InstanceNorm3d(1)(row({1, 1, 5, 5})));
+}
+
+/// Prints the Dice score, and then the two things that make it up: where the shapes end, and which class they get.
+void report(const vg::Tensor& answer, const vg::Tensor& truth) {
+  const auto shapes = [](const vg::Tensor& labels) { return (labels > 0).to(vg::DType::Int32); };
+  const vg::Tensor found = shapes(answer) * shapes(truth);
+  const double named = vg::sum(found * (answer == truth)).item() / std::max(vg::sum(found).item(), 1.0);
+  std::cout << "Dice " << vg::mean_dice(answer, truth, classes) << ", outline "
+            << vg::mean_dice(shapes(answer), shapes(truth), 2) << ", class " << named << std::endl;
 }
 
 void build_up() {
   vg::manual_seed(0);
-  const vg::LabeledBatch validation = vg::make_phantoms(4, size);
+  const vg::LabeledBatch validation = vg::make_hollow_phantoms(4, size);
   std::vector<vg::Series> curves;
   std::vector<std::pair<std::string, vg::Tensor>> predictions;
   const auto score = [&](const std::string& name, vg::Module& net) {
-    curves.push_back({name, numbers(10 * vg::arange(steps / 10 + 1)), train(net, validation)});
+    const double flops = vg::summary(net, {1, 1, size, size, size}).rows[0].flops;
+    const int steps = 10 * static_cast<int>(budget / flops / 10);
+    curves.push_back({name, numbers(10 * vg::arange(11)), train(net, steps, validation)});
     predictions.emplace_back(name, predict(net, validation.images));
-    std::cout << name << ": Dice " << curves.back().y.back() << std::endl;
-    return curves.back().y.back();
+    std::cout << name << ", " << steps << " steps: ";
+    report(predictions.back().second, validation.labels);
   };
-  std::cout.precision(2);
 
   heading("Two convolutions");
   vg::Sequential shallow(block(1, 8, 1, {}), vg::Conv3d(8, classes, 1));
-  const double shallow_dice = score("two convolutions", shallow);
+  score("two convolutions", shallow);
 
   heading("Down and up");
+  vg::manual_seed(1);
   Net deep({});
   describe(deep);
-  claim("the deeper network's Dice score is below 0.1", score("down and up", deep) < 0.1);
+  score("down and up", deep);
 
   heading("With norms");
-  claim("with norms, the first layer's gradient is over 100 times as large",
-        first_gradient({.norm = true}, validation) > 100 * first_gradient({}, validation));
+  const double gain = first_gradient({.norm = true}, validation) / first_gradient({}, validation);
+  std::cout << "with norms, the first layer's gradient is " << std::lround(gain) << " times as large\n";
+  vg::manual_seed(1);
   Net normalized({.norm = true});
-  const double normalized_dice = score("with norms", normalized);
-  claim("the network now learns, to a Dice score above 0.75", normalized_dice > 0.75);
+  score("with norms", normalized);
 
   heading("With skip connections");
+  vg::manual_seed(1);
   Net unet({.norm = true, .skips = true});
-  const double unet_dice = score("with skips", unet);
-  claim("with skips, the Dice score is above 0.94", unet_dice > 0.94);
-  claim("that is the best of the four", unet_dice > std::max(normalized_dice, shallow_dice));
+  score("with skips", unet);
 
-  const vg::ChartOptions chart = {
-      .title = "Mean Dice on the validation set", .x_label = "steps taken", .y_limits = {{-0.05, 1.05}}, .height = 380};
+  const vg::ChartOptions chart = {.title = "Mean Dice on the validation set",
+                                  .x_label = "percent of the budget spent",
+                                  .y_limits = {{-0.05, 1.05}},
+                                  .height = 380};
   save(vg::plot_lines(curves, chart), "10_scores.png");
-  save(draw_predictions(validation, predictions, 120), "10_results.png");
+  save(draw_predictions(validation, solid_and_hollow, predictions, 120), "10_results.png");
 
   heading("The library's U-Net");
   const vg::UNet3d library({.in_channels = 1, .classes = classes, .widths = {8, 16, 32}});
@@ -161,6 +174,7 @@ void exercises() {
 }
 
 int main() {
+  std::cout << std::fixed << std::setprecision(2);
   scales();
   build_up();
   exercises();

@@ -89,9 +89,10 @@ void learning() {
     tape.backward(loss);
     sgd.step();
   }
-  std::cout << "threshold, to one place: " << std::round(10 * layer.threshold.item()) / 10 << '\n';
-  claim("the error is less than a third of what it was",
-        vg::mse_loss(layer(noisy), clean).item() < vg::mse_loss(noisy, clean).item() / 3);
+  std::cout.precision(2);
+  std::cout << "threshold: " << layer.threshold.item() << '\n';
+  std::cout << "error before the layer: " << vg::mse_loss(noisy, clean).item() << '\n';
+  std::cout << "error after it: " << vg::mse_loss(layer(noisy), clean).item() << '\n';
 
   const auto draw = [](const vg::Tensor& signal, const std::string& title) {
     return vg::plot_lines({{.y = numbers(signal.slice(0, 0, 200))}},

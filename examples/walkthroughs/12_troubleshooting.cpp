@@ -1,4 +1,5 @@
 // Six ways for training to go wrong, and their cures. The page is docs/walkthroughs/12_troubleshooting.md.
+#include <iomanip>
 #include <sstream>
 #include <voxgrad/activation.hpp>
 #include <voxgrad/anomaly.hpp>
@@ -27,16 +28,15 @@ void overfitting(const vg::LabeledBatch& validation) {
   heading("Overfitting");
   vg::LabeledBatch only = new_phantom();
   vg::UNet3d net = small_unet();
-  const Curves plain = train(net, {.next_batch = [&] { return only; }, .validation = validation});
-  std::cout << "Dice on the training volume " << dice(net, only) << ", on validation " << dice(net, validation) << '\n';
-  claim("the Dice score is above 0.98 on the training volume", dice(net, only) > 0.98);
-  claim("the validation loss is more than ten times the training loss",
-        plain.validation.y.back() > 10 * plain.training.y.back());
+  const Curves plain = train(net, {.next_batch = [&] { return only; }, .validation = validation, .rate = 0.03});
+  std::cout << "training volume: loss " << plain.training.y.back() << ", Dice " << dice(net, only) << '\n';
+  std::cout << "validation: loss " << plain.validation.y.back() << ", Dice " << dice(net, validation) << '\n';
 
   vg::UNet3d cured = small_unet();
-  const Curves varied = train(cured, {.next_batch = [&] { return augmented(only); }, .validation = validation});
-  std::cout << "Dice on validation, with augmentation " << dice(cured, validation) << '\n';
-  claim("augmentation lowers the validation loss", varied.validation.y.back() < plain.validation.y.back());
+  const Curves varied =
+      train(cured, {.next_batch = [&] { return augmented(only); }, .validation = validation, .rate = 0.03});
+  std::cout << "validation, with augmentation: loss " << varied.validation.y.back() << ", Dice "
+            << dice(cured, validation) << '\n';
   save(draw_losses({{"One volume", plain}, {"One volume, augmented", varied}}), "12_overfitting.png");
 }
 
@@ -47,11 +47,10 @@ void high_rate() {
     vg::Sequential net = two_convolutions();
     curves.push_back(train(net, {.next_batch = new_phantom, .rate = rate, .steps = 40}).training);
     curves.back().name = (std::ostringstream() << "rate " << rate).str();
-    std::cout << curves.back().name << ": last loss " << curves.back().y.back() << '\n';
+    const Numbers& losses = curves.back().y;
+    std::cout << curves.back().name << ": highest loss " << std::ranges::max(losses) << ", last " << losses.back()
+              << '\n';
   }
-  claim("at rate 100 the loss rises to over ten times its first value",
-        std::ranges::max(curves[2].y) > 10 * curves[2].y.front());
-  claim("rate 0.1 ends lowest", curves[1].y.back() < curves[0].y.back() && !(curves[2].y.back() < curves[1].y.back()));
   save(vg::plot_lines(curves, {.title = "Three learning rates",
                                .x_label = "steps taken",
                                .y_label = "loss",
@@ -64,15 +63,13 @@ void high_rate() {
     vg::Sequential net = two_convolutions();
     const vg::DetectAnomaly watchful;
     train(net, {.next_batch = new_phantom, .rate = 1e6});
-    claim("DetectAnomaly stops the run", false);
   } catch (const vg::Error& error) {
-    claim("DetectAnomaly stops the run", true);
-    std::cout << error.what() << '\n';
+    std::cout << "DetectAnomaly stopped the run:\n" << error.what() << '\n';
   }
 }
 
 /// How many channels of the second ReLU are zero at every voxel.
-double dead_channels(vg::Sequential& net, const vg::Tensor& images) {
+int dead_channels(vg::Sequential& net, const vg::Tensor& images) {
   vg::Tensor y = images;
   for (int layer = 0; layer < 4; ++layer) y = net[layer](y);
   return vg::sum(vg::amax(y, {0, 2, 3, 4}) <= 0).item();
@@ -90,16 +87,14 @@ void dead_units(const vg::LabeledBatch& validation) {
 
   vg::Sequential net = two_convolutions();
   train(net, {.next_batch = [&] { return raw(new_phantom()); }});
-  std::cout << "dead channels: " << dead_channels(net, raw(validation).images) << '\n';
-  claim("on raw values, most of the 8 channels are dead", dead_channels(net, raw(validation).images) > 4);
-  claim("and the Dice score is 0", dice(net, raw(validation)) == 0);
+  std::cout << "raw values: " << dead_channels(net, raw(validation).images) << " of 8 channels dead, Dice "
+            << dice(net, raw(validation)) << '\n';
 
   vg::Sequential cured = two_convolutions();
   train(cured, {.next_batch = [&] { return normalized(raw(new_phantom())); }});
   const vg::LabeledBatch data = normalized(raw(validation));
-  std::cout << "dead channels: " << dead_channels(cured, data.images) << '\n';
-  claim("on normalized values, most channels are alive", dead_channels(cured, data.images) < 4);
-  claim("and the Dice score is above 0.7", dice(cured, data) > 0.7);
+  std::cout << "normalized values: " << 8 - dead_channels(cured, data.images) << " of 8 channels alive, Dice "
+            << dice(cured, data) << '\n';
 }
 
 /// Noise with one bright cube of 2 x 2 x 2 voxels in it.
@@ -120,17 +115,17 @@ void imbalance() {
   vg::Sequential net = two_convolutions();
   const auto plain = [](const auto& logits, const auto& labels) { return vg::cross_entropy(logits, labels); };
   const Curves curves = train(net, {.next_batch = speck, .loss = plain});
-  claim("with plain cross-entropy, the loss falls below 0.05", curves.training.y.back() < 0.05);
-  claim("the accuracy is above 0.99", accuracy(predict(net, validation.images), validation.labels) > 0.99);
-  claim("and not one voxel is marked", vg::sum(predict(net, validation.images)).item() == 0);
+  const vg::Tensor answer = predict(net, validation.images);
+  std::cout << "plain cross-entropy: loss " << curves.training.y.back() << ", accuracy "
+            << accuracy(answer, validation.labels) << '\n';
+  std::cout << "voxels marked: " << std::lround(vg::sum(answer).item()) << '\n';
 
   vg::Sequential cured = two_convolutions();
   const auto weighted = [](const auto& logits, const auto& labels) {
     return vg::cross_entropy(logits, labels, {.weight = vg::tensor({1, 30, 1})});
   };
   train(cured, {.next_batch = speck, .loss = weighted});
-  std::cout << "Dice with class weights " << dice(cured, validation) << '\n';
-  claim("with class weights, the Dice score is above 0.7", dice(cured, validation) > 0.7);
+  std::cout << "with class weights: Dice " << dice(cured, validation) << '\n';
 }
 
 /// 1 for two images that rise and fall together, and near 0 for two that have nothing to do with each other.
@@ -154,11 +149,8 @@ void leak(const vg::LabeledBatch& new_patients) {
 
   vg::UNet3d net = small_unet();
   train(net, {.next_batch = next_patient});
-  std::cout << "Dice on second scans " << dice(net, second_scans) << ", on new patients " << dice(net, new_patients)
-            << '\n';
-  claim("the Dice score is above 0.94 on second scans of the same patients", dice(net, second_scans) > 0.94);
-  claim("on new patients the error, 1 - Dice, is more than twice as large",
-        1 - dice(net, new_patients) > 2 * (1 - dice(net, second_scans)));
+  std::cout << "second scans of the same patients: Dice " << dice(net, second_scans) << '\n';
+  std::cout << "new patients: Dice " << dice(net, new_patients) << '\n';
 
   const auto closest = [&](const vg::Tensor& image) {
     return std::max(correlation(image, patients[0].images), correlation(image, patients[1].images));
@@ -183,9 +175,9 @@ void wrong_gradient() {
                                     train(sound, {.next_batch = [&] { return one; }}).training};
   curves[0].name = "faulty_relu";
   curves[1].name = "relu";
-  claim("with faulty_relu, the loss on one batch stays above half of where it began",
-        curves[0].y.back() > curves[0].y.front() / 2);
-  claim("with relu it falls below a quarter", curves[1].y.back() < curves[1].y.front() / 4);
+  for (const vg::Series& curve : curves) {
+    std::cout << curve.name << ": the loss goes from " << curve.y.front() << " to " << curve.y.back() << '\n';
+  }
   save(vg::plot_lines(curves,
                       {.title = "Training on one batch", .x_label = "steps taken", .y_label = "loss", .height = 320}),
        "12_gradient.png");
@@ -200,7 +192,7 @@ void wrong_gradient() {
 std::vector<bool> choose_validation(const Patients& patients, int wanted) { todo(patients, wanted); }
 
 int main() {
-  std::cout.precision(2);
+  std::cout << std::fixed << std::setprecision(3);
   vg::manual_seed(0);
   const vg::LabeledBatch validation = vg::make_phantoms(8, size);
   overfitting(validation);

@@ -1,4 +1,4 @@
-// From seven loops to Winograd, with each step's speed-up measured. The page is docs/walkthroughs/13_speed.md.
+// From plain loops to Winograd, with each step's speed-up measured. The page is docs/walkthroughs/13_speed.md.
 #include <chrono>
 #include <cstdio>
 #include <voxgrad/arithmetic.hpp>
@@ -9,15 +9,14 @@
 #include <voxgrad/matmul.hpp>
 #include <voxgrad/parallel.hpp>
 #include <voxgrad/random.hpp>
+#include <voxgrad/rearrange.hpp>
 #include <voxgrad/reduce.hpp>
 
 #include "checks/13_speed.hpp"
 #include "common/lesson.hpp"
+#include "speed/loops.hpp"
 
 using vg::kernels::Algorithm;
-
-constexpr std::int64_t channels = 32;
-constexpr std::int64_t size = 20;
 
 void as_a_matrix_product() {
   heading("As a matrix product");
@@ -46,10 +45,10 @@ void winograd_by_hand() {
   show("two outputs", row({m[0] + m[1] + m[2], m[1] - m[2] - m[3]}));
 }
 
-/// The shortest of as many runs as fit in a third of a second. Whatever else the machine does can only add time.
+/// The shortest of as many runs as fit in a fifth of a second. Whatever else the machine does can only add time.
 double seconds_for(const auto& work) {
   using Clock = std::chrono::steady_clock;
-  const auto end = Clock::now() + std::chrono::milliseconds(333);
+  const auto end = Clock::now() + std::chrono::milliseconds(200);
   std::chrono::duration<double> shortest = std::chrono::hours(1);
   do {
     const auto start = Clock::now();
@@ -59,12 +58,41 @@ double seconds_for(const auto& work) {
   return shortest.count();
 }
 
-/// A tensor's memory as the kernels take it.
+/// A tensor's memory as one of the arrays of loops.hpp.
+template <class Array>
+Array& as(vg::Tensor tensor) {
+  return *reinterpret_cast<Array*>(tensor.strided_data<float>());
+}
+
+/// A tensor's memory as the library's kernels take it.
 template <class Operand>
 Operand operand(vg::Tensor tensor) {
   vg::kernels::Strides strides = {};
   std::ranges::copy(tensor.strides(), strides.begin());
   return {tensor.strided_data<float>(), strides};
+}
+
+void by_matrix_product(const InputLast& x, const vg::Tensor& kernels, const vg::Tensor& y) {
+  const vg::Tensor windows = vg::empty({size * size, 27 * channels});
+  for (int d = 0; d < size; ++d) {
+    copy_windows(x, d, as<Windows>(windows));
+    y.select(0, d).copy_(vg::matmul(windows, kernels));
+  }
+}
+
+void draw_gains(const std::vector<std::string>& names, const Numbers& times) {
+  std::vector<vg::Series> bars;
+  bars.reserve(times.size());
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    bars.push_back({names[i], Numbers(2, static_cast<double>(i + 1)), {0.01, times[0] / times[i]}});
+  }
+  const vg::ChartOptions chart = {.title = "One convolution, seven ways",
+                                  .x_label = "version",
+                                  .y_label = "times as fast as the loops",
+                                  .y_limits = {{0.5, 2 * times[0] / std::ranges::min(times)}},
+                                  .log_y = true,
+                                  .height = 380};
+  save(vg::plot_lines(bars, chart), "13_steps.png");
 }
 
 void measure() {
@@ -73,43 +101,50 @@ void measure() {
   const vg::Tensor x = vg::randn({1, channels, size, size, size}).channels_last();
   const vg::Tensor w = vg::randn({channels, channels, 3, 3, 3});
   const vg::ConvGeometry geometry = vg::ConvGeometry::conv3d(x.shape(), w.shape(), {.padding = 1});
-  std::printf("%.0f operations; %d threads\n", geometry.flops(), vg::get_num_threads());
+  const int cores = vg::get_num_threads();
+  std::printf("%.0f operations; %d threads\n", geometry.flops(), cores);
+  vg::set_num_threads(1);  // until the last version
 
-  const std::vector<std::pair<std::string, vg::kernels::Options>> steps = {
-      {"1 loops", {.algorithm = Algorithm::Reference, .threads = 1}},
-      {"2 matrix product", {.algorithm = Algorithm::Gemm, .threads = 1}},
-      {"3 direct SIMD", {.algorithm = Algorithm::Direct, .threads = 1}},
-      {"4 all threads", {.algorithm = Algorithm::Direct}},
-      {"5 Winograd", {.algorithm = Algorithm::Winograd}}};
-
+  std::vector<std::string> names;
   std::vector<vg::Tensor> results;
   Numbers times;
-  std::vector<vg::Series> bars;
-  std::printf("%-18s %9s %9s %10s %10s\n", "version", "ms", "GFLOP/s", "gain", "in all");
-  for (const auto& step : steps) {
-    const auto input = operand<vg::kernels::ConstBuffer>(x);
-    const auto y = operand<vg::kernels::Buffer>(results.emplace_back(vg::empty_like(x)));
-    const double seconds =
-        seconds_for([&] { vg::kernels::conv_output(geometry, input, w.data<float>(), /*bias=*/{}, y, step.second); });
-    const double before = times.empty() ? seconds : times.back();
-    times.push_back(seconds);
-    const double rate = geometry.flops() / seconds / 1e9;
-    std::printf("%-18s %9.2f %9.1f %9.1fx %9.0fx\n", step.first.c_str(), 1e3 * seconds, rate, before / seconds,
-                times[0] / seconds);
-    bars.push_back({step.first, Numbers(2, static_cast<double>(times.size())), {0.01, times[0] / seconds}});
-  }
-  const vg::ChartOptions chart = {.title = "One convolution, five ways",
-                                  .x_label = "version",
-                                  .y_label = "times as fast as the loops",
-                                  .y_limits = {{0.5, 2 * times[0] / std::ranges::min(times)}},
-                                  .log_y = true,
-                                  .height = 380};
-  save(vg::plot_lines(bars, chart), "13_steps.png");
+  const auto time = [&](const std::string& name, const vg::Tensor& result, const auto& work) {
+    names.push_back(name);
+    times.push_back(seconds_for(work));
+    results.push_back(result.clone());
+    std::printf("%s: %.2f ms, %.1f GFLOP/s, %.1f times as fast as the loops\n", name.c_str(), 1e3 * times.back(),
+                geometry.flops() / times.back() / 1e9, times[0] / times.back());
+    vg::Tensor(result).fill_(0);  // so that the next version cannot pass this answer off as its own
+  };
+
+  // Our own versions get their padding and their layout for free. The library's pay for them in the time.
+  const vg::Tensor x_first = vg::pad(x, {1, 1, 1, 1, 1, 1}).contiguous();
+  const vg::Tensor x_last = x_first.channels_last();
+  const vg::Tensor w_last = w.permute({2, 3, 4, 1, 0}).contiguous();
+  const vg::Tensor y_first = vg::zeros(x.shape());
+  const vg::Tensor y = y_first.channels_last();
+  const vg::Tensor y_slices = y.permute({0, 2, 3, 4, 1}).reshape({size, size * size, channels});
+  const InputLast& input = as<InputLast>(x_last);
+  time("1 plain loops", y_first, [&] { plain_loops(as<Input>(x_first), as<Kernel>(w), as<Output>(y_first)); });
+  time("2 vectors", y, [&] { with_vectors(input, as<KernelLast>(w_last), as<OutputLast>(y)); });
+  time("3 registers", y, [&] { with_registers(input, as<KernelLast>(w_last), as<OutputLast>(y)); });
+  time("4 matrix product", y, [&] { by_matrix_product(input, w_last.reshape({-1, channels}), y_slices); });
+
+  const auto from = operand<vg::kernels::ConstBuffer>(x);
+  const auto to = operand<vg::kernels::Buffer>(y);
+  const auto library = [&](const std::string& name, const vg::kernels::Options& options) {
+    time(name, y, [&] { vg::kernels::conv_output(geometry, from, w.data<float>(), /*bias=*/{}, to, options); });
+  };
+  library("5 no copy", {.algorithm = Algorithm::Direct});
+  library("6 Winograd", {.algorithm = Algorithm::Winograd});
+  vg::set_num_threads(cores);
+  library("7 all cores", {.algorithm = Algorithm::Winograd});
+  draw_gains(names, times);
 
   const auto largest = [](const vg::Tensor& tensor) { return vg::max(vg::abs(tensor)).item(); };
-  const auto agrees = [&](const vg::Tensor& y) { return largest(y - results[0]) < 1e-4 * largest(results[0]); };
-  claim("all five agree, to a part in 10,000 of the largest output", std::ranges::all_of(results, agrees));
-  claim("the threads changed no bit", largest(results[3] - results[2]) == 0);
+  const double difference = largest(vg::cat(results) - results[0]);
+  std::printf("the versions differ by at most %.6f of the largest output\n", difference / largest(results[0]));
+  std::printf("the threads changed the result by %g\n", largest(results[6] - results[5]));
 }
 
 /// The exercise: the convolution of a row x of any length with a kernel w of three weights, by Winograd's method.

@@ -57,9 +57,10 @@ vg::Volume predict(vg::Module& net, const vg::Transform& prepare, const vg::Samp
   return vg::to_original_grid(vg::argmax(logits, 1).squeeze(0), sample);
 }
 
-/// Scores each scan, and saves the answer for the worst. Returns the mean score.
-double validate(vg::Module& net, const vg::Transform& prepare, const vg::Dataset& scans, std::int64_t classes) {
+/// Scores each scan, and saves the answer for the worst.
+void validate(vg::Module& net, const vg::Transform& prepare, const vg::Dataset& scans, std::int64_t classes) {
   heading("Validation");
+  net.eval();
   Numbers scores;
   for (const vg::Sample& scan : scans) {
     scores.push_back(vg::mean_dice(predict(net, prepare, scan).data.squeeze(0), scan.labels, classes));
@@ -81,7 +82,15 @@ double validate(vg::Module& net, const vg::Transform& prepare, const vg::Dataset
         {.title = title, .class_names = class_names, .size = 200, .positions = {depth / 3, depth / 2, 2 * depth / 3}});
   };
   save(vg::plot_grid({{draw(worst.labels, "The truth")}, {draw(mask.data, "The prediction")}}), "14_result.png");
-  return mean;
+}
+
+void show_folds(const vg::Dataset& scans) {
+  heading("Cross-validation");
+  for (int fold = 0; fold < 5; ++fold) {
+    const auto [training, validation] = vg::split_dataset(scans, {.validation = 0.2, .fold = fold});
+    std::cout << "fold " << fold << " trains on " << training.size() << " scans, and holds out " << validation.size()
+              << ", starting with " << validation[0].name << '\n';
+  }
 }
 
 /// The exercise: the predictions for a long row x, from a predictor that takes and returns exactly `size` numbers.
@@ -97,7 +106,7 @@ void exercises() {
 }
 
 int main(int argc, char** argv) {
-  std::cout.precision(3);
+  std::cout.precision(2);
   const bool has_real_scans = argc > 1;
   const std::filesystem::path folder = has_real_scans ? argv[1] : phantom_folder();
 
@@ -113,6 +122,7 @@ int main(int argc, char** argv) {
   const std::int64_t classes = vg::count_classes(prepared);
   vg::UNet3d net({.in_channels = prepared[0].image.size(0), .classes = classes, .widths = {8, 16, 32}});
   train(net, prepared, has_real_scans ? 1000 : 60);
-  claim("the mean Dice score is above 0.8", validate(net, prepare, validation, classes) > 0.8);
+  validate(net, prepare, validation, classes);
+  show_folds(scans);
   exercises();
 }

@@ -1,6 +1,13 @@
+# The loops that lesson 13 times are optimised as an ordinary program's would be.
+add_library(lesson_loops STATIC speed/loops.cpp)
+target_compile_options(lesson_loops PRIVATE -O2)
+target_compile_features(lesson_loops PRIVATE cxx_std_20)
+voxgrad_warnings(lesson_loops)
+
 # The time is spent in the library, and a reader who edits a program wants it rebuilt quickly.
 function(voxgrad_lesson name source)
   voxgrad_program(${name} ${source})
+  target_link_libraries(${name} PRIVATE lesson_loops)
   target_compile_options(${name} PRIVATE -O0)
   voxgrad_precompile(${name} lessons <iostream> <voxgrad/voxgrad.hpp>)
 endfunction()

@@ -4,7 +4,11 @@
 //   <!-- prints: walkthrough_3 -->      a program that Programs.cmake runs
 //
 // The block's lines must stand there one after another. Spacing and empty lines do not count, and a line that is only
-// `...` or `// ...` skips any number of lines.
+// `...` or `// ...` skips any number of lines. Numbers that differ between processors need one of these markers:
+//
+//   <!-- prints: walkthrough_9 within 0.03 -->    each number may be off by that much
+//   <!-- prints: walkthrough_12 within 2x -->     or by that factor
+//   <!-- prints: walkthrough_13 timed -->         or may be any number
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -114,8 +118,40 @@ struct Page {
   }
 };
 
+/// How far a printed number may be from the quoted one, as a block's marker says.
+class Tolerance {
+ public:
+  explicit Tolerance(const std::string& marker) : is_timed_(marker.ends_with(" timed -->")) {
+    for (const std::string& amount : between(marker, " within ", ' '))
+      (amount.ends_with('x') ? factor_ : distance_) = std::stod(amount);
+  }
+
+  /// Whether two lines are the same, but for their numbers being that far apart.
+  bool operator()(const std::string& one, const std::string& other) const {
+    if (!is_timed_ && distance_ == 0 && factor_ == 1) return one == other;
+    std::istringstream a(one);
+    std::istringstream b(other);
+    while (a.peek() != EOF || b.peek() != EOF) {
+      const bool are_numbers = std::isdigit(a.peek()) != 0 && std::isdigit(b.peek()) != 0;
+      double x = 0;
+      double y = 0;
+      if (are_numbers ? !(a >> x && b >> y && are_close(x, y)) : a.get() != b.get()) return false;
+    }
+    return true;
+  }
+
+ private:
+  bool are_close(double x, double y) const {
+    return is_timed_ || std::max(x, y) <= factor_ * std::min(x, y) + distance_ + 1e-12;
+  }
+
+  bool is_timed_;
+  double distance_ = 0;
+  double factor_ = 1;
+};
+
 /// The first line of the first run of `quoted` that `source` lacks; empty if it has them all.
-std::string first_stale(Lines quoted, Lines source) {
+std::string first_stale(Lines quoted, Lines source, const Tolerance& agree) {
   std::erase(quoted, "");
   std::erase(source, "");
   auto from = source.begin();
@@ -124,7 +160,7 @@ std::string first_stale(Lines quoted, Lines source) {
         std::find_if(run, quoted.end(), [](const auto& line) { return line == "..." || line == "// ..."; });
     // One more line at a time, to name the line at which the match is lost.
     for (auto last = run; last != end; ++last) {
-      from = std::search(from, source.end(), run, last + 1);
+      from = std::search(from, source.end(), run, last + 1, agree);
       if (from == source.end()) return *last;
     }
     from += end - run;
@@ -165,9 +201,10 @@ Lines faults_of(const fs::path& path, const fs::path& root, const fs::path& prin
     const fs::path source = file.empty() ? printed / (name + ".txt") : root / name;
     if (!fs::is_regular_file(source)) {
       report(block.line, "there is no " + (file.empty() ? "saved output of " + name : name));
-    } else if (const std::string stale = first_stale(block.lines, read_lines(source)); !stale.empty()) {
-      report(block.line, std::string(name).append(" differs at: ").append(stale));
+      continue;
     }
+    const std::string stale = first_stale(block.lines, read_lines(source), Tolerance(block.marker));
+    if (!stale.empty()) report(block.line, std::string(name).append(" differs at: ").append(stale));
   }
   return faults;
 }
@@ -220,6 +257,21 @@ TEST_F(DocsChecker, FindsStaleBlocks) {
   EXPECT_EQ(quoting("from: gone.cpp", "int a;"), Lines{"page.md:2: there is no gone.cpp"});
   EXPECT_EQ(quoting("prints: gone", "y: 5"), Lines{"page.md:2: there is no saved output of gone"});
   EXPECT_EQ(faults("<!-- from: code.cpp -->\n\n```\nint z;\n```\n"), Lines{"page.md:1: no block follows this marker"});
+}
+
+TEST_F(DocsChecker, LetsNumbersDifferAsFarAsTheMarkerSays) {
+  const auto holds = [&](const std::string& tolerance, const std::string& text) {
+    return quoting("prints: program " + tolerance, text).empty();
+  };
+  EXPECT_TRUE(holds("within 0.3", "y: 5.3"));
+  EXPECT_TRUE(holds("within 0.3", "y: 4.70"));
+  EXPECT_TRUE(holds("within 2x", "y: 10"));
+  EXPECT_TRUE(holds("within 2x", "y: 2.5"));
+  EXPECT_TRUE(holds("timed", "y: 700"));
+  for (const char* wrong : {"y: 5.31", "y: 4.6", "y: -5", "z: 5", "y: 5 ms", "y:"})
+    EXPECT_FALSE(holds("within 0.3", wrong)) << wrong;
+  for (const char* wrong : {"y: 11", "y: 2", "y: 0"}) EXPECT_FALSE(holds("within 2x", wrong)) << wrong;
+  EXPECT_FALSE(holds("timed", "y: nan"));
 }
 
 TEST_F(DocsChecker, FindsDeadLinks) {

@@ -30,11 +30,6 @@ inline void show(const std::string& name, const vg::Shape& shape) {
   std::cout << name << ": " << vg::to_string(shape) << '\n';
 }
 
-/// Prints a statement about a result whose last digits differ between processors. The tests fail on a NO.
-inline void claim(const std::string& statement, bool holds) {
-  std::cout << statement << (holds ? ": yes\n" : ": NO\n");
-}
-
 /// Writes a figure into the current folder.
 inline void save(const auto& figure, const std::string& name) {
   figure.save(name);
