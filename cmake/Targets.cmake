@@ -28,7 +28,7 @@ endfunction()
 function(voxgrad_use_highway target)
   target_link_libraries(${target} PRIVATE hwy::hwy)
   target_compile_definitions(${target} PRIVATE
-    "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+    "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_WASM|HWY_EMU128|HWY_SCALAR))")
   if(VOXGRAD_SANITIZE)  # the fallback with one lane, as under g++ 12: four emulated ones take minutes to compile
     target_compile_definitions(${target} PRIVATE HWY_BROKEN_EMU128=1)
   endif()

@@ -90,14 +90,19 @@ class Vol2col {
                  });
   }
 
+  /// Eigen's index has only 32 bits in WebAssembly, which is plenty for a tile.
+  static Matrix matrix_at(T* first, Span rows, Span columns) {
+    return {first, static_cast<Eigen::Index>(rows.count), static_cast<Eigen::Index>(columns.count)};
+  }
+
   Matrix tile(int worker, int which, Span rows, Span columns) const {
-    return {tiles_[worker] + which * gemm_tile * gemm_tile, rows.count, columns.count};
+    return matrix_at(tiles_[worker] + which * gemm_tile * gemm_tile, rows, columns);
   }
 
   /// Packed as [group][part of the channels][read][channel].
   Matrix weights_of(std::int64_t group, Span reads, Span channels) const {
     T* const part = weights_ + (group * dests_ + channels.first) * reads_.total;
-    return {part + reads.first * channels.count, reads.count, channels.count};
+    return matrix_at(part + reads.first * channels.count, reads, channels);
   }
 
   /// One tile of the unfolded source.
