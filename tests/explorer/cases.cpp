@@ -31,6 +31,13 @@ json trace_one_voxel(const vg::Shape& shape, const std::function<vg::Tensor(cons
   return {{"voxel", index_of(picked, shape)}, {"connections", connections}};
 }
 
+/// Element number i is (factor * i + start) % modulus, as in the explorer's x and w.
+vg::Tensor explorers_values(const vg::Shape& shape, int factor, int start, int modulus) {
+  std::vector<double> values(vg::zeros(shape).numel());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = (factor * i + start) % modulus;
+  return vg::tensor(values, shape);
+}
+
 template <class Layer>
 void print(Layer layer, vg::Int3 size, const char* code = "") {
   const vg::ConvOptions& options = layer.options();
@@ -67,6 +74,11 @@ void print(Layer layer, vg::Int3 size, const char* code = "") {
     tape.backward(layer(x.set_requires_grad()), dy);
     return x.grad();
   });
+
+  layer.weight.copy_(explorers_values(layer.weight.shape(), 3, 4, 7) - 3);
+  vg::Shape picked = found["output"]["voxel"];
+  picked.insert(picked.begin(), 0);
+  found["output"]["value"] = layer(explorers_values(x.shape(), 7, 3, 11)).at(picked);
   std::cout << found << '\n';
 }
 

@@ -1,6 +1,7 @@
 """explorer_test.py CASES: drives docs/explorer.html in headless Chromium, and compares it with the program CASES."""
 
 import json
+import re
 import subprocess
 import sys
 import unittest
@@ -24,7 +25,7 @@ for (const [id, value] of Object.entries(arguments[0])) {
   byId(id)[typeof value === "boolean" ? "checked" : "value"] = value;
 }
 byId("settings").dispatchEvent(new Event("input"));
-const texts = ["problem", "output-shape", "weight-shape", "code"].map((id) => [id, byId(id).textContent]);
+const texts = ["problem", "output-shape", "weight-shape", "code", "values"].map((id) => [id, byId(id).textContent]);
 const rows = [...byId("connections").rows].map((row) => [...row.cells].map((cell) => cell.textContent));
 return {...Object.fromEntries(texts), rows};
 """
@@ -84,14 +85,18 @@ class Explorer(unittest.TestCase):
         for side in ("input", "output"):
             picked = {f"pick-{i}": position for i, position in enumerate(case[side]["voxel"])}
             connections = []
-            for row in self.browser.execute_script(FILL_AND_READ, picked | {"side": side})["rows"]:
+            shown = self.browser.execute_script(FILL_AND_READ, picked | {"side": side})
+            for row in shown["rows"]:
                 x, w, y = (literal_eval(cell) for cell in row)
                 own, other = (x, y) if side == "input" else (y, x)
                 self.assertEqual(list(own), case[side]["voxel"])
                 connections.append([list(other), flat_index(w, case["weight_shape"])])
             self.assertEqual(sorted(connections), case[side]["connections"])
+        worked = shown["values"].replace("−", "-").split("=")  # y(...) = a × b + c × d = sum
+        self.assertEqual(int(worked[-1]), case["output"]["value"])
+        self.assertEqual(sum(int(a) * int(b) for a, b in re.findall(r"(\d+)×(-?\d+)", worked[1])), int(worked[-1]))
 
-    def test_shapes_and_connections_are_the_librarys(self) -> None:
+    def test_shapes_connections_and_values_are_the_librarys(self) -> None:
         cases = [json.loads(line) for line in subprocess.check_output([CASES], text=True).splitlines()]
         self.assertGreater(sum("output_shape" not in case for case in cases), 10)
         self.assertGreater(sum(len(case["output"]["connections"]) > 1 for case in cases if "output" in case), 50)
@@ -133,13 +138,18 @@ class Explorer(unittest.TestCase):
         shown = self.browser.execute_script(FILL_AND_READ, {"size-0": 100000, "stride-1": -3, "kernel-2": ""})
         self.assertEqual(shown["output-shape"], "(1, 1, 5, 3, 5)")
 
-    def test_it_fits_a_narrow_screen_and_loads_nothing(self) -> None:
+    def test_it_fits_a_narrow_screen_and_starts_with_the_pictures(self) -> None:
         self.set_width(320)
+        views = self.browser.find_element(By.ID, "views").rect
+        self.assertLess(views["y"] + views["height"], 568)  # the height of a small phone
         self.browser.execute_script(FILL_AND_READ, {"inputs": 4, "outputs": 4, "transposed": True})
         self.browser.find_element(By.TAG_NAME, "summary").click()
         overflow = "return document.documentElement.scrollWidth - document.documentElement.clientWidth"
         self.assertEqual(self.browser.execute_script(overflow), 0)
-        self.assertNotRegex(PAGE.read_text(), r"\b(src|href)=|url\(|fetch\(|import\b")
+
+    def test_it_needs_no_network(self) -> None:
+        for file in (PAGE, PAGE.with_suffix(".js"), PAGE.parents[1] / "playground" / "voxels.js"):
+            self.assertNotRegex(file.read_text(), r"://|url\(|fetch\(|import\b")
 
 
 if __name__ == "__main__":
