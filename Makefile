@@ -7,6 +7,7 @@ PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 ANSWERS ?= my-workshop
+PORT ?= 8000
 DATA =
 
 MAKEFLAGS += --no-print-directory
@@ -16,6 +17,7 @@ sanitized = BUILD=$(BUILD)-sanitized CMAKE_FLAGS="-DCMAKE_CXX_COMPILER=clang++ -
 
 .PHONY: help deps bridges configure all demo walkthrough solution workshop pictures test bench install package lint format clean
 .PHONY: wheel test-python test-wheel
+.PHONY: playground test-playground
 .PHONY: site test-explorer test-sanitized test-threads test-routes test-neon test-fresh fuzz
 
 help:  ## list these targets
@@ -50,13 +52,19 @@ solution:  ## run the solutions to that lesson's exercises
 workshop:  ## check one step of your own framework, STEP=1 to 8; see docs/workshop.md
 	@CXX="$(CXX)" examples/workshop/run "$(STEP)" $(ANSWERS)
 
-pictures: configure  ## redraw docs/pictures, but for the chart that make bench draws
+pictures: configure  ## redraw docs/pictures, but for the playground's and the chart that make bench draws
 	@scripts/install-packages docs/packages.txt
 	@$(compile) --target walkthroughs animation_numbers transform_gallery
 	@scripts/draw-pictures $(BUILD)
 
-site:  ## build the docs as a web site, with search and a reference from the headers; fails on a broken link
+playground:  ## build the page on which a network trains in a browser, and serve it; needs micromamba, mamba or conda
+	@scripts/build-playground $(BUILD) $(JOBS)
+	@echo "Open http://localhost:$(PORT), and stop the server with Ctrl+C."
+	@$(BUILD)/playground/tools/bin/python -m http.server --bind 127.0.0.1 --directory $(BUILD)/playground/html $(PORT)
+
+site:  ## build the docs and the playground as a web site, with search and a reference from the headers
 	@scripts/install-packages docs/site/packages.txt
+	@scripts/build-playground $(BUILD) $(JOBS)
 	@scripts/build-site $(BUILD)
 
 test: all  ## run the tests
@@ -98,6 +106,11 @@ test-explorer: configure  ## check docs/explorer.html against the library, in he
 	@$(compile) --target explorer_cases
 	@/usr/bin/python3 tests/explorer/explorer_test.py $(BUILD)/bin/explorer_cases
 
+test-playground: configure  ## check the playground against the library, in headless Chromium
+	@scripts/install-packages tests/explorer/packages.txt
+	@scripts/build-playground $(BUILD) $(JOBS)
+	@/usr/bin/python3 tests/playground/playground_test.py $(BUILD)
+
 # LLVM's OpenMP tells ThreadSanitizer about its barriers through the tool Archer, which it loads by itself. The test of
 # fork() is left out, since ThreadSanitizer does not support forking a process that has threads.
 test-threads:  ## build with clang, and run the tests under ThreadSanitizer, on four threads
@@ -123,7 +136,7 @@ fuzz:  ## run each file parser under libFuzzer for ten minutes
 	@cmake --build $(BUILD)-sanitized --parallel $(JOBS) --target fuzz
 
 # clang-tidy cannot read g++'s precompiled headers, so it gets a build folder of its own.
-lint:  ## run clang-format, clang-tidy, ruff and mypy
+lint:  ## run clang-format, clang-tidy, ruff, mypy and ESLint
 	@scripts/install-packages .ci/packages.txt bridges/packages.txt bridges/python/packages.txt
 	@$(MAKE) configure BUILD=$(BUILD)-lint CMAKE_FLAGS="-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON $(CMAKE_FLAGS)"
 	@scripts/lint $(BUILD)-lint

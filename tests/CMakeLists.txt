@@ -84,6 +84,7 @@ if(VOXGRAD_BUILD_EXAMPLES)
 endif()
 
 add_subdirectory(explorer)
+add_subdirectory(playground)
 add_subdirectory(fuzz)
 
 # Never built. It only tells clang-tidy how the user's project compiles.

@@ -1,8 +1,8 @@
-"""stage.py FOLDER: gathers the project's pages into FOLDER/pages for MkDocs, and writes FOLDER/mkdocs.yml.
+"""stage.py FOLDER PLAYGROUND: gathers the pages into FOLDER/pages for MkDocs, and writes FOLDER/mkdocs.yml.
 
 The pages keep their places in the repository, so their links to each other stay as they are. A source file or a folder
 that a page links to gets a page of its own, and the link is pointed there. A link to something that does not exist is
-left alone, for MkDocs to report.
+left alone, for MkDocs to report. PLAYGROUND is the folder of the built playground, which is copied in.
 """
 
 import json
@@ -15,10 +15,18 @@ ROOT = Path(__file__).resolve().parents[2]
 FOLDER = Path(sys.argv[1]).resolve()
 PAGES = FOLDER / "pages"
 SHOWN_AS_THEY_ARE = {".css", ".gif", ".html", ".png", ".svg"}
-LANGUAGES = {".cpp": "cpp", ".hpp": "cpp", ".py": "python", ".cmake": "cmake", ".json": "json", ".sh": "sh"}
+LANGUAGES = {
+    ".cpp": "cpp",
+    ".hpp": "cpp",
+    ".py": "python",
+    ".cmake": "cmake",
+    ".js": "js",
+    ".json": "json",
+    ".sh": "sh",
+}
 # Code is matched first, so that something like f[0](x) inside it is not taken for a link.
 CODE_OR_LINK = re.compile(
-    r"^```.*?^```|`[^`\n]*`|(?:(?<=\]\()|(?<= src=\")|(?<= href=\"))([^)\"#\s:]+)(?=[)\"#\s])", re.S | re.M
+    r"^```.*?^```|`[^`\n]*`|(?:(?<=\]\()|(?<= src=\")|(?<= href=\"))([^)\"#?\s:]+)(?=[)\"#?\s])", re.S | re.M
 )
 UNSEARCHED = "---\nsearch:\n  exclude: true\n---\n\n"
 
@@ -87,6 +95,7 @@ def pages(*patterns: str) -> list[str]:
 
 navigation = [
     {"Home": pages("README.md")[0]},
+    {"Playground": pages("playground/index.html")[0]},
     {"Lessons": pages("docs/walkthroughs/README.md", "docs/walkthroughs/*.md")},
     {"Workshop": pages("docs/workshop.md")[0]},
     {"Examples": pages("examples/README.md")[0]},
@@ -96,6 +105,10 @@ navigation = [
     {"Reference": [*pages("docs/reference/*.md"), "api.md"]},
 ]
 stage(ROOT / "docs/site/style.css")
+shutil.copy(ROOT / "docs/explorer.js", PAGES / "docs")
+shutil.copytree(sys.argv[2], PAGES / "playground", dirs_exist_ok=True)
+playground = PAGES / "playground/index.html"
+playground.write_text(playground.read_text().replace("<body>", '<body class="on-site">'))  # so it links to the lessons
 (PAGES / "api.md").write_text(API_PAGE)
 settings = {"INHERIT": str(ROOT / "docs/site/mkdocs.yml"), "docs_dir": "pages", "site_dir": "html", "nav": navigation}
 (FOLDER / "mkdocs.yml").write_text(json.dumps(settings, indent=2))  # JSON is valid YAML

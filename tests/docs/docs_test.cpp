@@ -172,7 +172,7 @@ std::string first_stale(Lines quoted, Lines source, const Tolerance& agree) {
 bool is_alive(const fs::path& page, const std::string& link) {
   if (link.find("://") != std::string::npos || link.starts_with("mailto:")) return true;
   const std::size_t hash = link.find('#');
-  const fs::path target = hash == 0 ? page : page.parent_path() / link.substr(0, hash);
+  const fs::path target = hash == 0 ? page : page.parent_path() / link.substr(0, link.find_first_of("?#"));
   if (link.empty() || link.starts_with('/') || !fs::exists(target)) return false;
   return hash == std::string::npos ||
          (target.extension() == ".md" && Page(target).anchors.contains(link.substr(hash + 1)));
@@ -276,10 +276,10 @@ TEST_F(DocsChecker, LetsNumbersDifferAsFarAsTheMarkerSays) {
 
 TEST_F(DocsChecker, FindsDeadLinks) {
   EXPECT_EQ(faults("# Top\n[a](code.cpp) [b](#top) [c](other.md#the-tape-and-more) [d](other.md#twice-1 \"title\")\n"
-                   "[e](https://example.org/x) `f[0](gone)`\n```\ng[0](gone)\n```\n"),
+                   "[e](https://example.org/x) [q](code.cpp?a=b) `f[0](gone)`\n```\ng[0](gone)\n```\n"),
             Lines{});
   for (const char* dead : {"[a](gone.md)", "![a](gone.png)", "[a](#gone)", "[a](other.md#no-heading)",
-                           "[a](code.cpp#L1)", "<img src=\"gone.png\">", "[a]: gone.md"}) {
+                           "[a](code.cpp#L1)", "<img src=\"gone.png\">", "[a]: gone.md", "[a](gone.html?a=b)"}) {
     EXPECT_EQ(faults(dead).size(), 1) << dead;
   }
 }
