@@ -6,7 +6,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 # The shared libraries that voxseg needs are worked out. These are what a user's program links against.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-  "libcsv-dev, libfmt-dev, libhwy-dev, libminizip-dev, libnifti2-dev, libpng-dev, libspdlog-dev, libznz-dev, zlib1g-dev")
+  "libfmt-dev, libfreetype-dev, libhwy-dev, libminizip-dev, libpng-dev, libspdlog-dev, zlib1g-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS  # for the bridges
   "libopenmpi-dev, libinsighttoolkit5-dev, libdeflate-dev, libtiff-dev, libonnx-dev, libprotobuf-dev")
 include(CPack)

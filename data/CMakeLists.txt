@@ -1,5 +1,5 @@
 voxgrad_library(data USES ops io)
-target_link_libraries(voxgrad_data PRIVATE voxgrad::libcsv $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_link_libraries(voxgrad_data PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Only these files loop over voxels.
 set(voxel_loops folders/scan_reading inference/blend inference/connected_components transforms/intensity

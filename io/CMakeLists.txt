@@ -1,6 +1,6 @@
 voxgrad_library(io USES core)
 target_link_libraries(voxgrad_io PRIVATE
-  voxgrad::minizip voxgrad::nifti_clib PNG::PNG ZLIB::ZLIB $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  voxgrad::minizip Freetype::Freetype PNG::PNG ZLIB::ZLIB $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 voxgrad_optimise_loops(src/bytes/elements.cpp)
 
 # The font goes into the library, so that figures look the same on a machine with no fonts.
@@ -11,7 +11,7 @@ target_sources(voxgrad_io PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/font_file.cpp)
 
 # All that the demo needs of this library.
 voxgrad_split_off(voxgrad_io voxgrad_figures "src/figures/|/(png|atomic_file|file_lock|font_file)\\.cpp$")
-target_include_directories(voxgrad_figures SYSTEM PRIVATE ${VOXGRAD_STB_INCLUDE_DIR})
+target_link_libraries(voxgrad_figures PRIVATE Freetype::Freetype PNG::PNG)
 voxgrad_precompile(voxgrad_figures library)
 voxgrad_compile_by_folder(voxgrad_figures)
 voxgrad_compile_by_folder(voxgrad_io)

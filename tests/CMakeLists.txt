@@ -1,4 +1,11 @@
-find_package(GTest CONFIG REQUIRED)
+# The demo and the lessons build without these, so a missing one fails the tests and not the build.
+foreach(package GTest CLI11)
+  find_package(${package} CONFIG QUIET)
+  if(NOT ${package}_FOUND)
+    add_test(NAME the_tests_need_${package}_which_was_not_found COMMAND ${CMAKE_COMMAND} -E false)
+    return()
+  endif()
+endforeach()
 include(GoogleTest)
 
 # One program for each folder here: tests/ops/*.cpp make ops_tests.

@@ -34,8 +34,8 @@ if(TARGET voxgrad::onnx)
 endif()
 
 # The licences of what a wheel holds: the libraries that are compiled in or bundled, and the font of the figures.
-foreach(package fonts-dejavu-core libcli11-dev libcsv-dev libeigen3-dev libfmt-dev libgomp1 libhwy-dev libminizip-dev
-    libnifti2-dev libonnx-dev libpng-dev libprotobuf-dev libspdlog-dev libstb-dev libznz-dev nlohmann-json3-dev)
+foreach(package fonts-dejavu-core libbrotli1 libcli11-dev libeigen3-dev libfmt-dev libfreetype6 libgomp1 libhwy-dev
+    libminizip-dev libonnx-dev libpng-dev libprotobuf-dev libspdlog-dev nlohmann-json3-dev)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION voxgrad/licenses RENAME ${package} COMPONENT python OPTIONAL)
 endforeach()
 file(GLOB licence ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE)

@@ -92,6 +92,9 @@ TEST_F(Csv, ErrorsNameTheirCause) {
                                                             {"image,y\n", {"no row"}},
                                                             {"", {"expected a header"}}};
   for (const auto& entry : cases) EXPECT_TRUE(throws([&] { read(entry.first); }, entry.second)) << entry.first;
+  for (const char* cell : {R"(a"b)", R"("a"b)", R"("a" "b")", R"("a"")"}) {
+    EXPECT_TRUE(throws([&] { read(rows("\"two\r\nlines\"", cell)); }, {"line 4", "quotation mark"})) << cell;
+  }
   EXPECT_TRUE(throws([&] { read(rows("1", "\"1,234\""), as_number); }, {"line 3", "thousands"}));
   EXPECT_TRUE(throws([&] { read(rows("1", "70 kg"), as_number); }, {"line 3", "70 kg"}));
 }

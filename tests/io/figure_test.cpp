@@ -1,6 +1,7 @@
 #include <png.h>
 
 #include <cmath>
+#include <future>
 #include <voxgrad/figure.hpp>
 #include <voxgrad/png.hpp>
 #include <voxgrad/random.hpp>
@@ -169,6 +170,16 @@ TEST(Figure, AGridHoldsItsFiguresWhole) {
   const vg::Tensor grid = vg::plot_grid({{small}, {small, large}}).pixels;
   EXPECT_TRUE(
       is_identical(grid.slice(1, small.pixels.size(1), 9999).slice(2, small.pixels.size(2), 9999), large.pixels));
+}
+
+TEST(Figure, ThreadsDrawTheSameText) {
+  const auto draw = [](const std::string& title) {
+    return vg::plot_heatmap(vg::ones({2, 2}), {.title = title}).pixels;
+  };
+  std::future<vg::Tensor> other = std::async(std::launch::async, draw, "Gr\u00f6\u00dfe 1");
+  const vg::Tensor own = draw("Gr\u00f6\u00dfe 1");
+  EXPECT_TRUE(is_identical(other.get(), own));
+  EXPECT_FALSE(is_identical(draw("Gr\u00f6\u00dfe 2"), own));
 }
 
 TEST(Figure, RefusesBadArguments) {

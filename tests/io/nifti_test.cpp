@@ -228,6 +228,28 @@ TEST_F(Nifti, GeometryFromAnAffine) {
   EXPECT_TRUE(throws([] { vg::VolumeGeometry::from_affine({}); }, {"from_affine", "independent"}));
 }
 
+TEST_F(Nifti, AQformHoldsEveryTurnAndMirrorOfTheAxes) {
+  std::array<int, 3> order = {0, 1, 2};
+  do {
+    for (int signs = 0; signs < 8; ++signs) {
+      vg::Affine affine = {{{0, 0, 0, 5}, {0, 0, 0, 6}, {0, 0, 0, 7}, {0, 0, 0, 1}}};
+      for (int axis = 0; axis < 3; ++axis) affine[order[axis]][axis] = (signs >> axis & 1) != 0 ? -2 - axis : 2 + axis;
+      vg::write_nifti(folder / "a.nii", one_to_six(), vg::VolumeGeometry::from_affine(affine));
+      EXPECT_TRUE(is_close(as_tensor(vg::read_nifti(folder / "a.nii").geometry.qform), as_tensor(affine), 1e-6));
+    }
+  } while (std::ranges::next_permutation(order).found);
+}
+
+TEST_F(Nifti, TheQformOfShearedAxesIsTheNearestRotation) {
+  // The y axis leans by an angle towards x, so the nearest rotation turns both by half of that.
+  const double angle = 1.2;
+  const double c = std::cos(angle / 2);
+  const double s = std::sin(angle / 2);
+  const vg::Affine sheared = {{{1, std::sin(angle), 0, 0}, {0, std::cos(angle), 0, 0}, {0, 0, 1, 0}, {0, 0, 0, 1}}};
+  const vg::Affine nearest = {{{c, s, 0, 0}, {-s, c, 0, 0}, {0, 0, 1, 0}, {0, 0, 0, 1}}};
+  EXPECT_TRUE(is_close(as_tensor(vg::VolumeGeometry::from_affine(sheared).qform), as_tensor(nearest), 1e-12));
+}
+
 TEST_F(Nifti, WritesAnyViewInItsOwnDtype) {
   for (const DType dtype : {DType::Float32, DType::Float64, DType::Int32, DType::UInt8, DType::UInt16, DType::Int16}) {
     const vg::Tensor view = vg::randint(200, {40, 2, 30, 31}).to(dtype).permute({1, 0, 3, 2});

@@ -1,4 +1,9 @@
-find_package(CLI11 CONFIG REQUIRED)
+# The demo and the lessons build without CLI11.
+find_package(CLI11 CONFIG QUIET)
+if(NOT CLI11_FOUND)
+  install(CODE [[message(WARNING "The program voxseg is not installed, because CLI11 was not found")]])
+  return()
+endif()
 
 voxgrad_program(voxseg console.cpp export.cpp main.cpp train.cpp)
 target_link_libraries(voxseg PRIVATE CLI11::CLI11)

@@ -1,4 +1,4 @@
-// A CSV file with a header, as spreadsheets save it. libcsv parses it.
+// A CSV file with a header, as spreadsheets save it.
 #pragma once
 #include <cstdint>
 #include <filesystem>

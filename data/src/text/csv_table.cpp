@@ -1,7 +1,5 @@
 #include "text/csv_table.hpp"
 
-#include <csv.h>
-
 #include <algorithm>
 #include <cmath>
 #include <fstream>
@@ -43,37 +41,61 @@ std::string trimmed(std::string_view cell) {
   return std::string(cell);
 }
 
+/// Takes a cell off the front of the text, up to the next delimiter or the end of a line. In quotation marks a cell may
+/// hold those too, and "" stands for one mark. There is no cell if a mark is anywhere else, or is never closed.
+std::optional<std::string> take_cell(std::string_view& text, char delimiter) {
+  const auto take_until = [&](std::size_t end) {
+    const std::string_view taken = text.substr(0, end);
+    text.remove_prefix(taken.size());
+    return taken;
+  };
+  const std::string_view spaces = delimiter == '\t' ? " " : " \t";
+  const std::string ends = {delimiter, '\r', '\n'};
+  take_until(text.find_first_not_of(spaces));
+  if (!text.starts_with('"')) {
+    const std::string_view cell = take_until(text.find_first_of(ends));
+    return cell.find('"') == std::string_view::npos ? std::optional(trimmed(cell)) : std::nullopt;
+  }
+  std::string cell;
+  for (; text.starts_with('"'); cell += take_until(1)) {
+    take_until(1);
+    cell += take_until(text.find('"'));
+    if (text.empty()) return std::nullopt;
+  }
+  cell.pop_back();  // the closing mark
+  const bool is_alone = take_until(text.find_first_of(ends)).find_first_not_of(spaces) == std::string_view::npos;
+  return is_alone ? std::optional(trimmed(cell)) : std::nullopt;
+}
+
+/// A line ends in \n, \r\n or \r.
+std::int64_t count_line_ends(std::string_view text) {
+  std::int64_t count = 0;
+  for (; !text.empty(); text.remove_prefix(1))
+    count += text[0] == '\n' || (text[0] == '\r' && !text.starts_with("\r\n"));
+  return count;
+}
+
 struct ParsedRows {
-  std::vector<Row> rows = {};  // none is empty, or ends in an empty cell
-  Row open = {.line = 1};
-  std::int64_t line = 1;
-  bool is_whole = true;  // otherwise a quotation mark in the open row is wrong
+  std::vector<Row> rows = {};                   // none is empty, or ends in an empty cell
+  std::optional<std::int64_t> wrong_line = {};  // where the row starts whose quotation mark has stopped the parser
 };
 
 ParsedRows parse_rows(std::string_view text, char delimiter) {
-  const auto add_cell = [](void* cell, std::size_t length, void* state) {
-    static_cast<ParsedRows*>(state)->open.cells.push_back(trimmed({static_cast<const char*>(cell), length}));
-  };
-  const auto end_row = [](int /*terminator*/, void* state) {
-    ParsedRows& parsed = *static_cast<ParsedRows*>(state);
-    std::vector<std::string>& cells = parsed.open.cells;
-    while (!cells.empty() && cells.back().empty()) cells.pop_back();
-    if (!cells.empty()) parsed.rows.push_back(parsed.open);
-    parsed.open = {.line = parsed.line + 1};
-  };
-  csv_parser parser = {};
-  csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
-  csv_set_delim(&parser, delimiter);
-  // libcsv does not count lines, so it is given one at a time.
   ParsedRows parsed;
-  for (; parsed.is_whole && !text.empty(); ++parsed.line) {
-    std::size_t length = std::min(text.find_first_of("\r\n"), text.size() - 1) + 1;
-    if (text.substr(length - 1).starts_with("\r\n")) ++length;
-    parsed.is_whole = csv_parse(&parser, text.data(), length, add_cell, end_row, &parsed) == length;
-    text.remove_prefix(length);
+  for (std::int64_t line = 1; !text.empty();) {
+    const std::string_view before = text;
+    Row row = {.line = line};
+    for (bool has_more = true; has_more;) {
+      const std::optional<std::string> cell = take_cell(text, delimiter);
+      if (!cell) return {.rows = parsed.rows, .wrong_line = line};
+      row.cells.push_back(*cell);
+      has_more = text.starts_with(delimiter);
+      if (!text.empty()) text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
+    }
+    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+    if (!row.cells.empty()) parsed.rows.push_back(row);
+    line += count_line_ends(before.substr(0, before.size() - text.size()));
   }
-  parsed.is_whole = parsed.is_whole && csv_fini(&parser, add_cell, end_row, &parsed) == 0;
-  csv_free(&parser);
   return parsed;
 }
 
@@ -93,8 +115,8 @@ CsvTable::CsvTable(std::filesystem::path path, const std::string& known_column) 
     const ParsedRows parsed = parse_rows(text, delimiter);
     const auto header = std::ranges::find_if(parsed.rows, is_header);
     if (header == parsed.rows.end()) continue;
-    if (!parsed.is_whole) {
-      fail("{}: line {}: a quotation mark is out of place, or is never closed", path_.string(), parsed.open.line);
+    if (parsed.wrong_line) {
+      fail("{}: line {}: a quotation mark is out of place, or is never closed", path_.string(), *parsed.wrong_line);
     }
     delimiter_ = delimiter;
     header_ = header->cells;

@@ -1,17 +1,22 @@
 #include "figures/text.hpp"
 
+#include <ft2build.h>
+#include FT_FREETYPE_H
+#include FT_ADVANCES_H
+#include FT_OUTLINE_H
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <memory>
+#include <new>
 #include <vector>
 
-#define STBTT_STATIC
-#define STB_TRUETYPE_IMPLEMENTATION
-#include <stb_truetype.h>
-
 namespace voxgrad {
-extern const unsigned char font_file[];  // made by EmbedFont.cmake
-}
+// EmbedFont.cmake makes these.
+extern const unsigned char font_file[];
+extern const long font_file_size;
+}  // namespace voxgrad
 
 namespace voxgrad::figures {
 namespace {
@@ -19,13 +24,34 @@ namespace {
 constexpr int ellipsis = 0x2026;
 constexpr double capital_height = 0.73;  // of an em
 
-const stbtt_fontinfo* font() {
-  static const stbtt_fontinfo info = [] {
-    stbtt_fontinfo parsed = {};
-    stbtt_InitFont(&parsed, font_file, 0);
-    return parsed;
-  }();
-  return &info;
+// The font is built in, so FreeType can only fail for want of memory.
+void check_freetype(FT_Error error) {
+  if (error != 0) throw std::bad_alloc();
+}
+
+// A face holds the glyph that it last drew, so each thread has its own. It is freed with its library.
+FT_Face font() {
+  thread_local std::unique_ptr<FT_LibraryRec_, decltype(&FT_Done_FreeType)> library(nullptr, FT_Done_FreeType);
+  thread_local FT_Face face = nullptr;
+  if (face == nullptr) {
+    FT_Library opened = nullptr;
+    check_freetype(FT_Init_FreeType(&opened));
+    library.reset(opened);
+    check_freetype(FT_New_Memory_Face(opened, font_file, font_file_size, 0, &face));
+  }
+  return face;
+}
+
+// The letter's pixels, `shift` of a pixel to the right. It is not hinted, so it keeps its shape and its width.
+const FT_GlyphSlotRec& render(int letter, double size, double shift) {
+  check_freetype(FT_Load_Char(font(), letter, FT_LOAD_NO_SCALE));
+  // FreeType counts places in 64ths of a pixel, and factors in 65536ths.
+  const FT_Fixed scale = std::lround(size / font()->units_per_EM * 64 * 65536);
+  const FT_Matrix to_pixels = {scale, 0, 0, scale};
+  FT_Outline_Transform(&font()->glyph->outline, &to_pixels);
+  FT_Outline_Translate(&font()->glyph->outline, std::lround(shift * 64), 0);
+  check_freetype(FT_Render_Glyph(font()->glyph, FT_RENDER_MODE_NORMAL));
+  return *font()->glyph;
 }
 
 // In UTF-8, the leading ones of a letter's first byte count its bytes, and each later byte is 10 and six more bits.
@@ -46,9 +72,9 @@ std::vector<int> code_points(std::string_view text) {
 }
 
 double advance(int letter, double size) {
-  int units = 0;
-  stbtt_GetCodepointHMetrics(font(), letter, &units, nullptr);
-  return units * stbtt_ScaleForMappingEmToPixels(font(), size);
+  FT_Fixed units = 0;
+  check_freetype(FT_Get_Advance(font(), FT_Get_Char_Index(font(), letter), FT_LOAD_NO_SCALE, &units));
+  return units * size / font()->units_per_EM;
 }
 
 double width_of(const std::vector<int>& letters, double size) {
@@ -73,26 +99,21 @@ std::int64_t text_width(std::string_view text, double size) { return std::ceil(w
 
 void draw_text(Canvas& canvas, std::string_view text, Point anchor, const TextStyle& style) {
   const std::vector<int> letters = fit(code_points(text), style);
-  const float scale = stbtt_ScaleForMappingEmToPixels(font(), style.size);
   const std::int64_t x = std::lround(anchor.x);
   const std::int64_t y = std::lround(anchor.y);
   const std::int64_t baseline = std::lround(capital_height * style.size / 2);
   double pen = -width_of(letters, style.size) * static_cast<int>(style.align) / 2;
 
-  std::vector<unsigned char> glyph;
   for (const int letter : letters) {
     const auto start = static_cast<std::int64_t>(std::floor(pen));
-    const float shift = pen - start;
-    int left = 0, top = 0, right = 0, bottom = 0;
-    stbtt_GetCodepointBitmapBoxSubpixel(font(), letter, scale, scale, shift, 0, &left, &top, &right, &bottom);
-    const int width = right - left;
-    glyph.assign(width * (bottom - top), 0);
-    stbtt_MakeCodepointBitmapSubpixel(font(), glyph.data(), width, bottom - top, width, scale, scale, shift, 0, letter);
-    for (std::int64_t i = 0; i < std::ssize(glyph); ++i) {
-      const std::int64_t along = start + left + i % width;
-      const std::int64_t down = baseline + top + i / width;
-      canvas.paint(style.upward ? x + down : x + along, style.upward ? y - along : y + down, style.colour,
-                   glyph[i] / 255.0);
+    const FT_GlyphSlotRec& glyph = render(letter, style.size, pen - start);
+    for (std::int64_t row = 0; row < glyph.bitmap.rows; ++row) {
+      for (std::int64_t column = 0; column < glyph.bitmap.width; ++column) {
+        const std::int64_t along = start + glyph.bitmap_left + column;
+        const std::int64_t down = baseline - glyph.bitmap_top + row;
+        canvas.paint(style.upward ? x + down : x + along, style.upward ? y - along : y + down, style.colour,
+                     glyph.bitmap.buffer[row * glyph.bitmap.pitch + column] / 255.0);
+      }
     }
     pen += advance(letter, style.size);
   }

@@ -1,12 +1,38 @@
 #include "geometry/quaternion.hpp"
 
-#include <nifti2_io.h>
-
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 namespace voxgrad {
+namespace {
+
+using Matrix4 = std::array<std::array<double, 4>, 4>;
+
+// The unit eigenvector of a symmetric matrix's largest eigenvalue. Squaring the matrix again and again leaves only that
+// vector in its columns.
+std::array<double, 4> dominant_eigenvector(Matrix4 m) {
+  for (int round = 0; round < 32; ++round) {
+    Matrix4 square = {};
+    const double trace = m[0][0] + m[1][1] + m[2][2] + m[3][3];
+    for (int i = 0; i < 4; ++i) {
+      for (int j = 0; j < 4; ++j) {
+        for (int k = 0; k < 4; ++k) square[i][j] += m[i][k] * m[k][j] / (trace * trace);
+      }
+    }
+    m = square;
+  }
+  const int best = std::ranges::max({0, 1, 2, 3}, {}, [&](int i) { return m[i][i]; });
+  const auto [a, b, c, d] = m[best];
+  const double length = std::sqrt(a * a + b * b + c * c + d * d);
+  return {a / length, b / length, c / length, d / length};
+}
+
+}  // namespace
+
+double determinant(const Affine& m) {
+  return m[0][0] * (m[1][1] * m[2][2] - m[1][2] * m[2][1]) - m[0][1] * (m[1][0] * m[2][2] - m[1][2] * m[2][0]) +
+         m[0][2] * (m[1][0] * m[2][1] - m[1][1] * m[2][0]);
+}
 
 std::array<double, 3> column_lengths(const Affine& affine) {
   std::array<double, 3> lengths = {};
@@ -14,28 +40,48 @@ std::array<double, 3> column_lengths(const Affine& affine) {
   return lengths;
 }
 
-// Both directions hand nifti_clib numbers no larger than 1, because it squares them, and huge ones would overflow.
-
-Quaternion to_quaternion(Affine affine) {
+Quaternion to_quaternion(const Affine& affine) {
   const std::array<double, 3> lengths = column_lengths(affine);
+  Affine r = affine;
   for (int row = 0; row < 3; ++row) {
-    for (int axis = 0; axis < 3; ++axis) affine[row][axis] /= lengths[axis] > 0 ? lengths[axis] : 1;
+    for (int axis = 0; axis < 3; ++axis) r[row][axis] /= lengths[axis] > 0 ? lengths[axis] : 1;
   }
-  Quaternion quaternion;
-  auto& [b, c, d] = quaternion.rotation;
-  auto& [x, y, z] = quaternion.offset;
-  nifti_dmat44_to_quatern(std::bit_cast<nifti_dmat44>(affine), &b, &c, &d, &x, &y, &z, nullptr, nullptr, nullptr,
-                          &quaternion.handedness);
-  return quaternion;
+  const double handedness = determinant(r) < 0 ? -1 : 1;
+  for (int row = 0; row < 3; ++row) r[row][2] *= handedness;
+
+  // If r is the rotation of the quaternion q, this matrix is 4 q q^T. If r is sheared, the nearest rotation still is
+  // that of its dominant eigenvector.
+  const auto [a, b, c, d] = dominant_eigenvector({{
+      {1 + r[0][0] + r[1][1] + r[2][2], r[2][1] - r[1][2], r[0][2] - r[2][0], r[1][0] - r[0][1]},
+      {r[2][1] - r[1][2], 1 + r[0][0] - r[1][1] - r[2][2], r[0][1] + r[1][0], r[0][2] + r[2][0]},
+      {r[0][2] - r[2][0], r[0][1] + r[1][0], 1 - r[0][0] + r[1][1] - r[2][2], r[1][2] + r[2][1]},
+      {r[1][0] - r[0][1], r[0][2] + r[2][0], r[1][2] + r[2][1], 1 - r[0][0] - r[1][1] + r[2][2]},
+  }});
+  const double sign = a < 0 ? -1 : 1;  // q and -q are the same rotation, and NIfTI's has a >= 0
+  return {.rotation = {sign * b, sign * c, sign * d},
+          .offset = {affine[0][3], affine[1][3], affine[2][3]},
+          .handedness = handedness};
 }
 
 Affine to_affine(const Quaternion& quaternion, const std::array<double, 3>& spacing) {
   auto [b, c, d] = quaternion.rotation;
-  const double excess = std::max({std::abs(b), std::abs(c), std::abs(d), 1.0});
-  for (double* part : {&b, &c, &d}) *part /= excess;
+  // Half a turn has a = 0. What float32 leaves of a^2 then, on either side of 0, is only rounding.
+  const double a_squared = 1 - (b * b + c * c + d * d);
+  const double a = a_squared < 1e-7 ? 0 : std::sqrt(a_squared);
+  if (a == 0) {
+    const double length = std::hypot(b, c, d);
+    for (double* part : {&b, &c, &d}) *part /= length;
+  }
   const auto& [x, y, z] = quaternion.offset;
-  return std::bit_cast<Affine>(
-      nifti_quatern_to_dmat44(b, c, d, x, y, z, spacing[0], spacing[1], spacing[2], quaternion.handedness));
+  Affine affine = {{{a * a + b * b - c * c - d * d, 2 * (b * c - a * d), 2 * (b * d + a * c), x},
+                    {2 * (b * c + a * d), a * a + c * c - b * b - d * d, 2 * (c * d - a * b), y},
+                    {2 * (b * d - a * c), 2 * (c * d + a * b), a * a + d * d - b * b - c * c, z},
+                    {0, 0, 0, 1}}};
+  for (int row = 0; row < 3; ++row) {
+    for (int axis = 0; axis < 3; ++axis) affine[row][axis] *= spacing[axis] > 0 ? spacing[axis] : 1;
+    affine[row][2] *= quaternion.handedness;
+  }
+  return affine;
 }
 
 bool is_finite(const Affine& affine) {

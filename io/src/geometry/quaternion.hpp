@@ -11,11 +11,14 @@ struct Quaternion {
   double handedness = 1;  ///< -1 if z is reflected before the rotation
 };
 
+/// The volume of a voxel, which is negative if the axes are left-handed.
+double determinant(const Affine& m);
+
 /// The length of a step along x, y and z.
 std::array<double, 3> column_lengths(const Affine& affine);
 
 /// The nearest rotation to the affine's axes.
-Quaternion to_quaternion(Affine affine);
+Quaternion to_quaternion(const Affine& affine);
 Affine to_affine(const Quaternion& quaternion, const std::array<double, 3>& spacing);
 
 /// Whether the three rows that NIfTI stores hold no NaN or infinity.

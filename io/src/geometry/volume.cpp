@@ -10,12 +10,7 @@ namespace {
 constexpr int scanner_code = 1;
 
 // Whether a voxel has a volume. Some programs set sform_code and leave the sform as zeros.
-bool is_invertible(const Affine& m) {
-  const double determinant = m[0][0] * (m[1][1] * m[2][2] - m[1][2] * m[2][1]) -
-                             m[0][1] * (m[1][0] * m[2][2] - m[1][2] * m[2][0]) +
-                             m[0][2] * (m[1][0] * m[2][1] - m[1][1] * m[2][0]);
-  return std::isnormal(determinant);
-}
+bool is_invertible(const Affine& affine) { return std::isnormal(determinant(affine)); }
 
 }  // namespace
 

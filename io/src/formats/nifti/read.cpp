@@ -1,14 +1,12 @@
-// nifti_clib gives the header's layout and its byte swapping. Its own loader is not used: it prints to stderr, turns
-// NaN into zero, and allocates whatever a header asks for.
-#include <nifti2_io.h>
-
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <memory>
 #include <voxgrad/nifti.hpp>
 
 #include "bytes/elements.hpp"
 #include "formats/nifti/file_name.hpp"
+#include "formats/nifti/header.hpp"
 #include "geometry/quaternion.hpp"
 
 namespace voxgrad {
@@ -21,14 +19,12 @@ struct Contents {
   std::int64_t offset = 0;  // of the voxels in their file
 };
 
-// The header's `dim` holds the number of axes, and then the sizes along x, y, z, time and vector components.
-template <class Header>
-Shape parse_shape(const InputFile& file, const Header& header) {
+Shape parse_shape(const InputFile& file, const nifti::Header& header) {
   constexpr int first_cifti_intent = 3000;
   if (header.intent_code >= first_cifti_intent && header.intent_code < first_cifti_intent + 100) {
     file.refuse("expected a volume, got a CIFTI matrix");
   }
-  if (header.dim[0] < 1 || header.dim[0] > 7) file.refuse("expected 1 to 7 axes, got {}", +header.dim[0]);
+  if (header.dim[0] < 1 || header.dim[0] > 7) file.refuse("expected 1 to 7 axes, got {}", header.dim[0]);
   Shape sizes(header.dim[0]);
   for (std::size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] = header.dim[axis + 1];
   const std::string stated = to_string(sizes);
@@ -44,74 +40,81 @@ Shape parse_shape(const InputFile& file, const Header& header) {
 }
 
 // As in nibabel, a code that the standard lacks counts as none.
-int known_code(int code) { return code >= 0 && code <= NIFTI_XFORM_TEMPLATE_OTHER ? code : 0; }
+int known_code(int code) { return code >= 0 && code <= nifti::last_form_code ? code : 0; }
 
 double seconds_in(int units) {
-  switch (XYZT_TO_TIME(units)) {
-    case NIFTI_UNITS_SEC: return 1;
-    case NIFTI_UNITS_MSEC: return 1e-3;
-    case NIFTI_UNITS_USEC: return 1e-6;
+  switch (units & nifti::time_unit_bits) {
+    case nifti::seconds: return 1;
+    case nifti::milliseconds: return 1e-3;
+    case nifti::microseconds: return 1e-6;
     default: return 0;
   }
 }
 
-template <class Header>
-VolumeGeometry parse_geometry(const InputFile& file, const Header& header) {
+VolumeGeometry parse_geometry(const InputFile& file, const nifti::Header& header) {
   VolumeGeometry geometry = {.qform_code = known_code(header.qform_code), .sform_code = known_code(header.sform_code)};
   for (int axis = 0; axis < 3; ++axis) {
     const double step = header.pixdim[axis + 1];
     geometry.spacing[axis] = std::isnormal(step) ? std::abs(step) : 1;
   }
   if (geometry.qform_code > 0) {
-    geometry.qform = to_affine({.rotation = {header.quatern_b, header.quatern_c, header.quatern_d},
-                                .offset = {header.qoffset_x, header.qoffset_y, header.qoffset_z},
-                                .handedness = header.pixdim[0] < 0 ? -1.0 : 1.0},
-                               geometry.spacing);
+    const double handedness = header.pixdim[0] < 0 ? -1 : 1;
+    geometry.qform =
+        to_affine({.rotation = header.quatern, .offset = header.qoffset, .handedness = handedness}, geometry.spacing);
   }
-  for (int column = 0; column < 4 && geometry.sform_code > 0; ++column) {
-    geometry.sform[0][column] = header.srow_x[column];
-    geometry.sform[1][column] = header.srow_y[column];
-    geometry.sform[2][column] = header.srow_z[column];
-  }
+  for (int i = 0; i < 12 && geometry.sform_code > 0; ++i) geometry.sform[i / 4][i % 4] = header.srow[i];
   if (!is_finite(geometry.qform)) file.refuse("expected a finite qform, got NaN or infinity");
   if (!is_finite(geometry.sform)) file.refuse("expected a finite sform, got NaN or infinity");
 
-  const int unit = XYZT_TO_SPACE(header.xyzt_units);  // LengthUnit follows NIfTI's codes
-  geometry.unit = unit <= NIFTI_UNITS_MICRON ? static_cast<LengthUnit>(unit) : LengthUnit::Unknown;
+  const auto unit = static_cast<LengthUnit>(header.xyzt_units & nifti::length_unit_bits);
+  geometry.unit = unit <= LengthUnit::Micron ? unit : LengthUnit::Unknown;
   if (header.dim[0] >= 4 && std::isnormal(header.pixdim[4])) {
     geometry.time_step = std::abs(header.pixdim[4]) * seconds_in(header.xyzt_units);
   }
   return geometry;
 }
 
+// The datatypes of the standard that no tensor can hold.
+std::string_view name_of_refused(int datatype) {
+  switch (datatype) {
+    case 1: return "BINARY";
+    case 32: return "COMPLEX64";
+    case 128: return "RGB24";
+    case 1536: return "FLOAT128";
+    case 1792: return "COMPLEX128";
+    case 2048: return "COMPLEX256";
+    case 2304: return "RGBA32";
+    default: return "unknown";
+  }
+}
+
 // Reads what follows the header's first field, its size.
-template <class Header>
-Contents read_rest_of_header(InputFile& file, bool big_endian, bool is_pair) {
-  constexpr int version = sizeof(Header) == sizeof(nifti_1_header) ? 1 : 2;
-  Header header = {};
-  file.read(reinterpret_cast<char*>(&header) + 4, sizeof header - 4, "the header");
-  if (NIFTI_VERSION(header) != version) {
+Contents read_rest_of_header(InputFile& file, int version, bool big_endian, bool is_pair) {
+  std::string bytes(nifti::header_size(version), '\0');
+  file.read(bytes.data() + 4, bytes.size() - 4, "the header");
+  const nifti::Header header = nifti::decode(bytes, version, big_endian);
+  const auto [letter, kind, digit, end] = header.magic;
+  if (letter != 'n' || (kind != '+' && kind != 'i') || digit != '0' + version || end != '\0') {
     file.refuse(
         "expected NIfTI, got a header without its mark: Analyze 7.5, perhaps, which cannot tell left from right");
   }
-  if (big_endian) swap_nifti_header(&header, version);
 
   StoredArray voxels = {.shape = parse_shape(file, header),
-                        .type = find_stored_type(&StoredType::in_nifti, +header.datatype),
+                        .type = find_stored_type(&StoredType::in_nifti, header.datatype),
                         .big_endian = big_endian};
   if (voxels.type == nullptr) {
-    file.refuse("expected voxels of integers, float32 or float64, got datatype {} ({})", +header.datatype,
-                nifti_datatype_string(header.datatype));
+    file.refuse("expected voxels of integers, float32 or float64, got datatype {} ({})", header.datatype,
+                name_of_refused(header.datatype));
   }
   if (std::isfinite(header.scl_slope) && header.scl_slope != 0) {
     voxels.slope = header.scl_slope;
     voxels.intercept = std::isfinite(header.scl_inter) ? header.scl_inter : 0;
   }
 
-  const auto offset = static_cast<double>(header.vox_offset);
+  const double offset = header.vox_offset;
   if (!(std::abs(offset) < 1e15)) file.refuse("expected the voxels' offset to lie in the file, got {}", offset);
   // In a .nii file the voxels come after the header and four more bytes. The standard reads a smaller offset as that.
-  const std::int64_t least_offset = is_pair ? 0 : sizeof header + 4;
+  const std::int64_t least_offset = is_pair ? 0 : std::ssize(bytes) + 4;
   VolumeGeometry geometry = parse_geometry(file, header);
   geometry.nifti_version = version;
   if (voxels.shape[0] == 1) geometry.nifti_axes = header.dim[0];
@@ -120,14 +123,17 @@ Contents read_rest_of_header(InputFile& file, bool big_endian, bool is_pair) {
 
 // The header's size, in one byte order or the other, tells both the version and the order.
 Contents read_header(InputFile& file, bool is_pair) {
-  std::uint32_t size = 0;
-  file.read(&size, sizeof size, "the header");
+  std::array<char, 4> size = {};
+  file.read(size.data(), size.size(), "the header");
   for (const bool big_endian : {false, true}) {
-    if (size == sizeof(nifti_1_header)) return read_rest_of_header<nifti_1_header>(file, big_endian, is_pair);
-    if (size == sizeof(nifti_2_header)) return read_rest_of_header<nifti_2_header>(file, big_endian, is_pair);
-    nifti_swap_4bytes(1, &size);
+    for (const int version : {1, 2}) {
+      if (std::bit_cast<std::int32_t>(size) != nifti::header_size(version)) continue;
+      return read_rest_of_header(file, version, big_endian, is_pair);
+    }
+    std::ranges::reverse(size);
   }
-  file.refuse("not a NIfTI file: expected it to start with a header size of 348 or 540, got {}", size);
+  file.refuse("not a NIfTI file: expected it to start with a header size of 348 or 540, got {}",
+              std::bit_cast<std::uint32_t>(size));
 }
 
 // A checked header, and the open file that holds the voxels.

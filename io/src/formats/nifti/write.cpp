@@ -1,11 +1,8 @@
-#include <nifti1.h>
-#include <nifti2.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <memory>
 #include <new>
@@ -16,6 +13,7 @@
 #include "bytes/elements.hpp"
 #include "checks.hpp"
 #include "formats/nifti/file_name.hpp"
+#include "formats/nifti/header.hpp"
 #include "geometry/quaternion.hpp"
 
 namespace voxgrad {
@@ -28,8 +26,8 @@ void check_geometry(const std::string& name, const VolumeGeometry& geometry) {
     if (!std::isfinite(step) || step <= 0) fail("{}: {}: expected a spacing above 0, got {}", op, name, step);
   }
   for (const int code : {geometry.qform_code, geometry.sform_code}) {
-    if (code < 0 || code > NIFTI_XFORM_TEMPLATE_OTHER) {
-      fail("{}: {}: expected qform and sform codes from 0 to {}, got {}", op, name, NIFTI_XFORM_TEMPLATE_OTHER, code);
+    if (code < 0 || code > nifti::last_form_code) {
+      fail("{}: {}: expected qform and sform codes from 0 to {}, got {}", op, name, nifti::last_form_code, code);
     }
   }
   if (geometry.nifti_version != 1 && geometry.nifti_version != 2) {
@@ -61,13 +59,12 @@ int count_axes(const Tensor& volume, const VolumeGeometry& geometry) {
 }
 
 // The header, and the four zero bytes that say no extension follows.
-template <class Header>
 std::string encode_header(const Tensor& volume, const VolumeGeometry& geometry, NiftiIntent intent, bool is_pair) {
-  Header header = {};
-  header.sizeof_hdr = sizeof header;
-  std::memcpy(header.magic, sizeof header.magic == 4 ? "n+1" : "n+2\0\r\n\x1a\n", sizeof header.magic);
-  if (is_pair) header.magic[1] = 'i';
-  header.vox_offset = is_pair ? 0 : sizeof header + 4;
+  // NIfTI-1's sizes have only 16 bits.
+  const bool is_long = std::ranges::max(volume.shape()) > std::numeric_limits<std::int16_t>::max();
+  nifti::Header header = {.version = is_long ? 2 : geometry.nifti_version};
+  header.magic = {'n', is_pair ? 'i' : '+', header.version == 1 ? '1' : '2', '\0'};
+  header.vox_offset = is_pair ? 0 : nifti::header_size(header.version) + 4;
 
   const StoredType& type = stored_type_of(volume.dtype());
   header.datatype = type.in_nifti;
@@ -79,31 +76,25 @@ std::string encode_header(const Tensor& volume, const VolumeGeometry& geometry, 
     header.pixdim[axis] = axis <= 3 ? geometry.spacing[axis - 1] : 1;
   }
   if (intent != NiftiIntent::None) {
-    header.intent_code = intent == NiftiIntent::Displacement ? NIFTI_INTENT_DISPVECT : NIFTI_INTENT_VECTOR;
+    constexpr int displacement_code = 1006;
+    constexpr int vector_code = 1007;
+    header.intent_code = intent == NiftiIntent::Displacement ? displacement_code : vector_code;
     header.dim[0] = 5;
     header.dim[4] = 1;
     header.dim[5] = volume.size(0);
   }
   const bool is_timed = geometry.time_step > 0 && header.dim[4] > 1;
   if (is_timed) header.pixdim[4] = geometry.time_step;
-  header.xyzt_units = static_cast<int>(geometry.unit) | (is_timed ? NIFTI_UNITS_SEC : 0);
+  header.xyzt_units = static_cast<int>(geometry.unit) | (is_timed ? nifti::seconds : 0);
 
   const Quaternion quaternion = geometry.qform_code > 0 ? to_quaternion(geometry.qform) : Quaternion();
   header.qform_code = geometry.qform_code;
   header.pixdim[0] = quaternion.handedness;
-  header.quatern_b = quaternion.rotation[0];
-  header.quatern_c = quaternion.rotation[1];
-  header.quatern_d = quaternion.rotation[2];
-  header.qoffset_x = quaternion.offset[0];
-  header.qoffset_y = quaternion.offset[1];
-  header.qoffset_z = quaternion.offset[2];
+  header.quatern = quaternion.rotation;
+  header.qoffset = quaternion.offset;
   header.sform_code = geometry.sform_code;
-  for (int column = 0; column < 4 && geometry.sform_code > 0; ++column) {
-    header.srow_x[column] = geometry.sform[0][column];
-    header.srow_y[column] = geometry.sform[1][column];
-    header.srow_z[column] = geometry.sform[2][column];
-  }
-  return std::string(bytes_of_value(header)) + std::string(4, '\0');
+  for (int i = 0; i < 12 && geometry.sform_code > 0; ++i) header.srow[i] = geometry.sform[i / 4][i % 4];
+  return nifti::encode(header) + std::string(4, '\0');
 }
 
 void write_gzip(AtomicFile& file, std::initializer_list<std::string_view> pieces) {
@@ -162,11 +153,7 @@ void write_nifti(const std::filesystem::path& path, const Tensor& data, const Vo
                                                    : data.dtype();
   Tensor volume = data.detach().to(stored).contiguous();
   if (volume.dim() == 3) volume = volume.unsqueeze(0);
-  // NIfTI-1's sizes have only 16 bits.
-  const std::int64_t longest = *std::max_element(volume.shape().begin(), volume.shape().end());
-  const std::string header = geometry.nifti_version == 1 && longest <= std::numeric_limits<std::int16_t>::max()
-                                 ? encode_header<nifti_1_header>(volume, geometry, options.intent, name.is_pair())
-                                 : encode_header<nifti_2_header>(volume, geometry, options.intent, name.is_pair());
+  const std::string header = encode_header(volume, geometry, options.intent, name.is_pair());
 
   AtomicFile file(op, path);
   if (name.is_pair()) {
