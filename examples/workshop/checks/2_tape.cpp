@@ -21,7 +21,7 @@ int main() {
     Tape tape;
     const Variable y = mul(tape, a, b);
     expect_equal(numbers(y.value), {6}, "y is a times b.");
-    expect(!tape.entries.empty(), "Record a backward function, as `add` does.");
+    expect_recorded(tape, y, "mul");
     tape.backward(y);
     expect_equal(Numbers{a.grad(0), b.grad(0)}, {2, 3}, "The derivative of a * b with respect to a is the VALUE of b.");
   });
@@ -38,8 +38,7 @@ int main() {
     const Variable y = add(tape, mul(tape, w, Variable(Tensor({1}, {2}))), b);
     const Variable e = add(tape, y, Variable(Tensor({1}, {-2})));
     tape.backward(mul(tape, e, e));
-    expect_equal(Numbers{w.grad(0), b.grad(0)}, {20, 10},
-                 "Multiply the operation's own derivative by y.grad. Check too that the lambda captures with [=].");
+    expect_equal(Numbers{w.grad(0), b.grad(0)}, {20, 10}, "Multiply the operation's own derivative by y.grad.");
   });
   check("relu keeps what is positive", [] {
     Tape tape;

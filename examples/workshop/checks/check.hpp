@@ -17,7 +17,7 @@ void check(const char* claim, const Body& body) {
   } catch (const std::exception& error) {
     std::printf("FAILED  %s\n        %s\n", claim, error.what());
     if (dynamic_cast<const std::length_error*>(&error) || dynamic_cast<const std::bad_alloc*>(&error)) {
-      std::printf("        Hint: A shape is nonsense. Is a size negative, or does a backward function capture [&]?\n");
+      std::printf("        Hint: A shape is nonsense. Is a size negative?\n");
     }
     std::exit(1);
   }
