@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # cli.sh VOXSEG [MPIEXEC...]: the program as a user calls it or, given a launcher, as two ranks.
-set -eu
+set -e  # under -u, the bash of macOS takes an empty array for an unset one
 voxseg=$1
 launcher=("${@:2}")
 scratch=$(mktemp -d)
@@ -31,6 +31,7 @@ after_a_step() {
 # full_output ARGUMENTS...: standard output is a full disk.
 full_output() {
   local status=0
+  [[ -e /dev/full ]] || { "$voxseg" "$@" >output 2>&1 && return; }  # macOS has none, and later lines need the results
   "$voxseg" "$@" >/dev/full 2>output || status=$?
   [[ $status == 1 ]] || fail "expected status 1, but got $status"
   says 'cannot write to standard output'

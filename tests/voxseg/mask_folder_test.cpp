@@ -91,7 +91,7 @@ TEST_F(MaskFolders, AMaskIsNeverTakenForAScan) {
 
 TEST_F(MaskFolders, CallsSideBySideKeepEveryRowOfTheTable) {
   const vg::Segmenter segmenter(run);
-  std::vector<std::jthread> callers;
+  std::vector<std::thread> callers;
   callers.reserve(4);
   for (int caller = 0; caller < 4; ++caller) {
     callers.emplace_back([&, caller] {
@@ -102,7 +102,7 @@ TEST_F(MaskFolders, CallsSideBySideKeepEveryRowOfTheTable) {
       }
     });
   }
-  callers.clear();
+  for (std::thread& caller : callers) caller.join();
   EXPECT_EQ(std::ranges::count(folder.read("masks/doubt.csv"), '\n'), 1 + 24);
 }
 
