@@ -23,6 +23,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/Conda.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/BuildTime.cmake)
 include(cmake/Targets.cmake)

@@ -6,16 +6,20 @@ TORCH ?= 2.16.0
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
-ANSWERS ?= my-workshop
 PORT ?= 8000
+ANSWERS ?=
+CLASS ?=
 DATA =
 
 MAKEFLAGS += --no-print-directory
+generate = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+# A user's path as one word for the shell. Not every shell expands the ~ of ANSWERS=~/answers.
+path = '$(subst ','\'',$(if $(filter ~/%,$(firstword $1)),$(subst ~/,$(HOME)/,$1),$1))'
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 sanitized = BUILD=$(BUILD)-sanitized CMAKE_FLAGS="-DCMAKE_CXX_COMPILER=clang++ -DVOXGRAD_WERROR=ON \
   -DVOXGRAD_SANITIZE=ON -DVOXGRAD_BUILD_EXAMPLES=OFF $(CMAKE_FLAGS)"
 
-.PHONY: help deps bridges configure all demo walkthrough solution workshop pictures test bench install package lint format clean
+.PHONY: help deps bridges configure configure-lessons all demo walkthrough solution workshop grade pictures test bench install package lint format clean
 .PHONY: wheel test-python test-wheel
 .PHONY: playground test-playground
 .PHONY: site test-explorer test-sanitized test-threads test-routes test-neon test-fresh fuzz
@@ -23,11 +27,15 @@ sanitized = BUILD=$(BUILD)-sanitized CMAKE_FLAGS="-DCMAKE_CXX_COMPILER=clang++ -
 help:  ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{ printf "make %-15s %s\n", $$1, $$2 }'
 
-deps:  ## install the missing packages of packages.txt
-	@scripts/install-packages packages.txt
+deps:  ## install the missing Debian packages of the library, voxseg and the tests
+	@scripts/install-packages packages.txt voxseg/packages.txt tests/packages.txt
 
 configure: deps
-	@cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+	@$(generate)
+
+configure-lessons:
+	@scripts/install-packages packages.txt
+	@$(generate)
 
 bridges:  ## install ITK and ONNX, and build voxseg and the libraries with DICOM, NRRD, MetaImage, TIFF and ONNX
 	@scripts/install-packages bridges/packages.txt
@@ -37,20 +45,24 @@ bridges:  ## install ITK and ONNX, and build voxseg and the libraries with DICOM
 all: configure  ## build everything
 	@$(compile)
 
-demo: configure  ## train a small network to tell balls from tubes
+demo: configure-lessons  ## train a small network to tell balls from tubes
 	@$(compile) --target toy_segmentation
 	@$(BUILD)/bin/toy_segmentation
 
-walkthrough solution: configure
+is_own_copy = $(and $(ANSWERS),$(filter walkthrough,$@))
+walkthrough solution: configure-lessons
 	@test -n "$(filter $(shell seq 14),$(N))" || { echo "Say which, from 1 to 14: make $@ N=3"; exit 2; }
-	@$(compile) --target $@_$(N)
-	@mkdir -p $(BUILD)/walkthroughs && $(if $(DATA),data=$$(cd "$(DATA)" && pwd) &&) \
-	  cd $(BUILD)/walkthroughs && ../bin/$@_$(N) $(if $(DATA),"$$data")
+	@$(if $(is_own_copy),JOBS=$(JOBS) scripts/build-answer $(BUILD) $(N) $(call path,$(ANSWERS)),$(compile) --target $@_$(N))
+	@mkdir -p $(BUILD)/walkthroughs && $(if $(DATA),data=$$(cd $(call path,$(DATA)) && pwd) &&) \
+	  cd $(BUILD)/walkthroughs && ../bin/$(if $(is_own_copy),answer,$@_$(N)) $(if $(DATA),"$$data")
 walkthrough:  ## run a lesson of docs/walkthroughs, N=1 to 14; its pictures go to the build folder's walkthroughs/
 solution:  ## run the solutions to that lesson's exercises
 
 workshop:  ## check one step of your own framework, STEP=1 to 8; see docs/workshop.md
-	@CXX="$(CXX)" examples/workshop/run "$(STEP)" $(ANSWERS)
+	@CXX="$(CXX)" examples/workshop/run "$(STEP)" $(call path,$(or $(ANSWERS),my-workshop))
+
+grade: configure-lessons  ## grade the answers in each student's folder of the folder CLASS; see docs/teaching.md
+	@CXX="$(CXX)" JOBS=$(JOBS) scripts/grade $(BUILD) $(call path,$(CLASS)) $(BUILD)/grades
 
 pictures: configure  ## redraw docs/pictures, but for the playground's and the chart that make bench draws
 	@scripts/install-packages docs/packages.txt

@@ -1,6 +1,14 @@
 add_subdirectory(walkthroughs)
 add_subdirectory(workshop)
 
+# A reader's own copy of a lesson, which scripts/build-answer puts into this file.
+set(answer ${CMAKE_CURRENT_BINARY_DIR}/answer.cpp)
+set_source_files_properties(${answer} PROPERTIES GENERATED ON)
+voxgrad_lesson(answer ${answer})
+target_include_directories(answer PRIVATE walkthroughs)
+target_compile_options(answer PRIVATE -Wno-error)
+set_target_properties(answer PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
+
 # Each file here is a whole program.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)
@@ -13,7 +21,7 @@ set_target_properties(first_network PROPERTIES LINK_LIBRARIES "voxgrad_layers;vo
 target_include_directories(first_network PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 # `make demo` builds this one. It links only the parts that it uses, so that the first build of a new clone is short.
-set_target_properties(toy_segmentation PROPERTIES LINK_LIBRARIES "voxgrad_layers;voxgrad_optim;voxgrad_figures;PNG::PNG")
+set_target_properties(toy_segmentation PROPERTIES LINK_LIBRARIES "voxgrad_layers;voxgrad_optim;voxgrad_figures")
 target_include_directories(toy_segmentation PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/io/include)
 
 if(TARGET voxgrad::mpi)
