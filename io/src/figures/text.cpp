@@ -3,14 +3,14 @@
 #include <ft2build.h>
 #include FT_FREETYPE_H
 #include FT_ADVANCES_H
-#include FT_OUTLINE_H
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <memory>
-#include <new>
 #include <vector>
+
+#include "fail.hpp"
 
 namespace voxgrad {
 // EmbedFont.cmake makes these.
@@ -24,9 +24,8 @@ namespace {
 constexpr int ellipsis = 0x2026;
 constexpr double capital_height = 0.73;  // of an em
 
-// The font is built in, so FreeType can only fail for want of memory.
 void check_freetype(FT_Error error) {
-  if (error != 0) throw std::bad_alloc();
+  if (error != 0) fail("cannot draw a figure's text: FreeType gives the error {:#x}", error);
 }
 
 // A face holds the glyph that it last drew, so each thread has its own. It is freed with its library.
@@ -44,13 +43,10 @@ FT_Face font() {
 
 // The letter's pixels, `shift` of a pixel to the right. It is not hinted, so it keeps its shape and its width.
 const FT_GlyphSlotRec& render(int letter, double size, double shift) {
-  check_freetype(FT_Load_Char(font(), letter, FT_LOAD_NO_SCALE));
-  // FreeType counts places in 64ths of a pixel, and factors in 65536ths.
-  const FT_Fixed scale = std::lround(size / font()->units_per_EM * 64 * 65536);
-  const FT_Matrix to_pixels = {scale, 0, 0, scale};
-  FT_Outline_Transform(&font()->glyph->outline, &to_pixels);
-  FT_Outline_Translate(&font()->glyph->outline, std::lround(shift * 64), 0);
-  check_freetype(FT_Render_Glyph(font()->glyph, FT_RENDER_MODE_NORMAL));
+  FT_Vector offset = {std::lround(shift * 64), 0};  // FreeType counts in 64ths
+  FT_Set_Transform(font(), nullptr, &offset);
+  check_freetype(FT_Set_Char_Size(font(), 0, std::lround(size * 64), 72, 72));  // at 72 dpi a point is a pixel
+  check_freetype(FT_Load_Char(font(), letter, FT_LOAD_NO_HINTING | FT_LOAD_RENDER));
   return *font()->glyph;
 }
 
