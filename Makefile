@@ -59,10 +59,10 @@ walkthrough:  ## run a lesson of docs/walkthroughs, N=1 to 14; its pictures go t
 solution:  ## run the solutions to that lesson's exercises
 
 workshop:  ## check one step of your own framework, STEP=1 to 8; see docs/workshop.md
-	@CXX="$(CXX)" examples/workshop/run "$(STEP)" $(call path,$(or $(ANSWERS),my-workshop))
+	@examples/workshop/run "$(STEP)" $(call path,$(or $(ANSWERS),my-workshop))
 
 grade: configure-lessons  ## grade the answers in each student's folder of the folder CLASS; see docs/teaching.md
-	@CXX="$(CXX)" JOBS=$(JOBS) scripts/grade $(BUILD) $(call path,$(CLASS)) $(BUILD)/grades
+	@JOBS=$(JOBS) scripts/grade $(BUILD) $(call path,$(CLASS)) $(BUILD)/grades
 
 pictures: configure  ## redraw docs/pictures, but for the playground's and the chart that make bench draws
 	@scripts/install-packages docs/packages.txt

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # grading.sh BUILD, from the project's root: grades a class whose answers go wrong in every way.
+# shellcheck disable=SC2016  # one student's name holds a $
 set -euo pipefail
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -70,7 +70,7 @@ std::int64_t measured_field(vg::Module& net, const vg::Shape& shape) {
     tape.backward(vg::sum(y.select(-1, y.size(-1) / 2 + shift)));
     const std::vector<bool> reached = (vg::sum(x.grad().reshape({-1, shape.back()}), 0) != 0).to_vector<bool>();
     const auto end = std::find(reached.rbegin(), reached.rend(), true).base();
-    widest = std::max(widest, end - std::find(reached.begin(), reached.end(), true));
+    widest = std::max<std::int64_t>(widest, end - std::find(reached.begin(), reached.end(), true));
   }
   return widest;
 }
