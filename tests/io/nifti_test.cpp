@@ -323,6 +323,15 @@ TEST_F(Nifti, ReadsAGzipStreamToItsEnd) {
   EXPECT_TRUE(throws([&] { vg::read_nifti(cut_header); }, {"pair.hdr.gz", "truncated"}));
 }
 
+TEST_F(Nifti, ReadsJoinedGzipStreamsAndIgnoresPadding) {
+  write_gzip("joined.nii.gz", Header{}.encode() + six_voxels.substr(0, 2));
+  write_gzip("joined.nii.gz", six_voxels.substr(2), "ab");
+  const auto padded = folder.write("padded.nii.gz", folder.read("joined.nii.gz") + std::string(9, '\0'));
+  for (const auto& path : {folder / "joined.nii.gz", padded}) {
+    EXPECT_TRUE(is_identical(vg::read_nifti(path).data, one_to_six()));
+  }
+}
+
 TEST_F(Nifti, WritesAsManyAxesAsItRead) {
   for (const vg::Shape& sizes : {vg::Shape{3, 2}, vg::Shape{3, 2, 1}, vg::Shape{3, 2, 1, 1}}) {
     const vg::Volume volume = read({.sizes = sizes});

@@ -18,12 +18,27 @@ namespace {
 
 std::string last_system_error() { return std::generic_category().message(errno); }
 
-bool starts_like_gzip(int descriptor) {
+bool starts_like_gzip(int descriptor, std::int64_t offset) {
   std::array<unsigned char, 2> magic = {};
-  return ::pread(descriptor, magic.data(), magic.size(), 0) == 2 && magic[0] == 0x1f && magic[1] == 0x8b;
+  return ::pread(descriptor, magic.data(), magic.size(), offset) == 2 && magic[0] == 0x1f && magic[1] == 0x8b;
 }
 
 }  // namespace
+
+// zlib's own gzread is not used, because its releases differ in how they report a stream that is cut short.
+struct InputFile::Inflater {
+  z_stream state = {};
+  std::array<unsigned char, 1 << 16> input;
+  std::int64_t offset = 0;  // in the file, of what follows `input`
+  bool has_ended = false;
+
+  Inflater() {
+    if (inflateInit2(&state, 16 + MAX_WBITS) != Z_OK) throw std::bad_alloc();  // adding 16 asks for gzip's wrapper
+  }
+  ~Inflater() { inflateEnd(&state); }
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
+};
 
 InputFile::InputFile(std::string_view op, const std::filesystem::path& path, Gzip gzip)
     : name_(fmt::format("{}: {}", op, path.string())) {
@@ -34,6 +49,9 @@ InputFile::InputFile(std::string_view op, const std::filesystem::path& path, Gzi
     throw;
   }
 }
+
+InputFile::InputFile(std::string name, std::int64_t size, Unpack unpack)
+    : name_(std::move(name)), unpack_(std::move(unpack)), capacity_(size) {}
 
 InputFile::~InputFile() { close(); }
 
@@ -46,19 +64,14 @@ void InputFile::open(const std::filesystem::path& path, Gzip gzip) {
   capacity_ = status.st_size;
   if (capacity_ == 0) refuse("the file is empty");
 
-  if (gzip == Gzip::IfItIs && starts_like_gzip(descriptor_)) {
-    stream_ = gzdopen(descriptor_, "rb");
-    if (stream_ == nullptr) throw std::bad_alloc();
+  if (gzip == Gzip::IfItIs && starts_like_gzip(descriptor_, 0)) {
+    stream_ = std::make_unique<Inflater>();
     capacity_ *= best_deflate_ratio;
   }
 }
 
 void InputFile::close() {
-  if (stream_ != nullptr) {
-    gzclose(stream_);
-  } else if (descriptor_ >= 0) {
-    ::close(descriptor_);
-  }
+  if (descriptor_ >= 0) ::close(descriptor_);
 }
 
 void InputFile::require(std::int64_t bytes, std::string_view what) const {
@@ -67,18 +80,39 @@ void InputFile::require(std::int64_t bytes, std::string_view what) const {
          stream_ != nullptr ? "at most " : "", remaining());
 }
 
+// Returns 0 at the end of the stream, and where the file ends before it.
+std::int64_t InputFile::inflate_some(void* destination, unsigned bytes) {
+  z_stream& state = stream_->state;
+  state.next_out = static_cast<Bytef*>(destination);
+  state.avail_out = bytes;
+  while (state.avail_out == bytes && !stream_->has_ended) {
+    if (state.avail_in == 0) {
+      const ssize_t got = ::pread(descriptor_, stream_->input.data(), stream_->input.size(), stream_->offset);
+      if (got < 0) refuse("cannot read it: {}", last_system_error());
+      state.next_in = stream_->input.data();
+      state.avail_in = got;
+      stream_->offset += got;
+    }
+    const int code = inflate(&state, Z_NO_FLUSH);
+    if (code == Z_BUF_ERROR) break;  // it can do nothing without more input
+    if (code == Z_MEM_ERROR) throw std::bad_alloc();
+    if (code == Z_STREAM_END) {  // another stream may follow; anything else is ignored, as gzip does
+      stream_->has_ended = !starts_like_gzip(descriptor_, stream_->offset - state.avail_in);
+      inflateReset(&state);
+    } else if (code != Z_OK) {
+      refuse("the file is damaged: its gzip data do not decompress, or fail their checksum");
+    }
+  }
+  return bytes - state.avail_out;
+}
+
 // Returns 0 at the end of the file.
 std::int64_t InputFile::read_some(void* destination, std::int64_t bytes) {
   const auto wanted = static_cast<unsigned>(std::min<std::int64_t>(bytes, 1 << 30));
   const std::int64_t got = unpack_              ? unpack_(destination, wanted)
-                           : stream_ != nullptr ? gzread(stream_, destination, wanted)
+                           : stream_ != nullptr ? inflate_some(destination, wanted)
                                                 : ::read(descriptor_, destination, wanted);
-  if (got < 0) {
-    int code = Z_ERRNO;
-    if (stream_ != nullptr) gzerror(stream_, &code);
-    if (code == Z_ERRNO) refuse("cannot read it: {}", last_system_error());
-    refuse("the file is damaged: its gzip data do not decompress, or fail their checksum");
-  }
+  if (got < 0) refuse("cannot read it: {}", last_system_error());
   position_ += got;
   return got;
 }
@@ -108,13 +142,7 @@ void InputFile::check_end() {
   if (stream_ == nullptr) return;
   std::array<char, 4096> rest;
   while (read_some(rest.data(), rest.size()) > 0) continue;
-  // If the file ran out just as the last data were delivered, zlib has not yet noticed that the trailer is cut short.
-  // It looks again once its end-of-file flag is cleared.
-  gzclearerr(stream_);
-  read_some(rest.data(), 1);
-  int code = Z_OK;
-  gzerror(stream_, &code);
-  if (code == Z_BUF_ERROR) refuse("the file is truncated: its gzip stream ends early");
+  if (!stream_->has_ended) refuse("the file is truncated: its gzip stream ends early");
 }
 
 }  // namespace voxgrad

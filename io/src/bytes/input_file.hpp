@@ -2,13 +2,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "fail.hpp"
-
-struct gzFile_s;
 
 namespace voxgrad {
 
@@ -20,8 +19,7 @@ class InputFile {
   InputFile(std::string_view op, const std::filesystem::path& path, Gzip gzip = Gzip::Never);
   /// A file inside an archive, of `size` bytes. `unpack` gives up to so many of them, and returns how many it gave.
   using Unpack = std::function<std::int64_t(void* destination, unsigned bytes)>;
-  InputFile(std::string name, std::int64_t size, Unpack unpack)
-      : name_(std::move(name)), unpack_(std::move(unpack)), capacity_(size) {}
+  InputFile(std::string name, std::int64_t size, Unpack unpack);
   ~InputFile();
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
@@ -48,11 +46,13 @@ class InputFile {
  private:
   void open(const std::filesystem::path& path, Gzip gzip);
   void close();
+  std::int64_t inflate_some(void* destination, unsigned bytes);
   std::int64_t read_some(void* destination, std::int64_t bytes);
 
   std::string name_;
   int descriptor_ = -1;
-  gzFile_s* stream_ = nullptr;  // owns the descriptor, if the file is compressed
+  struct Inflater;
+  std::unique_ptr<Inflater> stream_;  // only for a gzip file
   Unpack unpack_;
   std::int64_t capacity_ = 0;
   std::int64_t position_ = 0;

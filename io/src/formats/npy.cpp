@@ -6,6 +6,7 @@
 //
 // A .npz file is a zip archive with one .npy file for each array. minizip reads the archive.
 #include <minizip/unzip.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -126,15 +127,17 @@ void read_member(unzFile archive, const InputFile& file, const std::filesystem::
   if (info.uncompressed_size > most_bytes || unzOpenCurrentFile(archive) != UNZ_OK) refuse_damage();
 
   const auto size = static_cast<std::int64_t>(info.uncompressed_size);
+  uLong checksum = 0;  // minizip-ng does not compare it if the data unpack from fewer bytes than the archive says
   InputFile member(fmt::format("load_npz: {}: {:.200}", path.string(), name), size,
                    [&](void* destination, unsigned bytes) {
                      const int got = unzReadCurrentFile(archive, destination, bytes);
                      if (got < 0) refuse_damage();
+                     checksum = crc32(checksum, static_cast<const Bytef*>(destination), got);
                      return got;
                    });
   const Tensor array = read_npy(member, options);
   member.skip_to(size, "the array");  // the checksum is compared only once every byte has been read
-  if (unzCloseCurrentFile(archive) != UNZ_OK) refuse_damage();
+  if (unzCloseCurrentFile(archive) != UNZ_OK || checksum != info.crc) refuse_damage();
   if (!arrays.emplace(name.substr(0, name.size() - 4), array).second) file.refuse("it holds {:.200} twice", name);
 }
 
