@@ -45,6 +45,37 @@ TEST(OnnxModel, RunsAWholeBlockInItsConvolutions) {
   expect_block_agrees({1, 5, 21, 33, 40});
 }
 
+TEST(OnnxModel, RunsAPReluInTheNormBeforeIt) {
+  for (const vg::Tensor& slope : {vg::full({1, 1, 1, 1}, 0.25), vg::full({1}, -1.5), vg::randn({16, 1, 1, 1})}) {
+    const ScratchFolder folder;
+    const vg::StateDict weights = {
+        {"g", vg::randn({16})}, {"b", vg::randn({16})}, {"slope", slope}, {"w", vg::randn({4, 16, 1, 1, 1})}};
+    vg::OnnxModel net(write_model(folder,
+                                  {{"InstanceNormalization", {"x", "g", "b"}, {"normed"}},
+                                   {"PRelu", {"normed", "slope"}, {"active"}},
+                                   {"Conv", {"active", "w"}, {"c"}},
+                                   {"InstanceNormalization", {"x", "b", "g"}, {"again"}},
+                                   {"PRelu", {"again", "slope"}, {"twice"}},
+                                   {"Relu", {"twice"}, {"positive"}},
+                                   {"Concat", {"c", "positive"}, {"y"}, {{"axis", std::int64_t{1}}}}},
+                                  weights));
+    const vg::Tensor x = vg::randn({2, 16, 13, 17, 19});
+    const auto by_hand = [&](const vg::Tensor& slopes) {
+      const auto active = [&](const char* weight, const char* bias) {
+        return vg::prelu(vg::instance_norm(x, weights.at(weight), weights.at(bias)), vg::flatten(slopes));
+      };
+      return vg::cat({vg::conv3d(active("g", "b"), weights.at("w")), vg::relu(active("b", "g"))}, 1);
+    };
+    EXPECT_TRUE(is_close(net(x), by_hand(slope)));
+
+    const vg::Tensor own = slope.clone().set_requires_grad(true);
+    vg::Tape tape;
+    tape.backward(vg::sum(vg::sin(net(x))) + vg::sum(vg::sin(by_hand(own))));
+    const auto parameters = net.named_parameters();
+    EXPECT_LT(relative_error(vg::StateDict(parameters.begin(), parameters.end()).at("slope").grad(), own.grad()), 1e-5);
+  }
+}
+
 TEST(OnnxModel, BroadcastsASumAfterAConvolution) {
   const ScratchFolder folder;
   const vg::Tensor w = vg::randn({1, 3, 1, 1, 1});

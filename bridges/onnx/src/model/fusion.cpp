@@ -1,6 +1,7 @@
 // First, what an exporter took apart is put together again: GELU, SiLU and group norm. Then come the fusions of a
-// Sequential: a convolution takes in a batch norm and an activation, and a norm takes in a ReLU or a leaky one. Last,
-// a convolution takes in a residual sum, and a norm or a Concat in front of one is marked for `Deferral`.
+// Sequential: a convolution takes in a batch norm and an activation, and a norm takes in a ReLU or a leaky one. An
+// instance norm may also take in a PReLU. Last, a convolution takes in a residual sum, and a norm or a Concat in front
+// of one is marked for `Deferral`.
 //
 // A merged node takes the place of the last of its parts, so that all it reads comes before it.
 #include <algorithm>
@@ -65,6 +66,7 @@ class Fuser {
 
   void take_in_next(Node& node) {
     const bool is_convolution = convolves(node);
+    if (!is_convolution && !node.fused.empty()) return;  // a norm takes in one activation
     Node* const next = is_convolution || normalizes(node) ? after(&node) : nullptr;
     if (next == nullptr || next->inputs[0] != node.outputs[0] || node.attributes.contains("activation")) return;
 
@@ -76,6 +78,9 @@ class Fuser {
     if (next->op == "Relu" || next->op == "LeakyRelu" || (is_convolution && is_plain_curve)) {
       node.attributes["activation"] = next->op;
       node.attributes["slope"] = next->op == "LeakyRelu" ? attribute_or(*next, "alpha", 0.01) : 0.0;
+    } else if (node.op == "InstanceNormalization" && next->op == "PRelu" && node.inputs.size() == 3 &&
+               next->inputs.size() == 2) {
+      node.inputs.push_back(next->inputs[1]);
     } else if (is_convolution && next->op == "BatchNormalization" && node.fused.empty() &&
                attribute_or<std::int64_t>(*next, "training_mode", 0) == 0) {
       node.inputs.resize(3);

@@ -6,7 +6,7 @@
 #include <voxgrad/math.hpp>
 
 #include "layout.hpp"
-#include "operators/operator.hpp"
+#include "operators/fused.hpp"
 
 namespace voxgrad::onnx_bridge {
 namespace {
@@ -32,15 +32,6 @@ Tensor error_function(const Tensor& x) {
   const Tensor series = 2 * inv_sqrtpi * z * (1 + s * (-1.0 / 3 + s * (1.0 / 10 + s * (-1.0 / 42 + s / 216))));
   const Tensor large = where(is_small, 1, z) * sqrt2;
   return where(is_small, series, 2 * gelu(large) / large - 1);
-}
-
-// The slope broadcasts from the last axis, so one for each channel of a volume is (C, 1, 1, 1).
-Tensor parametric_relu(const Inputs& in) {
-  const Tensor& x = in[0];
-  const Tensor& slope = in[1];
-  broadcast_view("the slope", slope, x.shape());
-  const bool is_per_channel = x.dim() >= 2 && slope.dim() >= x.dim() - 1 && slope.size(1 - x.dim()) == slope.numel();
-  return slope.numel() == 1 || is_per_channel ? prelu(x, slope.reshape({-1})) : where(x < 0, x * slope, x);
 }
 
 Function build_leaky_relu(NodeReader& node) {
@@ -105,6 +96,15 @@ Function build_dropout(NodeReader& node) {
 }
 
 }  // namespace
+
+// The slope broadcasts from the last axis, so one for each channel of a volume is (C, 1, 1, 1).
+Tensor parametric_relu(const Inputs& in) {
+  const Tensor& x = in[0];
+  const Tensor& slope = in[1];
+  broadcast_view("the slope", slope, x.shape());
+  const bool is_per_channel = x.dim() >= 2 && slope.dim() >= x.dim() - 1 && slope.size(1 - x.dim()) == slope.numel();
+  return slope.numel() == 1 || is_per_channel ? prelu(x, slope.reshape({-1})) : where(x < 0, x * slope, x);
+}
 
 std::vector<Operator> activation_operators() {
   return {{"Celu", "X", build_celu},

@@ -25,6 +25,9 @@ class FusedActivation {
   double slope_;
 };
 
+/// PRelu, on a tensor and its slopes.
+Tensor parametric_relu(const Inputs& in);
+
 /// BatchNormalization, whose weight, bias, mean and variance are the inputs from `first` on.
 struct BatchNormalization {
   BatchNormalization(NodeReader& node, std::size_t first_input);

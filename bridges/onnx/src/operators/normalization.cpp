@@ -47,9 +47,19 @@ Function build_batch_norm(NodeReader& node) {
   };
 }
 
+// Input 3 is the slope of a PRelu that follows. A single one that needs no gradient is that of a leaky ReLU.
 Function build_instance_norm(NodeReader& node) {
   return [options = norm_options(node)](const Inputs& in) {
-    return instance_norm(in[0], in_precision_of(in[0], in[1]), in_precision_of(in[0], in[2]), options);
+    const auto normalize = [&](Activation activation) {
+      return instance_norm(in[0], in_precision_of(in[0], in[1]), in_precision_of(in[0], in[2]),
+                           {options.eps, activation});
+    };
+    if (!in.has(3)) return normalize(options.activation);
+    const Tensor& slope = in[3];
+    if (slope.numel() == 1 && slope.dim() <= in[0].dim() && !is_grad_enabled() && may_fuse())
+      return normalize(Activation::leaky_relu(slope.item()));
+    const Deferral computed(false);  // since the PRelu reads this norm
+    return parametric_relu({{normalize({}), slope}});
   };
 }
 
@@ -145,9 +155,12 @@ Function build_lp_normalization(NodeReader& node) {
 }  // namespace
 
 std::vector<Operator> normalization_operators() {
-  return {{"BatchNormalization", "XXXRR", build_batch_norm, 3},  {"GroupNormalization", "XXX", build_group_norm},
-          {"InstanceNormalization", "XXX", build_instance_norm}, {"LayerNormalization", "XXx", build_layer_norm, 3},
-          {"LpNormalization", "X", build_lp_normalization},      {"RMSNormalization", "XX", build_rms_norm},
+  return {{"BatchNormalization", "XXXRR", build_batch_norm, 3},
+          {"GroupNormalization", "XXX", build_group_norm},
+          {"InstanceNormalization", "XXX|x", build_instance_norm},
+          {"LayerNormalization", "XXx", build_layer_norm, 3},
+          {"LpNormalization", "X", build_lp_normalization},
+          {"RMSNormalization", "XX", build_rms_norm},
           {"GroupNorm", "|XSSxx", build_reshaped_norm}};
 }
 

@@ -4,40 +4,33 @@
 #include <voxgrad/parallel.hpp>
 
 #include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/simd/rows.hpp"
 
 namespace voxgrad::kernels {
 namespace {
 
 using Sums = std::array<double, widest_block>;
 
-/// Adds `count` voxels, `step` apart, into the sums of `channels` channels. Short runs are summed in T, which
-/// vectorises, and only their totals in double.
+/// Adds `count` voxels, `step` apart, into the sums of `channels` channels. Short runs are summed in T, in vectors, and
+/// only their totals in double.
 template <class T>
 void add_voxels(const T* voxels, std::int64_t count, std::int64_t step, std::int64_t channels,
                 std::int64_t channel_step, Sums& sums) {
-  constexpr std::int64_t width = 16;
   constexpr std::int64_t longest_run = 256;
+  const simd::RowLoops<T> loops = simd::row_loops_of<T>();
   for (std::int64_t first = 0; first < count; first += longest_run) {
-    const T* const from = voxels + first * step;
-    const std::int64_t length = std::min(longest_run, count - first);
-    std::int64_t c = 0;
-    for (; channel_step == 1 && c + width <= channels; c += width) {
-      std::array<T, width> part = {};
-      for (std::int64_t i = 0; i < length; ++i) {
-#pragma GCC unroll 16
-        for (std::int64_t j = 0; j < width; ++j) part[j] += from[i * step + c + j];
-      }
-      for (std::int64_t j = 0; j < width; ++j) sums[c + j] += part[j];
+    const simd::Rows<T> run = {voxels + first * step, std::min(longest_run, count - first), channels, step,
+                               channel_step};
+    std::array<T, widest_block> part = {};
+    if (step == 1) {
+      loops.fold_each(Fold::Sum, run.transposed(), part.data());
+    } else if (channel_step == 1) {
+      loops.fold_into(Fold::Sum, run, part.data(), 0);
+    } else {
+      for_each_in({1, run.count, channels},
+                  [&](Int3 at) { part[at.w] += run.first[at.h * step + at.w * channel_step]; });
     }
-    for (; c < channels; ++c) {
-      std::array<T, 4> part = {};  // independent sums, so that the additions overlap
-      std::int64_t i = 0;
-      for (; i + 4 <= length; i += 4) {
-        for (int j = 0; j < 4; ++j) part[j] += from[(i + j) * step + c * channel_step];
-      }
-      for (; i < length; ++i) part[0] += from[i * step + c * channel_step];
-      sums[c] += (part[0] + part[1]) + (part[2] + part[3]);
-    }
+    for (std::int64_t c = 0; c < channels; ++c) sums[c] += part[c];
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <voxgrad/kernels.hpp>
 
+#include "kernels/conv/gemm/lanes.hpp"
 #include "kernels/conv/problem/resolved.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"

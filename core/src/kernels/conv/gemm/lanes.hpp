@@ -12,4 +12,11 @@ std::int64_t vector_lanes();
 /// The floats in the vectors that hold this many channels.
 std::int64_t lanes_for(std::int64_t channels);
 
+/// Whether a volume is best kept planar, with each channel apart, and not with its channels last. That is so if its
+/// rows fill vectors better than its channels do.
+inline bool suits_planar(std::int64_t channels, std::int64_t width) {
+  const bool fills_vectors = channels == 8 && vector_lanes() <= 8;
+  return channels <= 12 && !fills_vectors && width >= 16;
+}
+
 }  // namespace voxgrad::kernels

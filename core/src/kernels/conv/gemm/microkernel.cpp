@@ -47,7 +47,7 @@ struct Panel {
 /// The microkernel. Rows x Vectors sums stay in registers while k runs through the depth, so each step does
 /// Rows * Vectors multiply-adds for only Rows + Vectors loads.
 template <int Rows, int Vectors, int RowStep>
-void multiply_rows(const Product& product, const Panel& panel, std::int64_t row) {
+void multiply_rows(const Product& product, const Panel& panel, std::int64_t row, Prefetcher::Trickle ahead) {
   const Tag tag;
   float* const c = panel.c;
   const std::int64_t* const c_rows = product.c_rows + row;
@@ -78,6 +78,7 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t row)
       for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(element, b[v], sums[r][v]);
     }
     b_row += product.b_step;
+    ahead.fetch();
   } while (++column != panel.a_columns + panel.depth);
 
   if (panel.add) {
@@ -112,8 +113,10 @@ void multiply_panel(const Product& product, const Panel& panel) {
   for (std::int64_t row = 0; row < product.rows;) {
     for (const std::int64_t end = std::min(row + run, product.rows); row < end;) {
       const std::int64_t rows = next_piece(end - row, most);
-      if (product.prefetcher != nullptr) product.prefetcher->advance(rows * panel.depth * Vectors * lanes);
-      kernels[rows - 1](product, panel, row);
+      Prefetcher::Trickle ahead = {reinterpret_cast<const char*>(panel.a)};  // a line that is here already
+      if (product.prefetcher != nullptr)
+        product.prefetcher->spread(rows * panel.depth * Vectors * lanes, panel.depth, ahead);
+      kernels[rows - 1](product, panel, row, ahead);
       row += rows;
     }
   }

@@ -55,6 +55,35 @@ class Prefetcher {
     owed_ = owed;
   }
 
+  /// Adjacent lines, which a loop asks for one turn at a time. It may ask for a line twice.
+  struct Trickle {
+    void fetch() {
+      __builtin_prefetch(next, 0, 2);
+      next += step;
+    }
+
+    const char* next;
+    std::int64_t step = 0;
+  };
+
+  /// Like `advance`, but hands as many of the lines as it can to a loop of `turns` turns. A core can only wait for a
+  /// dozen lines at once, so asking for more in one go holds up its arithmetic.
+  void spread(std::int64_t work, std::int64_t turns, Trickle& trickle) {
+    owed_ += work * lines_;
+    if (owed_ <= 0 || (left_ == 0 && !start_run())) return;
+    if (step_ == line_bytes) {
+      // Floats divide faster than integers.
+      const auto due = static_cast<std::int64_t>(static_cast<float>(owed_) / work_) + 1;
+      const std::int64_t lines = std::min({due, left_, turns});
+      trickle = {next_, static_cast<std::int64_t>(static_cast<float>(lines * line_bytes) / turns)};
+      next_ += lines * line_bytes;
+      left_ -= lines;
+      owed_ -= lines * work_;
+      if (lines < turns) return;
+    }
+    advance(0);
+  }
+
  private:
   static constexpr std::int64_t line_bytes = line_floats * sizeof(float);
 

@@ -10,12 +10,6 @@
 
 namespace voxgrad {
 
-/// Whether a volume is best kept planar, with each channel apart, and not with its channels last. That is so if its
-/// rows fill vectors better than its channels do.
-constexpr bool suits_planar(std::int64_t channels, std::int64_t width) {
-  return channels <= 12 && channels != 8 && width >= 16;
-}
-
 /// The only kind of convolution that the kernels know: not transposed, from x to y. Along each axis, y[i] sums
 /// weight[t] * x[i * stride + t * dilation - pad] over the taps t, and x is zero outside the volume.
 struct PlainConv {

@@ -26,9 +26,10 @@ bool serves(const PlainConv& conv) {
          has_narrow_margins && conv.stride.w <= std::min<std::int64_t>(conv.kernel.w, 2);
 }
 
-/// Moving one vector between a tensor and a buffer. One that is likely to be channels-last has to be transposed.
+/// Moving one vector between a tensor and a buffer. One that is likely to be channels-last has to be transposed,
+/// which is done 16 bytes at a time.
 double moving_cycles(std::int64_t channels, std::int64_t width) {
-  if (!suits_planar(channels, width)) return 3.75 * copy_cycles;
+  if (!suits_planar(channels, width)) return 3.75 * copy_cycles * (vector_lanes() == 16 ? 2 : 1);
   return (width % vector_lanes() == 0 ? 0.4 : 1.5) * copy_cycles;  // only whole vectors are used where they lie
 }
 
