@@ -79,9 +79,10 @@ class Pool {
     for (Segment& segment : segments_) {
       if (std::byte* buffer = segment.holds == holds ? segment.take(size) : nullptr) return buffer;
     }
-    unmap_if([&](const Segment& segment) {
+    const auto was_too_small = [&](const Segment& segment) {
       return segment.holds == holds && segment.buffers.empty();
-    });  // they were too small
+    };
+    unmap_if(was_too_small);
     // Under a limit on address space, as batch systems set, the buffer may still fit where a whole segment does not.
     const bool is_mapped = (size < segment_size && map_segment(segment_size, holds)) || map_segment(size, holds);
     return is_mapped ? segments_.back().take(size) : nullptr;
@@ -124,8 +125,17 @@ class Pool {
   std::mutex& mutex() { return mutex_; }
 
  private:
+  /// The empty segments of other kinds make way, but for two segments' worth, which a training step soon needs again.
   bool map_segment(std::int64_t size, Holds holds) {
-    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    std::int64_t spare = 0;
+    unmap_if(
+        [&](const Segment& segment) { return segment.buffers.empty() && (spare += segment.size) > 2 * segment_size; });
+    const auto map = [&] { return mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); };
+    void* start = map();
+    if (start == MAP_FAILED) {
+      unmap_empty_since(clock_);
+      start = map();
+    }
     if (start == MAP_FAILED) return false;
 #ifdef MADV_HUGEPAGE
     madvise(start, size, MADV_HUGEPAGE);  // a convolution reads many slices at once, more than 4 KB pages can cover

@@ -129,18 +129,32 @@ TEST(Memory, AFailedAllocationIsAnErrorThatCostsNothing) {
 }
 
 #if defined(__linux__) && !defined(VOXGRAD_SANITIZED)
+void leave_address_space(rlim_t room) {
+  vg::empty_cache();
+  rlim_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  const rlim_t bytes = pages * getpagesize() + room;
+  const rlimit limit = {bytes, bytes};
+  if (setrlimit(RLIMIT_AS, &limit) != 0) _exit(2);
+}
+
 TEST(MemoryDeathTest, ATightLimitOnAddressSpaceRefusesOnlyWhatDoesNotFit) {
   const auto with_40_mb_left = [] {
-    vg::empty_cache();
-    rlim_t pages = 0;
-    std::ifstream("/proc/self/statm") >> pages;
-    const rlim_t bytes = pages * getpagesize() + (40 << 20);
-    const rlimit limit = {bytes, bytes};
-    const bool holds = setrlimit(RLIMIT_AS, &limit) == 0 && vg::empty({1 << 20}).defined() &&
-                       throws([] { vg::empty({1 << 26}); }, {"out of memory", "268.4 MB"});
+    leave_address_space(40 << 20);
+    const bool holds =
+        vg::empty({1 << 20}).defined() && throws([] { vg::empty({1 << 26}); }, {"out of memory", "268.4 MB"});
     _exit(holds ? 0 : 1);
   };
   EXPECT_EXIT(with_40_mb_left(), testing::ExitedWithCode(0), "");
+}
+
+TEST(MemoryDeathTest, FreedBuffersOfOneSizeMakeWayForThoseOfAnother) {
+  const auto with_200_mb_left = [] {
+    leave_address_space(200 << 20);
+    for (const std::int64_t floats : {1 << 20, 1 << 25, 1 << 20}) vg::empty({floats});
+    _exit(vg::empty({45 << 20}).defined() ? 0 : 1);
+  };
+  EXPECT_EXIT(with_200_mb_left(), testing::ExitedWithCode(0), "");
 }
 #endif
 
