@@ -236,4 +236,17 @@ TEST(Attention, RoundsOnlyItsResultInHalfPrecision) {
   }
 }
 
+// A batch that is padded on the left, with the lowest float for the padding, leaves its first queries only such keys.
+TEST(Attention, TellsTheLowestFloatFromAHiddenKeyInItsPlainFormToo) {
+  const vg::Tensor places = vg::arange(6);
+  const vg::Tensor padding = vg::where(places < 2, vg::full({}, std::numeric_limits<float>::lowest()), 0);
+  const vg::Tensor mask = vg::where(places <= places.unsqueeze(1), padding, -std::numeric_limits<double>::infinity());
+  const vg::Tensor x = vg::randn({1, 6, 8}).set_requires_grad();
+  vg::Tape tape;
+  const vg::Tensor y = vg::scaled_dot_product_attention(x, x, x, {.attn_mask = mask});
+  EXPECT_TRUE(is_close(y.select(1, 0), x.select(1, 0)));
+  const vg::Tensor loss = vg::sum(y * y);
+  EXPECT_TRUE(is_close(tape.grad(loss, {x}, {.create_graph = true})[0], tape.grad(loss, {x})[0], 1e-4));
+}
+
 }  // namespace

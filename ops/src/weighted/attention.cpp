@@ -39,9 +39,12 @@ Tensor plain_weights(const kernels::Attention& attention) {
     if (mask.dtype() != DType::Bool) scores = scores + where(own, mask, 0).to(scores.dtype());
     allowed = allowed.defined() ? allowed & own : own;
   }
-  // A very low score does what minus infinity would, and leaves no NaN where a whole row is masked.
-  constexpr double lowest = std::numeric_limits<float>::lowest();
-  return allowed.defined() ? where(allowed, softmax(where(allowed, scores, lowest), -1), 0) : softmax(scores, -1);
+  if (!allowed.defined()) return softmax(scores, -1);
+  // A row that hides every key would be NaN, so it gets finite scores.
+  const Tensor flags = allowed.to(scores.dtype());
+  const Tensor sees_any = (flags.dim() > 0 ? sum(flags, -1, /*keepdim=*/true) : flags) > 0;
+  const Tensor visible = where(allowed, scores, -std::numeric_limits<double>::infinity());
+  return where(allowed, softmax(where(sees_any, visible, 0), -1), 0);
 }
 
 // With dp = dy value^T, the scores get ds = p (dp - sum(p dp)), and so does each mask.

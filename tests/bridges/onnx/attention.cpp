@@ -75,6 +75,16 @@ TEST(OnnxAttention, IsFoundInEinsums) {
   EXPECT_FALSE(runs_fused("bhyx,bhyd->bhxd", /*is_turned=*/true));
 }
 
+TEST(OnnxAttention, LetsAnEinsumBroadcastTheAxisThatItSums) {
+  const Nodes nodes = {{"Einsum", {"x", "key"}, {"scores"}, {{"equation", std::string("bxd,byd->bxy")}}},
+                       {"Softmax", {"scores"}, {"p"}},
+                       {"Einsum", {"p", "value"}, {"y"}, {{"equation", std::string("bxy,byd->bxd")}}}};
+  const vg::StateDict initializers = {{"key", vg::randn({2, 6, 4})}, {"value", vg::randn({2, 6, 3})}};
+  EXPECT_FALSE(runs_as_attention(nodes, initializers, {2, 5, 1}, [](const vg::Tensor& x, vg::StateDict& w) {
+    return vg::matmul(vg::softmax(vg::matmul(x.expand({2, 5, 4}), w["key"].transpose(1, 2)), -1), w["value"]);
+  }));
+}
+
 TEST(OnnxAttention, TakesInTheScaleOfTheQuery) {
   const Nodes nodes = {{"Constant", {}, {"scale"}, {{"value", vg::full({}, 0.25)}}},
                        {"Mul", {"x", "scale"}, {"query"}},

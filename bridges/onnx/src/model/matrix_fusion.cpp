@@ -69,6 +69,7 @@ class MatrixFuser {
     merged.attributes["axis"] = axis;
     if (take("Cast") && dtype_for(integer(*last_, "to", 0)) != DType::Float32) return;
     if (!take("MatMul") && !(take("Einsum") && last_->inputs.size() == 2 && is_equation(*last_, "ls,sv->lv"))) return;
+    merged.attributes["has_einsum"] = std::int64_t{is_einsum || last_->op == "Einsum"};
     merged.inputs[2] = last_->inputs[1];
     merged.outputs = last_->outputs;
     merged.name = last_->name;

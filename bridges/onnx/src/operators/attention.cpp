@@ -6,6 +6,7 @@
 #include <voxgrad/compare.hpp>
 #include <voxgrad/matmul.hpp>
 #include <voxgrad/rearrange.hpp>
+#include <voxgrad/reduce.hpp>
 
 #include "layout.hpp"
 #include "masked_attention.hpp"
@@ -78,14 +79,21 @@ struct ExportedAttention {
     return x.reshape(allows_zero ? shape : with_copied_sizes(shape, x));
   }
 
+  Tensor product(const Tensor& a, const Tensor& b) const {
+    if (!has_einsum || a.dim() < 2 || b.dim() < 2) return matmul(a, b);
+    // An Einsum also broadcasts the axis that it sums over.
+    return matmul(b.size(-2) == 1 ? sum(a, -1, /*keepdim=*/true) : a,
+                  a.size(-1) == 1 ? sum(b, -2, /*keepdim=*/true) : b);
+  }
+
   Tensor step_by_step(const Inputs& in) const {
-    Tensor scores = scaled(matmul(in[Query], turns_keys ? in[Key].transpose(-1, -2) : in[Key]), in);
+    Tensor scores = scaled(product(in[Query], turns_keys ? in[Key].transpose(-1, -2) : in[Key]), in);
     for (const Input i : {Bias, SecondBias}) scores = in.has(i) ? scores + in[i] : scores;
     if (in.has(ByWindow)) {
       scores = reshaped(scores, in.integers(ByWindow));
       scores = reshaped(in.has(WindowMask) ? scores + in[WindowMask] : scores, in.integers(Again));
     }
-    return matmul(softmax(scores, axis), in[Value]);
+    return product(softmax(scores, axis), in[Value]);
   }
 
   // Only the shapes tell whether the nodes make attention. The result is undefined if they do not.
@@ -97,6 +105,7 @@ struct ExportedAttention {
       return std::equal(x.shape().begin(), x.shape().end() - 2, in[Query].shape().begin());
     };
     if (!has_batch_of_query(key) || !has_batch_of_query(in[Value])) return {};
+    if (key.size(-1) != in[Query].size(-1) || key.size(-2) != in[Value].size(-2)) return {};
 
     Shape scores = in[Query].shape();
     scores.back() = 1;
@@ -147,12 +156,13 @@ struct ExportedAttention {
   bool turns_keys;  ///< the key is (..., S, E), and not transposed yet
   bool divides;     ///< by the factor
   bool allows_zero;
+  bool has_einsum;
   std::int64_t axis;
 };
 
 Function build_exported_attention(NodeReader& node) {
   return ExportedAttention{node.flag("turns_keys"), node.flag("divides"), node.flag("allowzero"),
-                           node.integer("axis", -1)};
+                           node.flag("has_einsum"), node.integer("axis", -1)};
 }
 
 }  // namespace
