@@ -1,47 +1,17 @@
 // The experiments that the lessons link to, as index.html?preset=NAME. Each tells what it shows after one run, and
 // offers a `next` change to compare it with. tests/playground/claims.py holds each story against the numbers.
 
-const LOOK = "Look inside";
 const NETWORK = "Change the network";
 const TRAINING = "Break the training";
+const LOOK = "Look inside";
 
 export const PRESETS = {
   "default": {
     group: "Start here", title: "Balls and tubes", lesson: "00_introduction",
     story: "The network must label each voxel (3-D pixel) of a scan as ball, tube or background. Both shapes are equally bright, so it has " +
-      "to learn their form. Watch its answer become the true labels.",
+      "to learn their form, even where the edge cuts a tube short. For a while it says background everywhere.",
     next: {settings: {depth: 0}, label: "Try a single layer",
            story: "One layer sees one voxel's brightness. It finds the shapes, but cannot tell a ball from a tube."},
-  },
-  "voxels": {
-    group: LOOK, title: "A volume is voxels", lesson: "01_tensors", tab: "voxel",
-    story: "A scan is a tensor of 24 × 24 × 24 numbers, one for each voxel. Move the slice through it, and click a voxel to " +
-      "read its index and its brightness.",
-    next: {settings: {seed: 1}, label: "Show another scan", story: "Another seed makes another 13,824 numbers, in the same shape."},
-  },
-  "tape": {
-    group: LOOK, title: "The tape", lesson: "02_tape", tab: "tape", settings: {depth: 1, norm: false},
-    story: "This small network leaves 8 operations on the tape. Under Tape, press Next to follow the scan to the loss, and then " +
-      "the gradient all the way back.",
-    next: {settings: {depth: 3, norm: true}, label: "See a U-Net's tape", story: "A U-Net's tape is longer, and is read in just the same way."},
-  },
-  "features": {
-    group: LOOK, title: "Feature maps", lesson: "04_convolution", layer: "conv1",
-    story: "Each convolution slides small kernels over its input, and gives one feature map for each channel. Click the layers " +
-      "in turn: the maps get coarser on the way down, and sharp again at the end.",
-    next: {settings: {width: 2}, label: "Use only 2 channels", story: "The top level now has only two maps to carry all that the network knows."},
-  },
-  "gradients": {
-    group: LOOK, title: "Gradients", lesson: "05_gradients", tab: "gradients", layer: "head", settings: {depth: 1},
-    story: "The gradient starts at the head, at the voxels whose answer is wrong, and each convolution spreads it further back. " +
-      "Click the layers from right to left to follow it.",
-    next: {settings: {depth: 3}, label: "Follow it through a U-Net", story: "In a U-Net the gradient goes back both down the U and across the skips."},
-  },
-  "upsampling": {
-    group: LOOK, title: "Upsampling", lesson: "06_transposed", layer: "up2",
-    story: "The transposed convolution up2 turns 12³ voxels into 24³, by stamping a 2×2×2 kernel for each. The stamps show as " +
-      "a checkerboard in its maps. Compare them with those of conv8, before it.",
-    next: {settings: {skips: false}, label: "Turn the skips off", story: "Without skips, all fine detail must come through those stamps."},
   },
   "one-layer": {
     group: NETWORK, title: "One layer", lesson: "03_network", tab: "kernels", layer: "head", settings: {depth: 0},
@@ -98,7 +68,37 @@ export const PRESETS = {
   "overfitting": {
     group: TRAINING, title: "Overfitting", lesson: "12_troubleshooting", settings: {scans: "one"},
     story: "The network trains on a single scan, and learns it by heart. Its loss there (pink) keeps falling, while that on the " +
-      "scan above, which is new to it (blue), gets stuck.",
+      "test scan, which is new to it (blue), gets stuck.",
     next: {settings: {scans: "new"}, label: "Train on new scans", story: "With a new scan at each step, the two losses fall together."},
+  },
+  "voxels": {
+    group: LOOK, title: "A volume is voxels", lesson: "01_tensors", tab: "voxel",
+    story: "A scan is a tensor, which is a grid of 24 × 24 × 24 numbers, one for each voxel. Move the slice through it, and click a voxel to " +
+      "read its index and its brightness.",
+    next: {settings: {seed: 1}, label: "Show another scan", story: "Another seed makes another 13,824 numbers, in the same shape."},
+  },
+  "tape": {
+    group: LOOK, title: "The tape", lesson: "02_tape", tab: "tape", settings: {depth: 1, norm: false},
+    story: "This small network leaves 8 operations on the tape. Under Tape, press Next to follow the scan to the loss, and then " +
+      "the gradient all the way back.",
+    next: {settings: {depth: 3, norm: true}, label: "See a U-Net's tape", story: "A U-Net's tape is longer, and is read in just the same way."},
+  },
+  "features": {
+    group: LOOK, title: "Feature maps", lesson: "04_convolution", layer: "conv1",
+    story: "Each convolution slides small kernels over its input, and gives one feature map for each channel. Click the layers " +
+      "in turn: the maps get coarser on the way down, and sharp again at the end.",
+    next: {settings: {width: 2}, label: "Use only 2 channels", story: "The top level now has only two maps to carry all that the network knows."},
+  },
+  "gradients": {
+    group: LOOK, title: "Gradients", lesson: "05_gradients", tab: "gradients", layer: "head", settings: {depth: 1},
+    story: "The gradient starts at the head, at the voxels whose answer is wrong, and each convolution spreads it further back. " +
+      "Click the layers from right to left to follow it.",
+    next: {settings: {depth: 3}, label: "Follow it through a U-Net", story: "In a U-Net the gradient goes back both down the U and across the skips."},
+  },
+  "upsampling": {
+    group: LOOK, title: "Upsampling", lesson: "06_transposed", layer: "up2",
+    story: "The transposed convolution up2 turns 12³ voxels into 24³, by stamping a 2×2×2 kernel for each. The stamps show as " +
+      "a checkerboard in its maps. Compare them with those of conv8, before it.",
+    next: {settings: {skips: false}, label: "Turn the skips off", story: "Without skips, all fine detail must come through those stamps."},
   },
 };

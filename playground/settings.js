@@ -7,8 +7,8 @@ const ON_OFF = [[true, "on"], [false, "off"]];
 /** Each switch has a label, a hint, and its choices as [value, text]. `needs` is the least depth at which it matters. */
 export const SWITCHES = {
   depth: {
-    label: "Depth", choices: [[0, "1 layer"], [1, "1 level"], [2, "2 levels"], [3, "3 levels"], [4, "4 levels"]],
-    hint: "Each further level works on a volume of half the size, so the network sees farther around each voxel.",
+    label: "Depth", choices: [[0, "1 layer only"], [1, "1 level"], [2, "2 levels"], [3, "3 levels"], [4, "4 levels"]],
+    hint: "A level is a row of layers. Each further one works on a volume of half the size, so the network sees farther around each voxel.",
   },
   width: {
     label: "Width", needs: 1, choices: numbers(2, 4, 8, 16),
@@ -32,7 +32,7 @@ export const SWITCHES = {
   },
   momentum: {
     label: "Momentum", choices: numbers(0, 0.5, 0.9, 0.99),
-    hint: "Momentum (here Nesterov's) is the share of the last move that a step keeps, so steps in one direction add up.",
+    hint: "Momentum is the share of the last move that a step keeps, so steps in one direction add up.",
   },
   shapes: {
     label: "Shapes", choices: [["tubes", "balls, tubes"], ["hollow", "hollow balls"]],

@@ -5,18 +5,23 @@
 namespace playground {
 namespace {
 
-/// The gradient of one voxel's highest logit, less the mean of its logits.
-vg::Tensor influence_on(vg::Int3 voxel, const vg::Tensor& logits, const vg::Tensor& image, vg::Tape& tape) {
-  vg::Tensor dlogits = vg::zeros(logits.shape());
+/// The gradient of one voxel's highest logit, less the mean of its logits. Where all of the last ReLUs are off, that is
+/// zero, and the answer is the head's bias. Then it is the gradient of how far below zero their inputs are.
+vg::Tensor influence_on(vg::Int3 voxel, const vg::Tensor& logits, const vg::Tensor& before_relu,
+                        const vg::Tensor& image, vg::Tape& tape) {
   const auto at_voxel = [&](const vg::Tensor& t) {
     return t.detach().select(0, 0).select(1, voxel.d).select(1, voxel.h).select(1, voxel.w);
   };
+  const bool is_silent = before_relu.defined() && vg::max(at_voxel(before_relu)).item() <= 0;
+  const vg::Tensor& y = is_silent ? before_relu : logits;
+  const vg::Tensor dy = vg::zeros(y.shape());
+  at_voxel(dy).fill_(-1.0 / classes);
   const auto answer = static_cast<std::int64_t>(vg::argmax(at_voxel(logits)).item());
-  at_voxel(dlogits).fill_(-1.0 / classes).select(0, answer).fill_(1 - 1.0 / classes);
+  if (!is_silent) at_voxel(dy).select(0, answer).fill_(1 - 1.0 / classes);
 
   // Winograd's rounding would leave traces on voxels that are out of reach.
   vg::set_winograd_enabled(false);
-  vg::Tensor influence = tape.grad(logits, {image}, {.dy = dlogits}).front();
+  vg::Tensor influence = tape.grad(y, {image}, {.dy = dy}).front();
   vg::set_winograd_enabled(true);
   return influence;
 }
@@ -26,6 +31,7 @@ vg::Tensor influence_on(vg::Int3 voxel, const vg::Tensor& logits, const vg::Tens
 Inspection inspect(Network& network, const vg::LabeledBatch& volume, const InspectOptions& options) {
   vg::Tape tape;
   std::map<std::int64_t, vg::Tensor> tensors;  // by their ids on the tape, which itself keeps only what backward needs
+  vg::Tensor before_relu;                      // of the last layer that has one
 
   // Each layer without children records one entry.
   std::vector<std::function<void()>> hooks;
@@ -35,6 +41,7 @@ Inspection inspect(Network& network, const vg::LabeledBatch& volume, const Inspe
       const vg::TapeEntry& entry = tape.entries().back();
       tensors[entry.inputs[0]] = x.detach();
       tensors[entry.outputs[0]] = y.detach();
+      if (entry.name == "relu") before_relu = x;
       if (const auto* conv = dynamic_cast<vg::ConvNd*>(&layer)) tensors[entry.inputs[1]] = conv->weight.detach();
     }));
   }
@@ -56,7 +63,7 @@ Inspection inspect(Network& network, const vg::LabeledBatch& volume, const Inspe
     found.ops.push_back(std::move(op));
   }
 
-  if (options.voxel) found.influence = influence_on(*options.voxel, logits, image, tape);
+  if (options.voxel) found.influence = influence_on(*options.voxel, logits, before_relu, image, tape);
   if (options.backward) {
     tape.watch([&](const vg::TapeEntry& entry, const std::vector<vg::Tensor>& dy, const std::vector<vg::Tensor>& dx) {
       InspectedOp& op = found.ops[made_by.at(entry.outputs[0])];

@@ -28,6 +28,8 @@ export function setUpControls(state, actions) {
     $("preset").lastChild.append(new Option(title, name));
   }
   $("preset").addEventListener("change", () => actions.loadPreset($("preset").value));
+  const presets = Object.keys(PRESETS);
+  $("next-preset").addEventListener("click", () => actions.loadPreset(presets[(presets.indexOf(state.preset) + 1) % presets.length]));
   $("try").addEventListener("click", () => {
     if (changesFrom(state.preset, state.settings).length > 0) actions.loadPreset(state.preset);
     else actions.change(PRESETS[state.preset].next.settings);
@@ -64,6 +66,7 @@ export function showControls({preset: name, settings, lastChanged, tab}) {
   }
   $("preset").value = name;
   setText("story-text", storyOf(preset, changes, lastChanged));
+  setText("switch-hint", SWITCHES[lastChanged]?.hint ?? "Change a setting, and this line says what it does.");
   setText("try", changes.length > 0 ? "Undo my changes" : preset.next.label);
   Object.assign($("lesson"), {hidden: !isOnSite, href: `../docs/walkthroughs/${preset.lesson}.html`});
   $("see-inside").hidden = !preset.tab && !preset.layer;

@@ -25,8 +25,10 @@ function svg(tag, attributes, ...children) {
 }
 
 function wires(places) {
+  const sizes = [...new Map(places.map(({row, y}) => [row, y]))].slice(1).map(([row, y]) =>
+    svg("text", {class: "size", x: 0, y: `${y}%`, dy: 4}, `1/${2 ** row} size`));
   const line = (from, to, kind) => svg("line", {class: kind, x1: `${from.x}%`, y1: `${from.y}%`, x2: `${to.x}%`, y2: `${to.y}%`});
-  return svg("svg", {"aria-hidden": true}, ...places.slice(1).flatMap((to, i) => {
+  return svg("svg", {"aria-hidden": true}, ...sizes, ...places.slice(1).flatMap((to, i) => {
     const from = places.find(({name}) => name === to.skip);
     const skip = from ? [line(from, to, "skip"), svg("text", {x: `${(from.x + to.x) / 2}%`, y: `${to.y}%`, dy: -5}, "skip")] : [];
     return [line(places[i], to, ""), ...skip];
@@ -60,6 +62,8 @@ export function showDiagram(state, {plan, image, look, parameters}, actions) {
     setText(`label-${name}`, hasGradients ? ops[0].meanSlope.toExponential(0) : name);
     $(`layer-${name}`).ariaPressed = name === lit;
   }
-  setText("network-note", hasGradients ? "Gradients flow from right to left. Below each layer is the mean size of its dw."
-    : `${count(parameters)} weights. The scan flows from left to right. Click a layer to look inside.`);
+  const flow = plan.layers.some(({kind}) => kind === "up") ? `A U-Net of ${count(parameters)} weights, run down and up the U.`
+    : `${count(parameters)} weights. The scan flows from left to right.`;
+  setText("network-note", hasGradients ? "Gradients flow from right to left. Each number says how hard they push a layer's weights."
+    : `${flow} Click a layer to look inside.`);
 }

@@ -20,17 +20,18 @@ function showHeading(tab, layer, text) {
   if (text) rebuild($(`${tab}-text`), text, () => [`${text} `, element("span", {className: "scale"})]);
 }
 
-function purposeOf(layer) {
-  if (layer.kind === "head") return "These are the scores for the background and for the two shapes. At each voxel, the highest is the answer.";
+function purposeOf(layer, plan) {
+  if (layer.kind === "head") return `These are the scores for ${classNames(plan).join(", ")}. At each voxel, the highest is the answer.`;
   if (layer.kind === "up") return "This layer doubles the size, by spreading each coarse voxel over eight. Each map is one of its channels.";
-  return `Each map is one channel, and is bright where it finds the pattern that it has learned.${
+  return `A convolution slides small filters over its input, and ReLU sets negative results to 0. Each filter makes one \
+picture, called a feature map or channel, which is bright where it finds its pattern.${
     layer.stride > 1 ? " The stride has halved the size." : layer.skip ? ` This layer also reads ${layer.skip}, through the skip.` : ""}`;
 }
 
 export function showFeatures(state, run) {
   const {layer, ops} = pickedIn(state, run);
   const some = layer.out > MOST_MAPS ? `The first ${MOST_MAPS} are shown, in` : "They show";
-  showHeading("features", layer, `${purposeOf(layer)} ${some} slice ${state.voxel[0]} of the scan.`);
+  showHeading("features", layer, `${purposeOf(layer, run.plan)} ${some} slice ${state.voxel[0]} of the scan.`);
   showMaps($("feature-maps"), ops.at(-1).y, MOST_MAPS);
 }
 
@@ -84,7 +85,7 @@ export function showKernels(state, run, actions) {
   };
   const what = layer.kind === "head" ? "Each output is a sum of the inputs times these weights, plus a bias."
     : `The weights that training changes. Each pair of channels has a small cube of them, drawn as its ${weight.shape[2]} slices.`;
-  const more = layer.name === TABLE_LAYER ? " Click a kernel to cut that connection, or to restore it."
+  const more = layer.name === TABLE_LAYER ? " Click a kernel to cut or restore that connection. Training then starts again."
     : Math.max(layer.in, layer.out) > MOST_KERNELS ? ` Only the first ${MOST_KERNELS} channels are shown.` : "";
   showHeading("kernels", layer, what + more);
   showKernelGrid($("kernel-grid"), run.plan, layer, weight, layer.name === TABLE_LAYER ? toggle : null);

@@ -1,6 +1,6 @@
 // The tab that steps through the tape. Of n ops, the places 0 to n - 1 go forward, and n to 2n - 1 come back.
 import {layerOf, range} from "../plan.js";
-import {$, element, rebuild, setText, tuple} from "./dom.js";
+import {$, element, rebuild, setText} from "./dom.js";
 import {showMaps} from "./maps.js";
 
 const MOST_MAPS = 3;
@@ -30,6 +30,8 @@ export function setUpTape(state, actions) {
   $("tape-position").addEventListener("input", () => actions.moveOnTape($("tape-position").valueAsNumber));
 }
 
+const sizeText = ([, channels, side]) =>
+  `${channels} channel${channels > 1 ? "s" : ""} of ${side}³${channels > MOST_MAPS ? `, ${MOST_MAPS} shown` : ""}`;
 const opAt = (ops, place) => ops[place < ops.length ? place : 2 * ops.length - 1 - place];
 export const layerOnTape = ({tapePlace}, {look}) => layerOf(opAt(look.ops, tapePlace));
 
@@ -49,7 +51,7 @@ export function showTape({tapePlace: place}, {look: {ops}}, actions) {
   setText("tape-text", EXPLANATIONS[op.name][Number(isBackward)]);
   const sides = [["x", "its input", op.inputShape], ["y", "its output", op.shape]];
   for (const [id, [name, meaning, shape]] of [["tape-from", sides[Number(isBackward)]], ["tape-to", sides[Number(!isBackward)]]]) {
-    const size = shape.length > 0 ? ` ${tuple(shape)}` : "";
+    const size = shape.length > 0 ? `: ${sizeText(shape)}` : "";
     setText(`${id}-name`, isBackward ? `d${name}, the gradient of ${meaning}${size}` : `${name}, ${meaning}${size}`);
     showMaps($(id), op[isBackward ? `d${name}` : name], MOST_MAPS);
   }

@@ -193,6 +193,23 @@ class Playground(page.PageTest):
             self.wait_for_text("voxel-values", "(10, 11, 12)")
             self.wait_for_text("voxel-text", f"depends on {reached} of")
 
+    def test_a_voxel_where_the_last_relus_are_off_has_a_picture_too(self) -> None:
+        self.open("preset=voxels&width=2&depth=1")
+        self.pause()
+        maps = self.js("[...trainer.run.look.ops.findLast(({name}) => name === 'relu').y.values]")
+        h, w = divmod(next(i for i in range(24 * 24) if maps[i] == maps[24 * 24 + i] == 0), 24)
+        keys = [*[Keys.ARROW_UP] * 24, *[Keys.ARROW_LEFT] * 24, *[Keys.ARROW_DOWN] * h, *[Keys.ARROW_RIGHT] * w]
+        self.find("labels-cubes").send_keys(*keys)
+        self.wait_for_text("voxel-values", f", {h}, {w})")
+        self.wait_for_text("voxel-text", "by default")
+        self.assertTrue(self.js("trainer.run.look.influence.values.some((value) => value !== 0)"))
+
+    def test_next_leads_through_the_experiments(self) -> None:
+        self.open("preset=upsampling")
+        for preset in ("default", "one-layer"):
+            self.find("next-preset").click()
+            self.assertIn(f"preset={preset}", self.browser.current_url)
+
     def test_a_drag_turns_and_a_click_picks_a_cube(self) -> None:
         self.open("preset=voxels")
         self.pause()
