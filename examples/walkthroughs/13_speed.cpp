@@ -60,8 +60,8 @@ double seconds_for(const auto& work) {
 
 /// A tensor's memory as one of the arrays of loops.hpp.
 template <class Array>
-Array& as(vg::Tensor tensor) {
-  return *reinterpret_cast<Array*>(tensor.strided_data<float>());
+Array& as(const vg::Tensor& tensor) {
+  return *reinterpret_cast<Array*>(vg::Tensor(tensor).strided_data<float>());
 }
 
 /// A tensor's memory as the library's kernels take it.

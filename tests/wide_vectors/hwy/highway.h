@@ -46,7 +46,10 @@ inline Vector16 SumOfLanes(Floats tag, Vector16 values) {
 
 inline void LoadInterleaved2(Floats /*tag*/, const float* from, Vector16& even, Vector16& odd) {
   even = odd = Vector16{};
-  for (int i = 0; i < 32; ++i) (i % 2 == 0 ? even : odd)[i / 2] = from[i];
+  for (int i = 0; i < 16; ++i) {
+    even[i] = from[2 * i];
+    odd[i] = from[2 * i + 1];
+  }
 }
 inline void StoreInterleaved2(Vector16 even, Vector16 odd, Floats /*tag*/, float* to) {
   for (int i = 0; i < 32; ++i) to[i] = i % 2 == 0 ? even[i / 2] : odd[i / 2];

@@ -37,7 +37,7 @@ struct Voxel {
 HWY_INLINE Floats load_last(const Blended& blended, std::int64_t first) {
   if (first + lanes <= std::ssize(blended.sums)) return hn::LoadU(floats, &blended.sums[first]);
   std::array<float, lanes> rest = {};
-  std::ranges::copy(blended.sums.subspan(first), rest.begin());
+  for (std::int64_t i = 0; i < lanes && first + i < std::ssize(blended.sums); ++i) rest[i] = blended.sums[first + i];
   return hn::LoadU(floats, rest.data());
 }
 

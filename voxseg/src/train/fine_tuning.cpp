@@ -24,6 +24,7 @@ std::optional<std::int64_t> find_place(const std::vector<Item>& items, const Mat
 
 template <class Item>
 std::optional<std::int64_t> find_by_name(const std::vector<Item>& items, const std::string& name) {
+  if (const auto exact = find_place(items, [&](const Item& item) { return item.name == name; })) return exact;
   return find_place(items, [&](const Item& item) { return structure_key(item.name) == structure_key(name); });
 }
 
