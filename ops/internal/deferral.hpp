@@ -24,8 +24,8 @@ class Deferral {
   /// checkpoint keeps nothing anyway, and its two runs must do the same even if only one of them is observed.
   static bool applies_to(const Tensor& x) {
     const bool is_large_volume = (x.dim() == 4 || x.dim() == 5) && x.numel() >= 1 << 17;
-    return modes().defers && is_large_volume && x.dtype() == DType::Float32 &&
-           !Autocast::current() && may_fuse() && !is_inside_checkpoint();
+    return modes().defers && is_large_volume && x.dtype() == DType::Float32 && !Autocast::current() && may_fuse() &&
+           !is_inside_checkpoint();
   }
 
  private:
