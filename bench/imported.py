@@ -2,8 +2,9 @@
 
     python bench/imported.py build/bin/imported
 
-It needs an idle machine, and a Python with torch, onnx, onnxruntime, openvino, monai, einops and dynamic-network-architectures.
-Each job is a process of its own that imports only what it needs, because memory is measured.
+It needs an idle machine, and a Python with torch, onnx, onnxruntime, openvino, monai, einops and
+dynamic-network-architectures. Each job is a process of its own that imports only what it needs, because memory is
+measured.
 """
 
 import argparse

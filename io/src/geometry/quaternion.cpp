@@ -21,7 +21,7 @@ std::array<double, 4> dominant_eigenvector(Matrix4 m) {
     }
     m = square;
   }
-  const int best = std::ranges::max({0, 1, 2, 3}, {}, [&](int i) { return m[i][i]; });
+  const int best = std::max({0, 1, 2, 3}, [&](int i, int j) { return m[i][i] < m[j][j]; });
   const auto [a, b, c, d] = m[best];
   const double length = std::sqrt(a * a + b * b + c * c + d * d);
   return {a / length, b / length, c / length, d / length};

@@ -14,7 +14,7 @@ Tensor stand_in_for(ConvInput input) {
   for (Tensor* part : {&input.x, &input.joined}) {
     if (part->defined()) *part = part->dim() == 5 ? part->detach() : part->detach().unsqueeze(2);
   }
-  const Tensor stand_in = as_strided(full({}, NAN), shape, Shape(shape.size(), 0));
+  Tensor stand_in = as_strided(full({}, NAN), shape, Shape(shape.size(), 0));
   TensorImpl::of(stand_in).storage->stands_for = std::make_shared<const ConvInput>(std::move(input));
   return stand_in;
 }

@@ -150,7 +150,8 @@ std::optional<WinogradPlan> plan_depthwise(const Problem<float>& problem) {
   const Partition along_w = Partition::at_most(plan->tiles.w, longest_depthwise_row);
   const std::int64_t planes = grid.subgrids * plan->tiles.d;
   const std::int64_t row = plan->points.d * grid.axes[2].span(along_w.longest()) * line_floats;
-  const std::int64_t rows = l2_floats / row / (problem.pass == Pass::WeightGrad ? 1.5 : 1) - (conv.kernel.h - 1);
+  const std::int64_t fitting = l2_floats / row;  // of which a weight gradient gives a third to dy
+  const std::int64_t rows = (problem.pass == Pass::WeightGrad ? fitting * 2 / 3 : fitting) - (conv.kernel.h - 1);
   plan->cut = {{Partition{planes, planes}, Partition::at_most(plan->tiles.h, rows / plan->cells.h), along_w}};
   plan->partial_sums = std::min(plan->cut.pieces(), divide_up(most_partial_sums, blocks.totals().count));
   return plan;
