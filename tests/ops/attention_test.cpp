@@ -116,6 +116,11 @@ class LongAttention : public testing::Test {
   static constexpr std::int64_t queries = 10 * 48 + 1;
   static constexpr std::int64_t keys = 800;
 
+  // LLVM 14's OpenMP leaks when its team of threads grows, which LeakSanitizer reports. So the largest comes first.
+  static void SetUpTestSuite() {
+    with_threads(5, [] { vg::parallel_for(5, [](std::int64_t /*task*/) {}); });
+  }
+
   void expect_same(const vg::AttentionOptions& options, const Tensor& added, std::vector<Tensor> inputs = {}) {
     inputs.insert(inputs.end(), {q, k, v});
     const auto attend = [&] { return vg::scaled_dot_product_attention(q, k, v, options); };
