@@ -116,12 +116,12 @@ test-sanitized:  ## build with clang, and run the tests under AddressSanitizer a
 test-explorer: configure  ## check docs/explorer.html against the library, in headless Chromium
 	@scripts/install-packages tests/explorer/packages.txt
 	@$(compile) --target explorer_cases
-	@/usr/bin/python3 tests/explorer/explorer_test.py $(BUILD)/bin/explorer_cases
+	@PYTHONPATH=tests/support /usr/bin/python3 tests/explorer/explorer_test.py $(BUILD)/bin/explorer_cases
 
 test-playground: configure  ## check the playground against the library, in headless Chromium
 	@scripts/install-packages tests/explorer/packages.txt
 	@scripts/build-playground $(BUILD) $(JOBS)
-	@/usr/bin/python3 tests/playground/playground_test.py $(BUILD)
+	@PYTHONPATH=tests/support /usr/bin/python3 tests/playground/playground_test.py $(BUILD)
 
 # LLVM's OpenMP tells ThreadSanitizer about its barriers through the tool Archer, which it loads by itself. The test of
 # fork() is left out, since ThreadSanitizer does not support forking a process that has threads.

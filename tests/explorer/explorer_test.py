@@ -9,8 +9,8 @@ from ast import literal_eval
 from pathlib import Path
 from typing import Any
 
+import chromium
 from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
@@ -49,11 +49,7 @@ class Explorer(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
-        options = webdriver.ChromeOptions()
-        # Chromium's sandbox does not start for root, which CI is. The browser opens nothing but our own file.
-        for argument in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
-            options.add_argument(argument)
-        cls.browser = webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options)
+        cls.browser = chromium.start()
         cls.addClassCleanup(cls.browser.quit)
 
     def setUp(self) -> None:
