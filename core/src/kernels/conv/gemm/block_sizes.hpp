@@ -15,9 +15,9 @@ constexpr std::int64_t line_floats = 16;
 
 /// The microkernel keeps rows x vectors sums in registers, along with one row of B and one element of A. Eight sums are
 /// enough to keep two FMA units busy. Past eight rows, the pointers to A's rows no longer fit the general registers,
-/// unless they share one. More rows than that only pay where a row is a single vector.
+/// unless they share one.
 constexpr int most_rows(int registers, int vectors, bool share_pointer) {
-  return std::min((registers - 1 - vectors) / vectors, share_pointer && vectors == 1 ? 16 : 8);
+  return std::min((registers - 1 - vectors) / vectors, share_pointer ? 16 : 8);
 }
 constexpr int most_vectors(int registers) { return registers >= 32 ? 4 : 3; }
 
@@ -35,8 +35,8 @@ constexpr std::int64_t l1_floats = 4096;
 /// It prefetches B this far ahead, which covers the wait for L3. Much further, and those lines crowd out others.
 constexpr std::int64_t prefetch_floats = 256;
 
-/// A Winograd transform prefetches what it will store this many steps later. Anything from one to four does as well.
-constexpr std::int64_t prefetch_transform_steps = 2;
+/// A Winograd transform prefetches this many cache lines ahead of each store. Anything from one to four does as well.
+constexpr std::int64_t prefetch_transform_lines = 2;
 
 /// The most destination channels in a block. L1 then holds 64 rows of B, over which storing the sums costs little.
 constexpr std::int64_t widest_block = 64;
@@ -48,7 +48,7 @@ constexpr std::int64_t l2_floats = 64 << 10;
 
 /// Winograd packs this many floats at a time if each channel is a volume of its own. With only what L1 holds, each
 /// channel would be read in runs too short to stream.
-constexpr std::int64_t planar_floats = l2_floats / 2;
+constexpr std::int64_t planar_floats = l2_floats / 4;
 
 /// A direct task takes at least this many cells, if there are as many, to repay reading all the weights.
 constexpr std::int64_t fewest_direct_cells = 48;

@@ -44,10 +44,29 @@ struct Panel {
   const float* bias;  // null but for the last block of the depth
 };
 
+/// What the microkernel asks the memory for at each step, beside its own work.
+struct Lookahead {
+  Prefetcher::Trickle voxels;
+  std::int64_t next_b;  // from a row of B to one line of the same row of the B that follows it in memory
+};
+
+/// With AVX-512 the sums are done so soon that the next B would come too late from L3, so it is fetched into L2 now,
+/// one line of each row by each register block. Narrower vectors only have to fetch this B a little ahead.
+template <int Vectors>
+HWY_INLINE void prefetch(const float* b_row, Lookahead& ahead) {
+  if constexpr (lanes == line_floats) {
+    __builtin_prefetch(b_row + ahead.next_b, 0, 2);
+  } else {
+    for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(b_row + v + prefetch_floats);
+  }
+  ahead.voxels.fetch();
+}
+
 /// The microkernel. Rows x Vectors sums stay in registers while k runs through the depth, so each step does
-/// Rows * Vectors multiply-adds for only Rows + Vectors loads.
+/// Rows * Vectors multiply-adds for only Rows + Vectors loads. Each other instruction in that loop counts, most of all
+/// on a core that another hardware thread shares.
 template <int Rows, int Vectors, int RowStep>
-void multiply_rows(const Product& product, const Panel& panel, std::int64_t row, Prefetcher::Trickle ahead) {
+void multiply_rows(const Product& product, const Panel& panel, std::int64_t row, Lookahead ahead) {
   const Tag tag;
   float* const c = panel.c;
   const std::int64_t* const c_rows = product.c_rows + row;
@@ -58,28 +77,31 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t row,
     a[r] = panel.a + product.a_rows[RowStep == 0 ? row + r : row];
     for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Zero(tag);
   }
-  // A long sum gives C's lines time to arrive.
-  for (int r = 0; r < Rows && panel.depth >= 32; ++r) {
+  // A long sum gives C's lines time to arrive. With AVX-512, asking for them costs more than it saves.
+  for (int r = 0; r < Rows && panel.depth >= 32 && lanes < line_floats; ++r) {
     for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(c + c_rows[r] + v);
   }
 
   const float* b_row = panel.b;
-  const std::int64_t* column = panel.a_columns;
+  const std::int64_t b_step = product.b_step;
+  const std::int64_t* const columns_end = panel.a_columns + panel.depth;
   std::int64_t last_column = 0;
+  std::int64_t k = -panel.depth;
   do {
-    // The shared pointer moves from column to column, or the compiler would make the column a part of each address.
-    if constexpr (RowStep != 0) a[0] += *column - std::exchange(last_column, *column);
+    const std::int64_t column = columns_end[k];
+    // A multiply-add that does its own broadcast needs the column in the pointer, and not as a part of the address.
+    constexpr bool moves = RowStep != 0 && Vectors == 1;
+    if constexpr (moves) a[0] += column - std::exchange(last_column, column);
     Vector b[Vectors];
     for (int v = 0; v < Vectors; ++v) b[v] = hn::LoadU(tag, b_row + v * lanes);
-    for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(b_row + v + prefetch_floats);
+    prefetch<Vectors>(b_row, ahead);
 #pragma GCC unroll 16
     for (int r = 0; r < Rows; ++r) {
-      const Vector element = hn::Set(tag, RowStep == 0 ? a[r][*column] : a[0][r * RowStep]);
+      const Vector element = hn::Set(tag, RowStep == 0 ? a[r][column] : a[0][r * RowStep + (moves ? 0 : column)]);
       for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(element, b[v], sums[r][v]);
     }
-    b_row += product.b_step;
-    ahead.fetch();
-  } while (++column != panel.a_columns + panel.depth);
+    b_row += b_step;
+  } while (++k != 0);
 
   if (panel.add) {
 #pragma GCC unroll 16
@@ -110,12 +132,14 @@ void multiply_panel(const Product& product, const Panel& panel) {
   (std::make_integer_sequence<int, most>());
 
   const std::int64_t run = RowStep == 0 ? product.rows : product.run.rows;
+  std::int64_t turn = 0;
   for (std::int64_t row = 0; row < product.rows;) {
     for (const std::int64_t end = std::min(row + run, product.rows); row < end;) {
       const std::int64_t rows = next_piece(end - row, most);
-      Prefetcher::Trickle ahead = {reinterpret_cast<const char*>(panel.a)};  // a line that is here already
+      Lookahead ahead = {.voxels = {reinterpret_cast<const char*>(panel.a)},  // a line that is here already
+                         .next_b = panel.depth * product.b_step + turn++ % Vectors * lanes};
       if (product.prefetcher != nullptr)
-        product.prefetcher->spread(rows * panel.depth * Vectors * lanes, panel.depth, ahead);
+        product.prefetcher->spread(rows * panel.depth * Vectors * lanes, panel.depth, ahead.voxels);
       kernels[rows - 1](product, panel, row, ahead);
       row += rows;
     }

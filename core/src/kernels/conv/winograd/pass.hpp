@@ -45,11 +45,16 @@ class WinogradPass : protected BlockedProblem {
     StageSizes dest =
         StageSizes::of(largest.tiles(), grid.dest_extent(largest.cells()), blocks.whole_vectors(totals.most_dests));
     if (!is_gradient) {  // on the way back, a result takes the place of the source that it came from
+      source.packed = dest.packed = std::max(source.packed, dest.packed);
       source.after_d = dest.after_d = std::max(source.after_d, dest.after_d);
       source.after_h = dest.after_h = std::max(source.after_h, dest.after_h);
+      source.after_w = dest.after_w = std::max(source.after_w, dest.after_w);
     }
-    source_memory = take_stages(source, workspace, nullptr);
-    dest_memory = take_stages(dest, workspace, is_gradient ? nullptr : &source_memory);
+    source_memory = take_stages(source, workspace);
+    dest_memory = is_gradient ? take_stages(dest, workspace) : source_memory;
+    dest_memory.sizes = dest;
+    // A product cannot overwrite its own source, so it takes the place of the one before, which is still in L1.
+    if (!workspace.is_measuring()) source_memory.after_w.first += source.after_w;
     table_length_ = std::max(largest.tiles().product(), totals.most_sources);
     tables_ = workspace.take_each<std::int64_t>(3 * table_length_);
     prefetches = is_worth_prefetching(correlation.source, totals.most_sources) ||
@@ -143,13 +148,13 @@ class WinogradPass : protected BlockedProblem {
     return (tiles.tiles().product() | 1) * blocks.source_lanes();
   }
 
-  StageMemory take_stages(const StageSizes& sizes, Workspace& workspace, const StageMemory* shared) const {
+  StageMemory take_stages(const StageSizes& sizes, Workspace& workspace) const {
     const auto take = [&](std::int64_t floats) { return workspace.take_each<float>(floats); };
     return {.sizes = sizes,
             .packed = take(sizes.packed),
-            .after_d = shared != nullptr ? shared->after_d : take(plan.points.d * sizes.after_d),
-            .after_h = shared != nullptr ? shared->after_h : take(plan.points.h * sizes.after_h),
-            .after_w = take(plan.points.w * sizes.after_w)};
+            .after_d = take(plan.points.d * sizes.after_d),
+            .after_h = take(plan.points.h * sizes.after_h),
+            .after_w = take((plan.points.w + 1) * sizes.after_w)};
   }
 
   Transforms source_transforms_;

@@ -134,7 +134,7 @@ void apply(const Lines& from_lines, const Lines& to_lines, const Int3& counts) {
       std::int64_t left = count.w;
       do {
         Vector x[F.core.columns];
-        prefetch_rows<F>(out + prefetch_transform_steps * to.step.w, to.element);
+        prefetch_rows<F>(out + prefetch_transform_lines * line_floats, to.element);
         load_columns<F>(in, from.element, x);
         store_rows<F>(x, out, to.element);
         in += from.step.w;
