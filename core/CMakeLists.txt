@@ -19,7 +19,7 @@ target_compile_options(voxgrad_kernels PRIVATE ${voxgrad_optimise} -fno-math-err
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(intrinsics <immintrin.h>)  # Highway includes it, and it takes longer to parse than all the rest
   # With its generic tuning, g++ loads a voxel again for each multiply-add that uses it.
-  set_source_files_properties(src/kernels/conv/gemm/stencil.cpp PROPERTIES
+  set_source_files_properties(src/kernels/conv/gemm/stencil.cpp src/kernels/conv/thin/products.cpp PROPERTIES
     COMPILE_OPTIONS -mtune=skylake-avx512 SKIP_PRECOMPILE_HEADERS ON)
 endif()
 voxgrad_precompile(voxgrad_kernels kernels ${intrinsics})

@@ -37,12 +37,13 @@ inline Vector16 Mul(Vector16 a, Vector16 b) { return a * b; }
 inline Vector16 MulAdd(Vector16 a, Vector16 b, Vector16 c) { return a * b + c; }
 inline Vector16 NegMulAdd(Vector16 a, Vector16 b, Vector16 c) { return c - a * b; }
 
-inline float GetLane(Vector16 values) { return values[0]; }
-inline Vector16 SumOfLanes(Floats tag, Vector16 values) {
-  float sum = 0;
-  for (int i = 0; i < 16; ++i) sum += values[i];
-  return Set(tag, sum);
+inline Vector16 every_other(int first, Vector16 high, Vector16 low) {
+  Vector16 picked = {};
+  for (int i = 0; i < 16; ++i) picked[i] = (i < 8 ? low : high)[i % 8 * 2 + first];
+  return picked;
 }
+inline Vector16 ConcatEven(Floats /*tag*/, Vector16 high, Vector16 low) { return every_other(0, high, low); }
+inline Vector16 ConcatOdd(Floats /*tag*/, Vector16 high, Vector16 low) { return every_other(1, high, low); }
 
 inline void LoadInterleaved2(Floats /*tag*/, const float* from, Vector16& even, Vector16& odd) {
   even = odd = Vector16{};

@@ -81,47 +81,80 @@ void multiply_all(const RowProduct& product, const float* weights) {
   }
 }
 
-/// The sums of Reads x Dests pairs stay in registers, each spread over the lanes, until all rows are done.
-template <int Reads = 3, int Dests = 4>
-void add_block(const RowProduct& product, float* sums, std::int64_t k, std::int64_t first, std::int64_t dests) {
-  if constexpr (Reads > 1) {
-    if (product.depth - k < Reads) return add_block<Reads - 1, Dests>(product, sums, k, first, dests);
-  }
-  if constexpr (Dests > 1) {
-    if (dests < Dests) return add_block<Reads, Dests - 1>(product, sums, k, first, dests);
-  }
-  Vector parts[Reads][Dests];
-#pragma GCC unroll 4
-  for (int i = 0; i < Reads; ++i) {
-    for (int o = 0; o < Dests; ++o) parts[i][o] = hn::Zero(Tag());
-  }
-  for (std::int64_t r = 0; r < product.rows; ++r) {
-    const float* const source = product.source + r * product.source_step;
-    const float* const dest = product.dest + (r * product.dests + first) * product.dest_pitch;
-    for (std::int64_t w = 0; w < product.vectors * lanes; w += lanes) {
-      Vector voxels[Reads];
-      for (int i = 0; i < Reads; ++i) voxels[i] = hn::LoadU(Tag(), source + product.reads[k + i] + w);
-#pragma GCC unroll 4
-      for (int o = 0; o < Dests; ++o) {
-        const Vector factor = hn::LoadU(Tag(), dest + o * product.dest_pitch + w);
-        for (int i = 0; i < Reads; ++i) parts[i][o] = hn::MulAdd(factor, voxels[i], parts[i][o]);
-      }
+/// Stores the sum of each vector's lanes, in order, and some padding up to a whole vector. Each round adds neighbouring
+/// lanes, and packs what is left of two vectors into one.
+template <int Count, int Left = lanes, class V>
+HWY_INLINE void store_lane_sums(const V* parts, float* totals) {
+  if constexpr (Left == 1) {
+    for (int i = 0; i < Count; ++i) hn::StoreU(parts[i], Tag(), totals + i * lanes);
+  } else {
+    Vector halved[(Count + 1) / 2];
+#pragma GCC unroll 16
+    for (int i = 0; i < Count; i += 2) {
+      const V next = parts[std::min(i + 1, Count - 1)];
+      halved[i / 2] = hn::Add(ConcatEven(Tag(), next, parts[i]), ConcatOdd(Tag(), next, parts[i]));
     }
+    store_lane_sums<(Count + 1) / 2, Left / 2>(halved, totals);
   }
-#pragma GCC unroll 4
+}
+
+constexpr int most_gradient_dests = registers == 32 ? 6 : 4;
+
+/// The sums of Reads x Dests pairs stay in registers, each spread over the lanes, until all rows are done.
+template <int Reads, int Dests>
+HWY_NOINLINE void add_block(const RowProduct& product, float* sums, std::int64_t k, std::int64_t first) {
+  Vector parts[Reads * Dests];
+#pragma GCC unroll 24
+  for (Vector& part : parts) part = hn::Zero(Tag());
+  const std::int64_t* const reads = product.reads + k;
+  const std::int64_t pitch = product.dest_pitch;
+  const std::int64_t length = product.vectors * lanes;
+  const float* source = product.source;
+  const float* dest = product.dest + first * pitch;
+  for (std::int64_t r = 0; r < product.rows; ++r) {
+    const float* const end = source + length;
+    do {
+      Vector voxels[Reads];
+      for (int i = 0; i < Reads; ++i) voxels[i] = hn::LoadU(Tag(), source + reads[i]);
+#pragma GCC unroll 8
+      for (int o = 0; o < Dests; ++o) {
+        const Vector factor = hn::LoadU(Tag(), dest + o * pitch);
+        for (int i = 0; i < Reads; ++i) parts[i * Dests + o] = hn::MulAdd(factor, voxels[i], parts[i * Dests + o]);
+      }
+      source += lanes;
+      dest += lanes;
+    } while (source != end);
+    source += product.source_step - length;
+    dest += product.dests * pitch - length;
+  }
+  float totals[round_up(Reads * Dests, lanes)];
+  store_lane_sums<Reads * Dests>(parts, totals);
   for (int i = 0; i < Reads; ++i) {
-#pragma GCC unroll 4
-    for (int o = 0; o < Dests; ++o)
-      sums[(k + i) * product.dests + first + o] += hn::GetLane(hn::SumOfLanes(Tag(), parts[i][o]));
+    for (int o = 0; o < Dests; ++o) sums[(k + i) * product.dests + first + o] += totals[i * Dests + o];
   }
+}
+
+/// All reads of `count` destinations, from number `first` on.
+template <int Dests = most_gradient_dests>
+void add_dests(const RowProduct& product, float* sums, std::int64_t first, std::int64_t count) {
+  if constexpr (Dests > 1) {
+    if (count < Dests) return add_dests<Dests - 1>(product, sums, first, count);
+  }
+  std::int64_t k = 0;
+  if constexpr (registers == 32 && Dests <= 4) {
+    for (; k + 6 <= product.depth; k += 6) add_block<6, Dests>(product, sums, k, first);
+  }
+  for (; k + 3 <= product.depth; k += 3) add_block<3, Dests>(product, sums, k, first);
+  for (; k + 2 <= product.depth; k += 2) add_block<2, Dests>(product, sums, k, first);
+  if (k < product.depth) add_block<1, Dests>(product, sums, k, first);
 }
 
 void add_all(const RowProduct& all, float* sums) {
   RowProduct product = all;
   for (std::int64_t p = 0; p < all.points; ++p, sums += all.weights_next) {
     for (std::int64_t first = 0, count = 0; first < all.dests; first += count) {
-      count = next_piece(all.dests - first, 4);
-      for (std::int64_t k = 0; k < all.depth; k += 3) add_block(product, sums, k, first, count);
+      count = next_piece(all.dests - first, most_gradient_dests);
+      add_dests(product, sums, first, count);
     }
     product.source += all.source_next;
     product.dest += all.dest_next;
