@@ -33,8 +33,9 @@ Pointwise::Pointwise(const Problem<float>& problem, Workspace& workspace)
 
   const std::int64_t sources = correlation_.source.channels;
   const std::int64_t dests = correlation_.dest.channels;
-  // A quarter of the room, since the next task's voxels are fetched meanwhile.
-  pitch_ = odd_lines(std::max(std::min(l2_floats / 4 / (sources + dests), fewest / 2), fewest_direct_cells));
+  // Long runs stream best, but L2 also takes the next task's voxels. Processors with AVX-512 have more of it.
+  const std::int64_t room = vector_lanes() == 16 ? l2_floats : l2_floats / 4;
+  pitch_ = odd_lines(std::max(std::min(room / (sources + dests), fewest / 2), fewest_direct_cells));
   dest_weights_ = workspace.take<std::int64_t>(dests);
   source_weights_ = workspace.take<std::int64_t>(sources);
   sum_rows_ = workspace.take<std::int64_t>(dests);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/conv/gemm/lanes.hpp"
 #include "kernels/conv/gemm/prologue.hpp"
 #include "kernels/half.hpp"
 #include "kernels/simd/rows.hpp"
@@ -67,23 +68,30 @@ bool is_planar(const ChannelSlice& slice, const Overlap& overlap) {
   return overlap.data != nullptr && slice.order == nullptr && slice.tensor.step.w == 1 && !slice.is_adjacent();
 }
 
-/// Calls `body(row in the tensor, offset in the packed buffer, channels)` for each row of a few planar channels, and
-/// then of the next few. The channels tend to lie a power of two apart, so more at once would evict each other. Their
-/// rows are too short for the processor's prefetcher, so the next few are asked for on the way.
+/// Calls `body(row in the tensor, offset in the packed buffer, channels)` for each row of a vector's worth of planar
+/// channels, and then of the next ones. The channels tend to lie a power of two apart, so more at once would evict each
+/// other. Their rows are too short for the processor's prefetcher, so those of the next plane are asked for on the way.
 template <class Body>
 void for_each_planar_row(const ChannelSlice& slice, const Overlap& overlap, Int3 packed_step, const Body& body) {
-  constexpr std::int64_t together = 8;
+  const std::int64_t together = std::max<std::int64_t>(vector_lanes(), 8);
+  const std::int64_t channels = slice.range.count;
   const std::int64_t channel_step = slice.tensor.channel_step;
   const std::int64_t last = (overlap.count.w - 1) * overlap.step.w;
-  for (std::int64_t first = 0, end = 0; first < slice.range.count; first = end) {
-    end = slice.range.count - first < together * 3 / 2 ? slice.range.count : first + together;
-    for_each_row(overlap, packed_step, [&](std::int64_t in_tensor, std::int64_t in_packed) {
-      float* const row = overlap.data + in_tensor;
-      for (std::int64_t c = end; c < std::min(end + together, slice.range.count); ++c) {
-        for (std::int64_t w = 0; w < last; w += line_floats) __builtin_prefetch(row + c * channel_step + w, 0, 2);
-        __builtin_prefetch(row + c * channel_step + last, 0, 2);
+  for (std::int64_t first = 0, end = 0; first < channels; first = end) {
+    end = channels - first < together * 3 / 2 ? channels : first + together;
+    for_each_in({overlap.count.d, overlap.count.h, 1}, [&](Int3 at) {
+      const auto row_at = [&](std::int64_t c, Int3 place) {
+        return overlap.data + c * channel_step + dot(place, overlap.step);
+      };
+      const float* const next = at.d + 1 < overlap.count.d ? row_at(first, {at.d + 1, at.h, 0})
+                                : end < channels           ? row_at(end, {0, at.h, 0})
+                                                           : row_at(0, {0, at.h + overlap.count.h, 0});
+      for (std::int64_t w = 0; w < last + line_floats; w += line_floats) {
+#pragma GCC unroll 8
+        for (std::int64_t c = 0; c < end - first; ++c)
+          __builtin_prefetch(next + c * channel_step + std::min(w, last), 0, 2);
       }
-      body(row + first * channel_step, in_packed + first, end - first);
+      body(row_at(first, at), dot(overlap.first, packed_step) + dot(at, packed_step) + first, end - first);
     });
   }
 }
