@@ -18,19 +18,25 @@ void add_voxels(const T* voxels, std::int64_t count, std::int64_t step, std::int
                 std::int64_t channel_step, Sums& sums) {
   constexpr std::int64_t longest_run = 256;
   const simd::RowLoops<T> loops = simd::row_loops_of<T>();
-  for (std::int64_t first = 0; first < count; first += longest_run) {
-    const simd::Rows<T> run = {voxels + first * step, std::min(longest_run, count - first), channels, step,
-                               channel_step};
-    std::array<T, widest_block> part = {};
+  std::array<T, line_floats * widest_block> part;
+  while (count > 0) {
+    // Voxels without gaps between them are summed side by side, so many that they fill whole vectors.
+    const bool is_dense = count >= 4 * line_floats && (step == 1 || step == channels * channel_step);
+    const std::int64_t abreast = !is_dense ? 1 : step > 1 && channels % line_floats == 0 ? 4 : line_floats;
+    const std::int64_t rows = std::min(longest_run, count / abreast);
+    const std::int64_t length = step == 1 ? channels : abreast * channels;
+    std::fill_n(part.begin(), length, T(0));
     if (step == 1) {
-      loops.fold_each(Fold::Sum, run.transposed(), part.data());
+      loops.fold_each(Fold::Sum, {voxels, channels, rows * abreast, channel_step}, part.data());
     } else if (channel_step == 1) {
-      loops.fold_into(Fold::Sum, run, part.data(), 0);
+      loops.fold_into(Fold::Sum, {voxels, rows, length, abreast * step}, part.data(), 0);
     } else {
-      for_each_in({1, run.count, channels},
-                  [&](Int3 at) { part[at.w] += run.first[at.h * step + at.w * channel_step]; });
+      for_each_in({1, rows, length},
+                  [&](Int3 at) { part[at.w] += voxels[at.h * abreast * step + at.w * channel_step]; });
     }
-    for (std::int64_t c = 0; c < channels; ++c) sums[c] += part[c];
+    for_each_in({1, length / channels, channels}, [&](Int3 at) { sums[at.w] += part[at.h * channels + at.w]; });
+    voxels += rows * abreast * step;
+    count -= rows * abreast;
   }
 }
 
@@ -38,23 +44,26 @@ void add_voxels(const T* voxels, std::int64_t count, std::int64_t step, std::int
 
 template <class T>
 void sum_channels(const Problem<T>& problem, const View<T>& dy, T* sums, std::int64_t step) {
-  const std::int64_t row_count = dy.samples * dy.size.d * dy.size.h;
-  const Partition rows = {row_count, std::clamp<std::int64_t>(row_count * dy.size.w / 128, 1, most_partial_sums)};
+  const std::int64_t volume = dy.size.product();
+  const bool is_even = dy.step.h == dy.size.w * dy.step.w && (dy.size.d == 1 || dy.step.d == dy.size.h * dy.step.h);
+  const std::int64_t row = is_even ? volume : dy.size.w;  // the voxels that lie evenly
+  const Partition voxels = {dy.samples * volume,
+                            std::clamp<std::int64_t>(dy.samples * volume / 128, 1, most_partial_sums)};
   for (std::int64_t first = 0; first < dy.channels; first += widest_block) {
     const std::int64_t channels = std::min(widest_block, dy.channels - first);
     std::array<Sums, most_partial_sums> parts;
-    parallel_for(rows.parts, problem.threads, [&](std::int64_t part, int /*worker*/) {
+    parallel_for(voxels.parts, problem.threads, [&](std::int64_t part, int /*worker*/) {
       Sums own = {};
-      for (std::int64_t row = rows.begin(part); row < rows.end(part); ++row) {
-        const T* const voxels =
-            &dy(row / dy.size.h / dy.size.d, first, {row / dy.size.h % dy.size.d, row % dy.size.h, 0});
-        add_voxels(voxels, dy.size.w, dy.step.w, channels, dy.channel_step, own);
+      for (std::int64_t voxel = voxels.begin(part), count = 0; voxel < voxels.end(part); voxel += count) {
+        count = std::min(voxels.end(part) - voxel, row - voxel % row);
+        add_voxels(&dy(voxel / volume, first, position_in(dy.size, voxel % volume)), count, dy.step.w, channels,
+                   dy.channel_step, own);
       }
       parts[part] = own;
     });
     for (std::int64_t c = 0; c < channels; ++c) {
       double sum = 0;
-      for (std::int64_t part = 0; part < rows.parts; ++part) sum += parts[part][c];
+      for (std::int64_t part = 0; part < voxels.parts; ++part) sum += parts[part][c];
       problem.finish(sums[(first + c) * step], static_cast<T>(sum));
     }
   }

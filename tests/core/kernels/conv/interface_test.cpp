@@ -20,6 +20,31 @@ TEST(Kernels, WorkOnPlainVectorsAndNegativeStrides) {
   EXPECT_EQ(dbias, 292);
 }
 
+TEST(Kernels, SumTheBiasGradientInEveryLayout) {
+  for (const std::int64_t c : {1, 5, 32, 70}) {
+    const auto geometry = vg::ConvGeometry::conv3d({2, 1, 7, 30, 31}, {c, 1, 1, 1, 1});
+    const std::int64_t volume = std::int64_t{7} * 30 * 31;
+    std::vector<float> dy(4 * c * volume);
+    for (std::size_t i = 0; i < dy.size(); ++i) dy[i] = static_cast<float>(i % 13);  // so that every sum is exact
+    for (const kernels::Strides& step : {kernels::Strides{c * volume, volume, 930, 31, 1},  // contiguous
+                                         {c * volume, 1, 930 * c, 31 * c, c},               // channels-last
+                                         {2 * c * volume, 2, 1860 * c, 62 * c, 2 * c},      // every other channel
+                                         {2 * c * volume, 1, 1860 * c, 62 * c, 2 * c},      // the first half of them
+                                         {2 * c * volume, 2 * volume, 1860, 62, 1},         // half of each row
+                                         {0, 1, 0, 0, 0}}) {
+      std::vector<float> wanted(c);
+      for (std::int64_t i = 0; i < 2 * c * volume; ++i) {
+        const std::int64_t channel = i / volume % c;
+        wanted[channel] += dy[i / volume / c * step[0] + channel * step[1] + i / 930 % 7 * step[2] +
+                              i / 31 % 30 * step[3] + i % 31 * step[4]];
+      }
+      std::vector<float> dbias(c);
+      kernels::bias_grad(geometry, {dy.data(), step}, dbias.data());
+      EXPECT_EQ(dbias, wanted) << c << " channels, " << step[4] << " apart";
+    }
+  }
+}
+
 TEST(Kernels, StayInsideAWorkspaceOfTheStatedSize) {
   const Operands operands(Layer{20, 70, {5, 6, 7}}.geometry());
   for (const Pass pass : all_passes) {
