@@ -224,6 +224,16 @@ TEST(Matmul, IsASumOfProductsWhicheverMatrixIsLargestAndHoweverItLies) {
   }
 }
 
+TEST(Relu, OverwritesNoGradientThatOthersStillRead) {
+  const vg::Tensor x = vg::tensor({-1.0F, 2.0F}).set_requires_grad();
+  const vg::Tensor dy = vg::tensor({3.0F, 5.0F});
+  vg::Tape tape;
+  const vg::Tensor skip = x * 2;
+  tape.backward(vg::relu(skip + vg::relu(x) + 10) + vg::relu(-x), dy);
+  EXPECT_EQ(x.grad().to_vector<float>(), (std::vector<float>{3, 15}));
+  EXPECT_EQ(dy.to_vector<float>(), (std::vector<float>{3, 5}));
+}
+
 TEST(Dropout, DropsItsShareAndTheSameElementsInAnyLayoutOnAnyThreads) {
   const Tensor x = vg::ones({2, 5, 21, 23, 25});
   const auto drop = [](const Tensor& v) {

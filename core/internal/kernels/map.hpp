@@ -18,11 +18,15 @@ struct Term {
 };
 
 /// formula(inputs...), in the float type `dtype`; for a half type, computed in float32 and then rounded.
-/// The inputs' shapes must broadcast together. The result lies
-/// in memory like the largest input, and is Bool if the formula is a comparison.
-Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs);
+/// The inputs' shapes must broadcast together. The result lies in memory like the largest input, and is Bool if the
+/// formula is a comparison. It goes into `into` if that is defined, which must be dense and may be one of the inputs.
+Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs, const Tensor& into = {});
 
 /// The same, in the dtype of the first input.
 Tensor map(Formula formula, std::initializer_list<Term> inputs);
+
+/// Whether the gradient of x can go into the memory of dy: they lie alike, and no other handle could see the write.
+/// That saves fetching the result's cache lines.
+bool can_take_over(const Tensor& dy, const Tensor& x);
 
 }  // namespace voxgrad::kernels

@@ -7,6 +7,7 @@
 #include "reader.hpp"
 #include "runs.hpp"
 #include "simd/formulas.hpp"
+#include "storage/tensor_impl.hpp"
 #include "writer.hpp"
 
 namespace voxgrad::kernels {
@@ -38,18 +39,26 @@ std::int64_t distinct_elements(const Tensor& x) {
 template <class T>
 void map_blocks(Formula formula, const std::vector<Walk>& walks, const Tensor& y) {
   const simd::FormulaLoop<T> loop = std::get<simd::FormulaLoop<T>>(simd::formula_loops());
-  const Result result(y);
+  Result result(y);
+  for (const Walk& walk : walks) result.is_streamed &= walk.first != result.first;  // its lines have just been read
   const std::int64_t elements = y.numel();
 
   const std::int64_t per_task = task_size(elements);
+  const auto is_copied = [&](const Walk& walk) { return !walk.is_constant() && !walk.is_in_place(dtype_of<T>()); };
+  const std::int64_t per_block = std::ranges::any_of(walks, is_copied) ? elements_per_block : per_task;
   parallel_for(divide_up(elements, per_task), [&](std::int64_t task) {
     std::vector<Reader<T>> readers(walks.begin(), walks.end());
     Writer<T> writer(result);
     const std::int64_t end = std::min(elements, (task + 1) * per_task);
-    for (std::int64_t begin = task * per_task; begin < end; begin += elements_per_block) {
-      const std::int64_t count = std::min(elements_per_block, end - begin);
+    for (std::int64_t begin = task * per_task, count = 0; begin < end; begin += count) {
+      count = std::min(per_block, end - begin);
+      if (count > elements_per_block) count -= count % simd::max_lanes;  // or the whole block would be copied
       simd::FormulaBlock<T> block = {.count = simd::round_up_to_vectors(count)};
-      for (std::size_t k = 0; k < readers.size(); ++k) block.inputs[k] = readers[k].read_vectors(begin, count);
+      for (std::size_t k = 0; k < readers.size(); ++k) {
+        block.is_constant[k] = walks[k].is_constant();
+        block.inputs[k] =
+            readers[k].read_vectors(begin, block.is_constant[k] ? std::min(count, simd::max_lanes) : count);
+      }
       writer.write(begin, count, block.count, [&](T* values) {
         block.y = values;
         loop(formula, block);
@@ -60,18 +69,18 @@ void map_blocks(Formula formula, const std::vector<Walk>& walks, const Tensor& y
 
 }  // namespace
 
-Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs) {
+Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs, const Tensor& into) {
   const Shape shape = broadcast_shape(inputs);
   std::vector<Tensor> views;
   views.reserve(inputs.size());
   for (const Term& input : inputs) views.push_back(broadcast_view("map", input.tensor, shape));
-  const Shape order = memory_order(*std::ranges::max_element(views, {}, distinct_elements));
+  const Shape order = memory_order(into.defined() ? into : *std::ranges::max_element(views, {}, distinct_elements));
   // Read block by block in another order, a channels-last input would be gone through once for each channel.
   for (Tensor& view : views) {
     const bool is_channels_last = view.dim() > 2 && view.size(1) > 1 && is_dense(view, channels_last_order(view.dim()));
     if (is_channels_last && order.back() != 1) view = dense_in(view, order, view.dtype());
   }
-  Tensor y = empty_in_order(shape, order, is_comparison(formula) ? DType::Bool : dtype);
+  Tensor y = into.defined() ? into : empty_in_order(shape, order, is_comparison(formula) ? DType::Bool : dtype);
 
   std::vector<Walk> walks;
   walks.reserve(views.size());
@@ -82,6 +91,11 @@ Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs) {
 
 Tensor map(Formula formula, std::initializer_list<Term> inputs) {
   return map(formula, inputs.begin()->tensor.dtype(), inputs);
+}
+
+bool can_take_over(const Tensor& dy, const Tensor& x) {
+  return TensorImpl::is_sole_owner(dy) && dy.dtype() == x.dtype() && dy.shape() == x.shape() &&
+         is_dense(dy, memory_order(x));
 }
 
 }  // namespace voxgrad::kernels

@@ -30,6 +30,10 @@ struct Walk {
 
   Walk(const Tensor& tensor, const Shape& order);
 
+  bool is_constant() const { return axes[0].step == 0 && axes[1].size == 1; }
+  /// Whether a reader of `type` never has to copy. A block can then be as long as a task, which streams better.
+  bool is_in_place(DType type) const { return dtype == type && axes[0].step == 1 && axes[1].size == 1; }
+
   const void* first;
   DType dtype;
   std::vector<Axis> axes;  ///< innermost first, with neighbours merged where they can be; at least two

@@ -51,7 +51,7 @@ struct Slabs {
   std::int64_t period = 0;
 };
 
-// One task: it lays each channel's numbers out over a period, and runs a loop over the blocks of its piece.
+// One task: it lays each channel's numbers out over a period, and runs a loop over its piece.
 template <class T>
 class Piece {
  public:
@@ -81,18 +81,15 @@ class Piece {
   void run(typename simd::NormLoops<T>::Loop loop, const Walk& x, const Walk* dy, Writer<T>* writer = nullptr) {
     Reader<T> x_reader(x);
     Reader<T> dy_reader(dy != nullptr ? *dy : x);
-    const std::int64_t step = divide_up(elements_per_block, slabs_.period) * slabs_.period;
-    const std::int64_t end = slabs_.first_element(task_) + slabs_.voxels_in(task_) * slabs_.channels;
-    for (std::int64_t begin = slabs_.first_element(task_); begin < end; begin += step) {
-      block_.count = std::min(step, end - begin);
-      block_.x = x_reader.read(begin, block_.count);
-      if (dy != nullptr) block_.dy = dy_reader.read(begin, block_.count);
-      const auto compute = [&](T* out) {
-        block_.out = out;
-        loop(block_);
-      };
-      writer != nullptr ? writer->write(begin, block_.count, compute) : compute(nullptr);
-    }
+    const std::int64_t begin = slabs_.first_element(task_);
+    block_.count = slabs_.voxels_in(task_) * slabs_.channels;
+    block_.x = x_reader.read(begin, block_.count);
+    if (dy != nullptr) block_.dy = dy_reader.read(begin, block_.count);
+    const auto compute = [&](T* out) {
+      block_.out = out;
+      loop(block_);
+    };
+    writer != nullptr ? writer->write(begin, block_.count, compute) : compute(nullptr);
   }
 
   // Adds each channel's two sums, from all its places in the period, to [task * channels + c].

@@ -7,6 +7,7 @@
 #include "kernels/norm.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "kernels/axis_split.hpp"
 #include "kernels/copy.hpp"
@@ -34,12 +35,15 @@ std::vector<double> values_or(const Tensor& values, std::int64_t count, double o
 // Replaces each value with the mean of its group's.
 void average_groups(const Norm& norm, std::int64_t channels, PerChannel& values) {
   if (norm.channels_per_group == 1 && !norm.over_batch) return;
-  const auto count = static_cast<std::int64_t>(values.size());
-  const auto group_of = [&](std::int64_t i) { return (norm.over_batch ? i % channels : i) / norm.channels_per_group; };
-  const auto members = static_cast<double>(norm.channels_per_group * (norm.over_batch ? count / channels : 1));
-  std::vector<double> sums(count);
-  for (std::int64_t i = 0; i < count; ++i) sums[group_of(i)] += values[i];
-  for (std::int64_t i = 0; i < count; ++i) values[i] = sums[group_of(i)] / members;
+  const std::int64_t width = norm.channels_per_group;
+  const std::int64_t span = norm.over_batch ? channels : std::ssize(values);  // after which the groups repeat
+  const auto members = static_cast<double>(width * std::ssize(values) / span);
+  for (std::int64_t group = 0; group < span; group += width) {
+    double sum = 0;
+    for (std::int64_t i = group; i < std::ssize(values); i += span)
+      sum = std::accumulate(&values[i], &values[i] + width, sum);
+    for (std::int64_t i = group; i < std::ssize(values); i += span) std::fill_n(&values[i], width, sum / members);
+  }
 }
 
 // A group's variance is the mean of its channels' variances, plus the variance of their means.

@@ -11,6 +11,7 @@ namespace voxgrad::kernels::simd {
 template <class T>
 struct FormulaBlock {
   std::array<const T*, 4> inputs = {};
+  std::array<bool, 4> is_constant = {};  ///< such an input holds only its first `max_lanes` elements
   T* y = nullptr;
   std::int64_t count = 0;
 };

@@ -15,10 +15,9 @@ namespace {
 // Calls `body(tag, i, j)` for each vector: i counts within the block, and j within the period.
 template <class T, class Body>
 HWY_INLINE void for_each_in_periods(const NormBlock<T>& block, const Body& body) {
-  for (std::int64_t start = 0; start < block.count; start += block.period) {
-    for_each_vector<T>(std::min(block.period, block.count - start),
-                       [&](auto d, std::int64_t j) HWY_ATTR { body(d, start + j, j); });
-  }
+  for_each_in_streams(block.count, block.period, [&](std::int64_t start, std::int64_t length) HWY_ATTR {
+    for_each_vector<T>(length, [&](auto d, std::int64_t j) HWY_ATTR { body(d, start + j, j); });
+  });
 }
 
 // Calls `body(tag, i, j, g, u)` for each vector.

@@ -160,11 +160,18 @@ void fold_each(Fold fold, Rows<T> rows, T* y) {
 
 template <Fold fold, class T>
 void fold_columns(Rows<T> rows, T* y, std::int64_t y_step) {
-  for (std::int64_t r = 0; r < rows.count; ++r, y += y_step) {
-    const T* x = rows.first + r * rows.row_step;
-    for_each_vector<T>(rows.length, [=](auto d, std::int64_t i) HWY_ATTR {
-      hn::StoreU(combine<fold>(hn::LoadU(d, y + i), hn::LoadU(d, x + i)), d, y + i);
+  const auto fold_piece = [=](std::int64_t r, std::int64_t first, std::int64_t length) HWY_ATTR {
+    const T* const from = rows.first + r * rows.row_step + first;
+    T* const to = y + r * y_step + first;
+    for_each_vector<T>(length, [=](auto d, std::int64_t i) HWY_ATTR {
+      hn::StoreU(combine<fold>(hn::LoadU(d, to + i), hn::LoadU(d, from + i)), d, to + i);
     });
+  };
+  if (rows.count == 1) {
+    for_each_in_streams(rows.length, stream_piece,
+                        [=](auto first, auto length) HWY_ATTR { fold_piece(0, first, length); });
+  } else {
+    for_each_in_streams(rows.count, 1, [=](auto r, auto /*one*/) HWY_ATTR { fold_piece(r, 0, rows.length); });
   }
 }
 

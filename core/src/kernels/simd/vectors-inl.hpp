@@ -9,6 +9,7 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 
@@ -32,6 +33,23 @@ HWY_INLINE void for_each_vector(std::int64_t count, const Body& body) {
     for (; i + 4 <= count; i += 4) body(hn::CappedTag<T, 4>(), i);
   }
   for (; i < count; ++i) body(hn::CappedTag<T, 1>(), i);
+}
+
+/// A good `step` for `for_each_in_streams`: a few cache lines.
+constexpr std::int64_t stream_piece = 128;
+
+/// Covers [0, count) with calls of `body(first, length)`, for pieces of `step` elements, of which the last may be
+/// shorter. It takes them from a few parts of the range in turn. The processor fetches ahead in each part, and so gets
+/// more from memory than from one. The parts are an odd number of pieces apart, to fall into different cache sets.
+template <class Body>
+HWY_INLINE void for_each_in_streams(std::int64_t count, std::int64_t step, const Body& body) {
+  constexpr std::int64_t streams = 8;
+  const std::int64_t pieces = count / step / streams;
+  const std::int64_t part = pieces == 0 ? 0 : (pieces - 1) | 1;
+  for (std::int64_t turn = 0; turn * step < count; ++turn) {
+    const std::int64_t first = step * (turn < streams * part ? turn % streams * part + turn / streams : turn);
+    body(first, std::min(step, count - first));
+  }
 }
 
 /// `value` in each lane of a vector of `like`'s type.
