@@ -41,7 +41,7 @@ Tensor cumsum(const Tensor& x, std::int64_t axis) {
   const OpScope scope(op);
   check_defined(op, "input", x);
   axis = checked_axis(op, axis, x.dim());
-  const Tensor sums = x.detach().to(DType::Float64).clone();
+  const Tensor sums = x.dtype() == DType::Float64 ? x.detach().clone() : x.detach().to(DType::Float64);
   kernels::cumsum_in_place(sums, axis);
   if (!is_floating_point(x.dtype()) && x.numel() > 0 && max(abs(sums)).item() > INT32_MAX) {
     fail("cumsum: whole numbers sum to int32, which cannot hold {}; convert the input to float64",
