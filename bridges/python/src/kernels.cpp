@@ -11,6 +11,8 @@
 #include <voxgrad/parallel.hpp>
 
 #include "arrays.hpp"
+#include "kernels/classes.hpp"
+#include "kernels/map.hpp"
 #include "kernels/norm.hpp"
 #include "kernels/windows.hpp"
 
@@ -107,6 +109,13 @@ void batch_norm(const Array& x, const Array& weight, const Array& bias, const Ar
   std::copy_n(output.statistics.variance.data<double>(), variance.size(), borrow(variance).data<float>());
 }
 
+template <kernels::Formula formula, class... Inputs>
+void map(const Array& y, const Inputs&... inputs) {
+  kernels::map(formula, DType::Float32, {borrow(inputs)...}, borrow(y));
+}
+
+void softmax(const Array& y, const Array& x, std::int64_t axis) { kernels::softmax(borrow(x), axis, false, borrow(y)); }
+
 /// Resizes or pools contiguous volumes.
 class Windows {
  public:
@@ -148,6 +157,7 @@ class Windows {
 }  // namespace
 
 NB_MODULE(_kernels, module) {  // NOLINT(performance-unnecessary-value-param)
+  using enum kernels::Formula;
   const nb::call_guard<nb::gil_scoped_release> without_gil;
 
   nb::class_<Conv>(module, "Conv")
@@ -159,6 +169,10 @@ NB_MODULE(_kernels, module) {  // NOLINT(performance-unnecessary-value-param)
            without_gil);
   module.def("batch_norm", batch_norm, "x"_a, "weight"_a.none(), "bias"_a.none(), "y"_a, "mean"_a, "variance"_a,
              "eps"_a, without_gil);
+  module.def("gelu_grad", map<GeluGrad, Array, Array>, without_gil);
+  module.def("prelu_grad", map<LeakyReluGrad, Array, Array, Array>, without_gil);
+  module.def("slope_grad", map<SlopeGrad, Array, Array>, without_gil);
+  module.def("softmax", softmax, "y"_a, "x"_a, "axis"_a, without_gil);
   nb::class_<Windows>(module, "Windows")
       .def(nb::init<Triple, Windows::Taps>())
       .def("blend", &Windows::blend, without_gil)

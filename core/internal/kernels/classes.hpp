@@ -9,7 +9,8 @@
 
 namespace voxgrad::kernels {
 
-Tensor softmax(const Tensor& x, std::int64_t axis, bool take_log);
+/// y goes into `into` if that is defined. It must then lie like x, without gaps.
+Tensor softmax(const Tensor& x, std::int64_t axis, bool take_log, const Tensor& into = {});
 Tensor softmax_grad(const Tensor& y, const Tensor& dy, std::int64_t axis, bool took_log);
 
 /// A label that is neither in [0, classes) nor `ignored`, if there is one.

@@ -20,8 +20,8 @@ def served(monkeypatch):
     counts = collections.Counter()
     for name, kernel in KERNELS.items():
 
-        def counting(*args, name=name, kernel=kernel):
-            result = kernel(*args)
+        def counting(*args, name=name, kernel=kernel, **keywords):
+            result = kernel(*args, **keywords)
             if result is not None:
                 counts[name] += 1
             return result

@@ -116,6 +116,8 @@ def test_what_is_left_to_pytorch(op, x, weight, dtype, served):
         lambda x, w: F.conv3d(x, w, groups=3),
         lambda x, w: F.conv_transpose3d(x, w, output_padding=1),
         lambda x, w: F.batch_norm(x, None, None, torch.ones(3), training=True),
+        lambda x, w: F.instance_norm(x.requires_grad_(), weight=torch.ones(3)),
+        lambda x, w: x.int().softmax(-1),
         lambda x, w: F.max_pool3d(x, 2, padding=2),
         lambda x, w: F.max_pool3d(x, 40),
         lambda x, w: F.interpolate(x, (0, 40, 40), mode="trilinear"),
@@ -144,7 +146,14 @@ def test_norms(shape, served):
     check(lambda x, weight, bias: F.batch_norm(x, None, None, weight, bias, training=True), x, weight, bias)
     check(lambda x, weight, bias: F.instance_norm(x, None, None, weight, bias), x, weight, bias)
     check(F.instance_norm, x)
-    assert served == {"native_batch_norm": 3}
+    assert served["native_batch_norm"] == 3
+
+
+def test_an_activation_in_place_after_an_instance_norm_copies_no_gradient(served):
+    x, weight = torch.randn(2, 5, 20, 30, 31), torch.randn(5)
+    check(lambda x, weight: F.silu(F.instance_norm(x, weight=weight), inplace=True), x, weight, order=2)
+    voxgrad.torch.enable()
+    assert F.instance_norm(x.requires_grad_()).relu_().grad_fn.name() == "ReluBackward0"  # and not CopySlices
 
 
 @pytest.mark.parametrize("kind", [torch.nn.BatchNorm3d, torch.nn.InstanceNorm3d])
@@ -180,3 +189,38 @@ def test_max_pooling_picks_the_same_voxels(settings, served):
 def test_trilinear_upsampling(options, served):
     check(lambda x: F.interpolate(x, mode="trilinear", **options), torch.randn(2, 3, 29, 30, 31))
     assert set(served) == {"upsample_trilinear3d", "upsample_trilinear3d_backward"}
+
+
+def test_gelu(served):
+    x = 3 * torch.randn(2, 3, 29, 30, 31)
+    check(F.gelu, x, order=2, tolerance=1e-6)
+    assert set(served) == {"gelu_backward"}
+    served.clear()
+    check(lambda x: F.gelu(x, approximate="tanh"), x)
+    check(F.gelu, channels_last(x))
+    assert not served
+
+
+@pytest.mark.parametrize("slopes", [1, 3])
+def test_prelu(slopes, served):
+    x = torch.randn(2, 3, 29, 30, 31)
+    x.view(-1)[::7] = 0
+    check(F.prelu, x, torch.randn(slopes), order=2)
+    assert set(served) == {"_prelu_kernel_backward"}
+
+
+@pytest.mark.parametrize("keys", [5, 343])
+def test_softmax(keys, served):
+    check(lambda x: x.softmax(-1), 5 * torch.randn(90, 343, keys), order=2, tolerance=1e-5)
+    assert set(served) == {"_softmax"}
+
+
+def test_softmax_under_masks(served):
+    x = torch.randn(4, 200, 200)
+    x[0, :, 100:], x[1, :, 100:], x[2, 0], x[2, 1, 5] = -100, -torch.inf, -torch.inf, torch.nan
+    wanted = x.softmax(-1)
+    voxgrad.torch.enable()
+    y = x.softmax(-1)
+    assert_close(y, wanted, equal_nan=True)
+    assert not y[:2, :, 100:].any()
+    assert served

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import torch
+import torch.utils.checkpoint
 import voxgrad.torch
 from torch import nn
 from torch.jit._script import script  # later versions of PyTorch keep these two only under their private names
@@ -91,7 +92,7 @@ def test_modes(net, x, mode, served):
     wanted = net(x)
     with voxgrad.torch.enabled(), mode():
         assert_near(net(x), wanted)
-    assert set(served) == FORWARD
+    assert set(served) >= FORWARD
 
 
 def test_autocast(net, x):
@@ -148,6 +149,29 @@ def test_torch_compile(served):
     assert served == {"_convolution": 2, "convolution_backward": 2}
 
 
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda net, x: torch.compile(net, fullgraph=True, dynamic=True, backend="aot_eager"),
+        lambda net, x: torch.export.export(net, (x,)).run_decompositions().module(),
+        lambda net, x: lambda x: torch.utils.checkpoint.checkpoint(net, x, use_reentrant=False),
+        lambda net, x: lambda x: torch.vmap(net)(x[None])[0],
+    ],
+)
+def test_an_instance_norm_can_be_traced_and_transformed(x, convert):
+    """It is the one operator that is replaced above autograd."""
+    net = nn.Sequential(nn.Conv3d(2, 8, 3), nn.InstanceNorm3d(8, affine=True), nn.SiLU(inplace=True))
+
+    def step(function):
+        y = function(x.requires_grad_())
+        return y, *torch.autograd.grad(y.square().sum(), x)
+
+    wanted = step(net)
+    voxgrad.torch.enable()
+    for got, same in zip(step(convert(net, x)), wanted, strict=True):
+        assert_near(got, same)
+
+
 def test_torch_compile_does_not_trace_our_kernels(net, x, served):
     """It looks at each Python frame that starts below a function that it has given up on."""
     eager = torch.compiler.disable(lambda x: torch.conv3d(x, net[0].weight), recursive=False)
@@ -178,7 +202,7 @@ def test_forked_workers(net, x, served):
 
     def predict(_):
         served.clear()
-        return net(x).detach(), len(served)
+        return net(x).detach(), len(served.keys() & FORWARD)
 
     loader = torch.utils.data.DataLoader(
         [0], collate_fn=predict, num_workers=1, multiprocessing_context="fork", timeout=60

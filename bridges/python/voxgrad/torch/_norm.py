@@ -5,6 +5,7 @@ Its gradient, the norm with running statistics and the group norm are left to Py
 
 import math
 
+import torch
 from torch import Tensor
 
 from .. import _kernels
@@ -38,3 +39,12 @@ def batch_norm(
     if running_variance is not None:
         running_variance.mul_(1 - momentum).add_(variance, alpha=momentum * count / (count - 1))
     return y, mean, variance.add_(eps).rsqrt_()
+
+
+def instance_norm(x: Tensor, *settings: object) -> Tensor | None:
+    """PyTorch's own, but that autograd does not know its result as a view. An activation that works in place on a view,
+    as nnU-Net's does, costs four more passes over the gradient. Nothing else holds the memory, so that is safe."""
+    if not (x.requires_grad and torch.is_grad_enabled()):
+        return None
+    y = torch.ops.aten.instance_norm.default.decompose(x, *settings)
+    return torch.ops.aten._unsafe_view(y, y.shape)

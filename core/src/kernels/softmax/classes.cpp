@@ -122,11 +122,12 @@ void for_each_block(const Cut& cut, const Inputs& inputs, const Body& body) {
   });
 }
 
-// A tensor like x, made of what `body(planes)` leaves in each block's x.
+Tensor result_like(const Tensor& x) { return empty_in_order(x.shape(), memory_order(x), working_dtype(x.dtype())); }
+
+// Fills a result that is like x with what `body(planes)` leaves in each block's x.
 template <class Body>
-Tensor map_blocks(const Inputs& inputs, std::int64_t axis, const Body& body) {
+Tensor map_blocks(const Inputs& inputs, std::int64_t axis, Tensor result, const Body& body) {
   const Cut cut(inputs.x, axis);
-  Tensor result = empty_in_order(inputs.x.shape(), cut.order, working_dtype(inputs.x.dtype()));
   with_float_type(result.dtype(), [&]<class T>() {
     T* const first = elements_to_write<T>(result);
     for_each_block<T>(cut, inputs, [&](const Planes<T>& planes) {
@@ -158,13 +159,12 @@ bool has_long_rows(const Tensor& x, std::int64_t axis) {
   return x.size(axis) >= 2 * simd::max_lanes && split_at(x.shape(), memory_order(x), axis).inner == 1;
 }
 
-// A tensor like x, made by `body(loops, rows, x, dy, result)` from a few of its long rows at a time.
+// The same with `body(loops, rows, x, dy, result)`, for a few long rows at a time.
 template <class Body>
-Tensor map_rows(const Tensor& x, const Tensor& dy, std::int64_t length, const Body& body) {
+Tensor map_rows(const Tensor& x, const Tensor& dy, std::int64_t length, Tensor result, const Body& body) {
   const Shape order = memory_order(x);
   const Walk x_walk(x, order);
   const Walk dy_walk = dy.defined() ? Walk(dy, order) : x_walk;
-  Tensor result = empty_in_order(x.shape(), order, working_dtype(x.dtype()));
   const Partition tasks = Partition::at_most(x.numel() / length, blocks_per_task * elements_per_block / length);
   with_float_type(result.dtype(), [&]<class T>() {
     const auto loops = std::get<simd::LastAxisLoops<T>>(simd::last_axis_loops());
@@ -183,23 +183,25 @@ Tensor map_rows(const Tensor& x, const Tensor& dy, std::int64_t length, const Bo
 
 }  // namespace
 
-Tensor softmax(const Tensor& x, std::int64_t axis, bool take_log) {
+Tensor softmax(const Tensor& x, std::int64_t axis, bool take_log, const Tensor& into) {
+  const Tensor result = into.defined() ? into : result_like(x);
   if (has_long_rows(x, axis)) {
-    return map_rows(x, {}, x.size(axis),
+    return map_rows(x, {}, x.size(axis), result,
                     [&](const auto& loops, simd::DenseRows rows, auto* logits, auto* /*dy*/, auto* y) {
                       loops.softmax(rows, logits, y, take_log);
                     });
   }
-  return map_blocks({.x = x}, axis, [&](const auto& planes) { planes.loops.softmax(planes.block, take_log); });
+  return map_blocks({.x = x}, axis, result, [&](const auto& planes) { planes.loops.softmax(planes.block, take_log); });
 }
 
 Tensor softmax_grad(const Tensor& y, const Tensor& dy, std::int64_t axis, bool took_log) {
   if (has_long_rows(y, axis)) {
-    return map_rows(y, dy, y.size(axis), [&](const auto& loops, simd::DenseRows rows, auto* p, auto* dp, auto* dx) {
-      loops.softmax_grad(rows, p, dp, dx, took_log);
-    });
+    return map_rows(y, dy, y.size(axis), result_like(y),
+                    [&](const auto& loops, simd::DenseRows rows, auto* p, auto* dp, auto* dx) {
+                      loops.softmax_grad(rows, p, dp, dx, took_log);
+                    });
   }
-  return map_blocks({.x = y, .dy = dy}, axis,
+  return map_blocks({.x = y, .dy = dy}, axis, result_like(y),
                     [&](const auto& planes) { planes.loops.softmax_grad(planes.block, took_log); });
 }
 
@@ -250,7 +252,7 @@ EntropyTerms entropy_terms(const Entropy& entropy, const Tensor& x, const Tensor
 Tensor entropy_grad(const Entropy& entropy, const Tensor& x, const Tensor& labels, const Tensor& dterms) {
   const Tensor weight = tensor_of(entropy.weight, {x.size(1)}, working_dtype(x.dtype()));
   const Inputs inputs = {.x = x, .labels = labels, .ignored = entropy.ignored, .dterms = dterms};
-  return map_blocks(inputs, 1, [&]<class T>(const Planes<T>& planes) {
+  return map_blocks(inputs, 1, result_like(x), [&]<class T>(const Planes<T>& planes) {
     planes.loops.entropy_grad(planes.block, in_lanes<T>(entropy, weight), planes.dterms);
   });
 }
@@ -267,7 +269,8 @@ Tensor dice_sums(const Tensor& x, const Tensor& labels, std::int64_t ignored) {
 
 Tensor dice_sums_grad(const Tensor& x, const Tensor& labels, std::int64_t ignored, const Tensor& dsums) {
   const Tensor factors = dense_in(dsums, logical_order(dsums.dim()), working_dtype(x.dtype()));
-  return map_blocks({.x = x, .labels = labels, .ignored = ignored}, 1, [&]<class T>(const Planes<T>& planes) {
+  const Inputs inputs = {.x = x, .labels = labels, .ignored = ignored};
+  return map_blocks(inputs, 1, result_like(x), [&]<class T>(const Planes<T>& planes) {
     planes.loops.dice_grad(planes.block, elements_of<T>(factors));
   });
 }
