@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "determinant.hpp"
+
 namespace voxgrad {
 namespace {
 
@@ -28,11 +30,6 @@ std::array<double, 4> dominant_eigenvector(Matrix4 m) {
 }
 
 }  // namespace
-
-double determinant(const Affine& m) {
-  return m[0][0] * (m[1][1] * m[2][2] - m[1][2] * m[2][1]) - m[0][1] * (m[1][0] * m[2][2] - m[1][2] * m[2][0]) +
-         m[0][2] * (m[1][0] * m[2][1] - m[1][1] * m[2][0]);
-}
 
 std::array<double, 3> column_lengths(const Affine& affine) {
   std::array<double, 3> lengths = {};

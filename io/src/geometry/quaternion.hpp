@@ -11,9 +11,6 @@ struct Quaternion {
   double handedness = 1;  ///< -1 if z is reflected before the rotation
 };
 
-/// The volume of a voxel, which is negative if the axes are left-handed.
-double determinant(const Affine& m);
-
 /// The length of a step along x, y and z.
 std::array<double, 3> column_lengths(const Affine& affine);
 

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <voxgrad/volume.hpp>
 
+#include "determinant.hpp"
 #include "fail.hpp"
 #include "geometry/quaternion.hpp"
 
