@@ -77,20 +77,22 @@ TEST_F(Csv, TheDiskCacheFollowsAnEditedCell) {
 }
 
 TEST_F(Csv, ErrorsNameTheirCause) {
-  const std::vector<std::pair<std::string, Names>> cases = {{rows("a", ""), {"line 3", "\"y\"", "empty"}},
-                                                            {rows("a", "NA"), {"line 3", "missing value"}},
-                                                            {rows("a", "A."), {"line 3", "also spelt"}},
-                                                            {rows("1", "b"), {"line 3", "class_names"}},
-                                                            {rows("0.5", "1"), {"line 2", "TargetKind::Number"}},
-                                                            {rows("1,5", "1"), {"line 2", "3 cells"}},
-                                                            {rows("1", "\"2"), {"line 3", "quotation mark"}},
-                                                            {rows("M\xFCller", "a"), {"list.csv", "UTF-8"}},
-                                                            {"image,y\r\n\r\nlost.nii,1\r\n", {"line 3", "lost.nii"}},
-                                                            {"path,y\na,1\n", {"\"image\"", "path,y"}},
-                                                            {"image,z\nimagesTr/c0.nii,1\n", {"\"y\"", "image, z"}},
-                                                            {"image,y,y\nimagesTr/c0.nii,1,2\n", {"\"y\"", "has 2"}},
-                                                            {"image,y\n", {"no row"}},
-                                                            {"", {"expected a header"}}};
+  const std::vector<std::pair<std::string, Names>> cases = {
+      {rows("a", ""), {"line 3", "\"y\"", "empty"}},
+      {rows("a", "NA"), {"line 3", "missing value"}},
+      {rows("a", "A."), {"line 3", "also spelt"}},
+      {rows("l\u00E9sion", "le\u0301sion"), {"line 3", "accents"}},
+      {rows("1", "b"), {"line 3", "class_names"}},
+      {rows("0.5", "1"), {"line 2", "TargetKind::Number"}},
+      {rows("1,5", "1"), {"line 2", "3 cells"}},
+      {rows("1", "\"2"), {"line 3", "quotation mark"}},
+      {rows("M\xFCller", "a"), {"list.csv", "UTF-8"}},
+      {"image,y\r\n\r\nlost.nii,1\r\n", {"line 3", "lost.nii"}},
+      {"path,y\na,1\n", {"\"image\"", "path,y"}},
+      {"image,z\nimagesTr/c0.nii,1\n", {"\"y\"", "image, z"}},
+      {"image,y,y\nimagesTr/c0.nii,1,2\n", {"\"y\"", "has 2"}},
+      {"image,y\n", {"no row"}},
+      {"", {"expected a header"}}};
   for (const auto& entry : cases) EXPECT_TRUE(throws([&] { read(entry.first); }, entry.second)) << entry.first;
   for (const char* cell : {R"(a"b)", R"("a"b)", R"("a" "b")", R"("a"")"}) {
     EXPECT_TRUE(throws([&] { read(rows("\"two\r\nlines\"", cell)); }, {"line 4", "quotation mark"})) << cell;

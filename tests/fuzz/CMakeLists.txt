@@ -8,7 +8,7 @@ target_link_libraries(fuzz_parsers PRIVATE test_support)
 target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 voxgrad_use_internals(fuzz_parsers)
 voxgrad_warnings(fuzz_parsers)
-set(targets safetensors npy npz nifti table plan)
+set(targets safetensors npy npz nifti table csv plan)
 if(TARGET voxgrad::onnx)
   list(APPEND targets onnx)
   target_link_libraries(fuzz_parsers PRIVATE voxgrad::onnx)
@@ -29,7 +29,8 @@ endif()
 # libFuzzer steers by the branches that these files take.
 set(parsers core/src/connection_table
   io/src/bytes/elements io/src/bytes/input_file io/src/checkpoints/checkpoint
-  io/src/formats/nifti/read io/src/formats/npy io/src/formats/safetensors
+  io/src/formats/nifti/header io/src/formats/nifti/read io/src/geometry/quaternion io/src/formats/npy
+  io/src/formats/safetensors data/src/text/csv_table
   voxseg/src/plan/plan data/src/folders/segment_labels data/src/text/json data/src/text/text)
 list(TRANSFORM parsers REPLACE ".+" "${root}/\\0.cpp")
 foreach(source IN LISTS parsers)

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <iomanip>
 #include <optional>
 #include <sstream>
 #include <string_view>
@@ -21,6 +22,7 @@
 #include "fuzz/scans.hpp"
 #include "plan/plan.hpp"
 #include "support/scratch_folder.hpp"
+#include "text/csv_table.hpp"
 
 namespace {
 
@@ -116,6 +118,22 @@ void seed_table(const Path& corpus) {
   vg::write_atomically("seed", corpus / "table", "O, X, O // a\r\n\nx 1 0; # b\n");
 }
 
+void try_csv(const std::string& text) {
+  const auto table = unless_refused([&] { return vg::data::CsvTable(scratch.write("in", text), "image"); });
+  if (!table) return;
+  unless_refused([&] { return table->numbers("age"); });
+  const auto cells = unless_refused([&] { return table->filled_column("image"); });
+  if (!cells) return;
+  std::ostringstream saved("image\n", std::ios::ate);
+  for (const std::string& cell : *cells) saved << std::quoted(cell, '"', '"') << '\n';
+  require(vg::data::CsvTable(scratch.write("in", saved.str()), "image").column("image") == *cells);
+}
+
+void seed_csv(const Path& corpus) {
+  vg::write_atomically("seed", corpus / "commas", "image,age\na.nii,1.5\n\"b, \"\"c\"\"\n.nii\",2\n");
+  vg::write_atomically("seed", corpus / "semicolons", "\xEF\xBB\xBFtitle\r\nAge; Image\r\n1,5; a.nii;\r\n");
+}
+
 void try_plan(const std::string& text) {
   const auto plan = unless_refused([&] { return vg::segment::read_plan(scratch.write("in", text)); });
   if (!plan) return;
@@ -166,6 +184,7 @@ constexpr Target targets[] = {{"--target=safetensors", try_safetensors, seed_saf
                               {"--target=npz", try_npz, seed_npz},
                               {"--target=nifti", try_nifti, seed_nifti},
                               {"--target=table", try_table, seed_table},
+                              {"--target=csv", try_csv, seed_csv},
 #ifdef FUZZ_ONNX
                               {"--target=onnx", try_onnx, seed_onnx},
 #endif

@@ -62,9 +62,26 @@ std::optional<std::int32_t> as_class_number(const std::string& cell) {
                                                                         : std::nullopt;
 }
 
+/// Unicode has an accented letter both as one character and as a letter with a mark, which macOS uses in file names.
+/// Two names that look the same would then be two classes.
+void check_accents(const CsvTable& table, const std::string& column, const Cells& cells) {
+  const auto first_with = [&](const char* lead_bytes) {
+    return std::ranges::find_if(cells, [&](const auto& cell) { return cell.find_first_of(lead_bytes) != cell.npos; });
+  };
+  const auto marked = first_with("\xCC");                      // U+0300 to U+033F
+  const auto joined = first_with("\xC3\xC4\xC5\xC6\xC7\xC8");  // U+00C0 to U+023F
+  if (marked == cells.end() || joined == cells.end() || marked == joined) return;
+  table.refuse(
+      marked - cells.begin(), column,
+      fmt::format(
+          R"(the accents of "{}" are separate characters, and those of "{}" are not; type it again, or list the classes in `class_names`)",
+          *marked, *joined));
+}
+
 /// "0", "1", ... up to the largest number in the column, or else its names in alphabetical order.
 Cells find_class_names(const CsvTable& table, const std::string& column) {
   const Cells cells = table.filled_column(column);
+  check_accents(table, column, cells);
   const bool is_numbered = parse_decimal(cells[0]).has_value();
   Cells names;
   std::map<std::pair<std::string, std::string>, std::string> spellings;  // by the name to sort on, and then the key
