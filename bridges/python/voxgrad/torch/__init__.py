@@ -1,4 +1,4 @@
-"""Runs PyTorch's CPU convolutions and norms on voxgrad's kernels. Importing this changes nothing."""
+"""Runs PyTorch's CPU convolutions, and a few other ops, on voxgrad's kernels. Importing this changes nothing."""
 
 import contextlib
 import threading
