@@ -26,14 +26,15 @@ export const PRESETS = {
     next: {settings: {connections: "depthwise"}, label: "Keep only the diagonal",
            story: "Each output of conv2 now reads one input: a depthwise convolution. Even that learns."},
   },
+  // At the default rate, a U-Net on hollow balls can forget what it has learned, and rounding decides whether it does.
   "shallow": {
-    group: NETWORK, title: "Too shallow", lesson: "09_segmentation", tab: "voxel", settings: {shapes: "hollow", depth: 1, norm: false},
+    group: NETWORK, title: "Too shallow", lesson: "09_segmentation", tab: "voxel", settings: {shapes: "hollow", depth: 1, norm: false, rate: 0.01},
     story: "Some balls have a cavity, but two convolutions see only 5 voxels wide. From a ball's skin they cannot see its centre, " +
       "so there they must guess, however long they train.",
     next: {settings: {depth: 3, norm: true}, label: "Use a U-Net", story: "A U-Net sees a whole ball at once, and tells the two kinds apart."},
   },
   "unet": {
-    group: NETWORK, title: "A U-Net", lesson: "10_unet", tab: "voxel", settings: {shapes: "hollow"},
+    group: NETWORK, title: "A U-Net", lesson: "10_unet", tab: "voxel", settings: {shapes: "hollow", rate: 0.01},
     story: "Some balls have a cavity at their centre, which shows only in a slice. A U-Net's coarse levels see a whole ball at once, so it " +
       "labels even the skin rightly.",
     next: {settings: {depth: 1}, label: "Keep only the top level", story: "Without the coarse levels, the skin of a ball is a guess."},
