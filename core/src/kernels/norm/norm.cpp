@@ -37,12 +37,13 @@ void average_groups(const Norm& norm, std::int64_t channels, PerChannel& values)
   if (norm.channels_per_group == 1 && !norm.over_batch) return;
   const std::int64_t width = norm.channels_per_group;
   const std::int64_t span = norm.over_batch ? channels : std::ssize(values);  // after which the groups repeat
-  const auto members = static_cast<double>(width * std::ssize(values) / span);
+  const std::int64_t members = width * std::ssize(values) / span;
   for (std::int64_t group = 0; group < span; group += width) {
     double sum = 0;
     for (std::int64_t i = group; i < std::ssize(values); i += span)
       sum = std::accumulate(&values[i], &values[i] + width, sum);
-    for (std::int64_t i = group; i < std::ssize(values); i += span) std::fill_n(&values[i], width, sum / members);
+    const double mean = sum / static_cast<double>(members);
+    for (std::int64_t i = group; i < std::ssize(values); i += span) std::fill_n(&values[i], width, mean);
   }
 }
 
