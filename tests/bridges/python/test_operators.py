@@ -146,7 +146,7 @@ def test_norms(shape, served):
     check(lambda x, weight, bias: F.batch_norm(x, None, None, weight, bias, training=True), x, weight, bias)
     check(lambda x, weight, bias: F.instance_norm(x, None, None, weight, bias), x, weight, bias)
     check(F.instance_norm, x)
-    assert served["native_batch_norm"] == 3
+    assert served == {"native_batch_norm": 3, "instance_norm": 2}
 
 
 def test_an_activation_in_place_after_an_instance_norm_copies_no_gradient(served):

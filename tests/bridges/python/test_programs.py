@@ -13,6 +13,7 @@ from torch.jit._script import script  # later versions of PyTorch keep these two
 from torch.jit._trace import trace
 
 FORWARD = {"_convolution", "native_batch_norm", "max_pool3d_with_indices", "upsample_trilinear3d"}
+RECORDED_FORWARD = FORWARD | {"instance_norm"}  # under autograd
 
 
 @pytest.fixture
@@ -92,7 +93,7 @@ def test_modes(net, x, mode, served):
     wanted = net(x)
     with voxgrad.torch.enabled(), mode():
         assert_near(net(x), wanted)
-    assert set(served) >= FORWARD
+        assert set(served) == (RECORDED_FORWARD if torch.is_grad_enabled() else FORWARD)
 
 
 def test_autocast(net, x):
@@ -202,14 +203,14 @@ def test_forked_workers(net, x, served):
 
     def predict(_):
         served.clear()
-        return net(x).detach(), len(served.keys() & FORWARD)
+        return net(x).detach(), len(served)
 
     loader = torch.utils.data.DataLoader(
         [0], collate_fn=predict, num_workers=1, multiprocessing_context="fork", timeout=60
     )
     [(got, operators)] = loader
     assert_near(got, wanted)
-    assert operators == len(FORWARD)
+    assert operators == len(RECORDED_FORWARD)
 
 
 def test_other_devices_are_left_alone(net, x, served):
