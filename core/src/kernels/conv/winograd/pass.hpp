@@ -52,7 +52,6 @@ class WinogradPass : protected BlockedProblem {
     }
     source_memory = take_stages(source, workspace);
     dest_memory = is_gradient ? take_stages(dest, workspace) : source_memory;
-    dest_memory.sizes = dest;
     // A product cannot overwrite its own source, so it takes the place of the one before, which is still in L1.
     if (!workspace.is_measuring()) source_memory.after_w.first += source.after_w;
     table_length_ = std::max(largest.tiles().product(), totals.most_sources);
