@@ -16,7 +16,7 @@ namespace {
 // Copies rows whose step is 1 (or 0, which repeats one value) in the widest vectors that fit. The last vector of a
 // row overlaps the one before it, so there is no tail.
 template <bool repeat, class D, class T>
-void copy_in_vectors(D d, Rows<T> rows, T* y, std::int64_t y_step) {
+HWY_INLINE void copy_in_vectors(D d, const Rows<T> rows, T* y, std::int64_t y_step) {
   constexpr std::int64_t width = hn::MaxLanes(D());
   if constexpr (width > 1) {
     if (rows.length < width) return copy_in_vectors<repeat>(hn::Half<D>(), rows, y, y_step);
@@ -63,12 +63,13 @@ HWY_INLINE void transpose_vectors(D d, const T* x, std::int64_t step, T* y, std:
 // Copies rows that start next to each other, in pieces that overlap at the far edges. It finishes a cache line of each
 // row of y before it goes on along the rows, so that few lines are in use at a time.
 template <class D, class T>
-void transpose(D d, Rows<T> rows, T* y, std::int64_t y_step) {
+void transpose(D d, const Rows<T>& given, T* y, std::int64_t y_step) {
   constexpr std::int64_t side = 16 / sizeof(T);
   constexpr std::int64_t width = hn::MaxLanes(D());
   if constexpr (width > side) {
-    if (rows.length < width) return transpose(hn::Half<D>(), rows, y, y_step);
+    if (given.length < width) return transpose(hn::Half<D>(), given, y, y_step);
   }
+  const Rows<T> rows = given;  // a copy, which the stores cannot alias
   for (std::int64_t start = 0; start < rows.length; start += 4 * side) {
     for (std::int64_t r = 0; r < rows.count; r += side) {
       const std::int64_t row = std::min(r, rows.count - side);
@@ -81,7 +82,7 @@ void transpose(D d, Rows<T> rows, T* y, std::int64_t y_step) {
 }
 
 template <class T>
-void copy(Rows<T> rows, T* y, std::int64_t y_step) {
+void copy(const Rows<T>& rows, T* y, std::int64_t y_step) {
   if (rows.length == 0) return;
   if (rows.step == 1) return copy_in_vectors<false>(hn::ScalableTag<T>(), rows, y, y_step);
   if (rows.step == 0) return copy_in_vectors<true>(hn::ScalableTag<T>(), rows, y, y_step);
@@ -151,7 +152,7 @@ void fold_each_in_vectors(D d, Rows<T> rows, T* y) {
 }
 
 template <class T>
-void fold_each(Fold fold, Rows<T> rows, T* y) {
+void fold_each(Fold fold, const Rows<T>& rows, T* y) {
   const hn::ScalableTag<T> d;
   if (fold == Fold::Sum) return fold_each_in_vectors<Fold::Sum>(d, rows, y);
   if (fold == Fold::Max) return fold_each_in_vectors<Fold::Max>(d, rows, y);
@@ -159,7 +160,7 @@ void fold_each(Fold fold, Rows<T> rows, T* y) {
 }
 
 template <Fold fold, class T>
-void fold_columns(Rows<T> rows, T* y, std::int64_t y_step) {
+HWY_INLINE void fold_columns(const Rows<T> rows, T* y, std::int64_t y_step) {
   const auto fold_piece = [=](std::int64_t r, std::int64_t first, std::int64_t length) HWY_ATTR {
     const T* const from = rows.first + r * rows.row_step + first;
     T* const to = y + r * y_step + first;
@@ -176,7 +177,7 @@ void fold_columns(Rows<T> rows, T* y, std::int64_t y_step) {
 }
 
 template <class T>
-void fold_into(Fold fold, Rows<T> rows, T* y, std::int64_t y_step) {
+void fold_into(Fold fold, const Rows<T>& rows, T* y, std::int64_t y_step) {
   if (fold == Fold::Sum) return fold_columns<Fold::Sum>(rows, y, y_step);
   if (fold == Fold::Max) return fold_columns<Fold::Max>(rows, y, y_step);
   fold_columns<Fold::Min>(rows, y, y_step);

@@ -18,16 +18,18 @@ struct Rows {
   Rows transposed() const { return {first, length, count, step, row_step}; }
 };
 
+/// They take `Rows` by reference. The caller of one that took them by value would store the members singly, and load
+/// them in pairs to copy them. Such a load waits until all earlier stores are done, those of the last row included.
 template <class T>
 struct RowLoops {
   /// Copies row r to y + r * y_step. With a `row_step` of 1 this is a transposition, which is done in vectors too.
-  void (*copy)(Rows<T> rows, T* y, std::int64_t y_step);
+  void (*copy)(const Rows<T>& rows, T* y, std::int64_t y_step);
   /// Copies one row past the caches, with non-temporal stores.
   void (*stream)(const T* x, std::int64_t length, T* y);
   /// y[r] = the fold of row r. The step is 1.
-  void (*fold_each)(Fold fold, Rows<T> rows, T* y);
+  void (*fold_each)(Fold fold, const Rows<T>& rows, T* y);
   /// Folds row r into the one at y + r * y_step. The step is 1.
-  void (*fold_into)(Fold fold, Rows<T> rows, T* y, std::int64_t y_step);
+  void (*fold_into)(Fold fold, const Rows<T>& rows, T* y, std::int64_t y_step);
 };
 
 ForFloats<RowLoops> row_loops();

@@ -35,7 +35,7 @@ HWY_INLINE void finish_run(const BlockEpilogue& block, const Get& get, float* ru
 
 // The lanes all belong to `channel`, or else it is -1, and they are the block's channels.
 template <Epilogue::Function Activation>
-void finish_with(const BlockEpilogue& block, float* voxels, Int3 count, Int3 step, std::int64_t channel) {
+void finish_with(const BlockEpilogue& block, float* voxels, const Int3& count, const Int3& step, std::int64_t channel) {
   const hn::ScalableTag<float> d;
   for (std::int64_t plane = 0; plane < count.d; ++plane) {
     for (std::int64_t h = 0; h < count.h; ++h) {
@@ -54,7 +54,7 @@ void finish_with(const BlockEpilogue& block, float* voxels, Int3 count, Int3 ste
   }
 }
 
-void finish_voxels(const BlockEpilogue& block, float* voxels, Int3 count, Int3 step, std::int64_t channel) {
+void finish_voxels(const BlockEpilogue& block, float* voxels, const Int3& count, const Int3& step, std::int64_t channel) {
   using enum Epilogue::Function;
   switch (block.epilogue != nullptr ? block.epilogue->activation : None) {
     case None: return finish_with<None>(block, voxels, count, step, channel);
@@ -106,11 +106,11 @@ void BlockEpilogue::set_lane(std::int64_t i, const Correlation<float>& correlati
   shift[i] = has_norm ? epilogue->shift[channel] : 0;
 }
 
-void BlockEpilogue::apply(float* voxels, Int3 count, Int3 step) const {
+void BlockEpilogue::apply(float* voxels, const Int3& count, const Int3& step) const {
   if (has_bias || epilogue != nullptr) simd::finish_voxels_for(lanes)(*this, voxels, count, step, -1);
 }
 
-void BlockEpilogue::apply_to_channel(std::int64_t channel, float* vectors, Int3 count, Int3 step) const {
+void BlockEpilogue::apply_to_channel(std::int64_t channel, float* vectors, const Int3& count, const Int3& step) const {
   if (has_bias || epilogue != nullptr) simd::finish_voxels_for(lanes)(*this, vectors, count, step, channel);
 }
 

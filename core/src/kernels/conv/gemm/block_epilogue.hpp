@@ -15,10 +15,10 @@ struct BlockEpilogue {
   explicit BlockEpilogue(const Correlation<float>& correlation);
 
   /// Finishes `count` voxels of whole vectors in place. It does nothing if there is neither a bias nor an epilogue.
-  void apply(float* voxels, Int3 count, Int3 step) const;
+  void apply(float* voxels, const Int3& count, const Int3& step) const;
 
   /// The same for rows of adjacent voxels, all of one channel, that fill whole vectors.
-  void apply_to_channel(std::int64_t channel, float* vectors, Int3 count, Int3 step) const;
+  void apply_to_channel(std::int64_t channel, float* vectors, const Int3& count, const Int3& step) const;
 
   std::int64_t width;
   std::int64_t lanes;

@@ -42,31 +42,26 @@ struct Panel {
   std::int64_t depth;
   bool add;
   const float* bias;  // null but for the last block of the depth
-};
-
-/// What the microkernel asks the memory for at each step, beside its own work.
-struct Lookahead {
-  Prefetcher::Trickle voxels;
-  std::int64_t next_b;  // from a row of B to one line of the same row of the B that follows it in memory
+  Prefetcher::Turns turns;
 };
 
 /// With AVX-512 the sums are done so soon that the next B would come too late from L3, so it is fetched into L2 now,
 /// one line of each row by each register block. Narrower vectors only have to fetch this B a little ahead.
 template <int Vectors>
-HWY_INLINE void prefetch(const float* b_row, Lookahead& ahead) {
+HWY_INLINE void prefetch(const float* b_row, std::int64_t next_b) {
   if constexpr (lanes == line_floats) {
-    __builtin_prefetch(b_row + ahead.next_b, 0, 2);
+    __builtin_prefetch(b_row + next_b, 0, 2);
   } else {
     for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(b_row + v + prefetch_floats);
   }
-  ahead.voxels.fetch();
 }
 
 /// The microkernel. Rows x Vectors sums stay in registers while k runs through the depth, so each step does
 /// Rows * Vectors multiply-adds for only Rows + Vectors loads. Each other instruction in that loop counts, most of all
 /// on a core that another hardware thread shares.
 template <int Rows, int Vectors, int RowStep>
-void multiply_rows(const Product& product, const Panel& panel, std::int64_t row, Lookahead ahead) {
+void multiply_rows(const Product& product, const Panel& panel, std::int64_t row, Prefetcher::Trickle voxels,
+                   std::int64_t next_b) {
   const Tag tag;
   float* const c = panel.c;
   const std::int64_t* const c_rows = product.c_rows + row;
@@ -94,7 +89,8 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t row,
     if constexpr (moves) a[0] += column - std::exchange(last_column, column);
     Vector b[Vectors];
     for (int v = 0; v < Vectors; ++v) b[v] = hn::LoadU(tag, b_row + v * lanes);
-    prefetch<Vectors>(b_row, ahead);
+    prefetch<Vectors>(b_row, next_b);
+    voxels.fetch();
 #pragma GCC unroll 16
     for (int r = 0; r < Rows; ++r) {
       const Vector element = hn::Set(tag, RowStep == 0 ? a[r][column] : a[0][r * RowStep + (moves ? 0 : column)]);
@@ -136,11 +132,10 @@ void multiply_panel(const Product& product, const Panel& panel) {
   for (std::int64_t row = 0; row < product.rows;) {
     for (const std::int64_t end = std::min(row + run, product.rows); row < end;) {
       const std::int64_t rows = next_piece(end - row, most);
-      Lookahead ahead = {.voxels = {reinterpret_cast<const char*>(panel.a)},  // a line that is here already
-                         .next_b = panel.depth * product.b_step + turn++ % Vectors * lanes};
+      Prefetcher::Trickle voxels = {reinterpret_cast<const char*>(panel.a)};  // a line that is here already
       if (product.prefetcher != nullptr)
-        product.prefetcher->spread(rows * panel.depth * Vectors * lanes, panel.depth, ahead.voxels);
-      kernels[rows - 1](product, panel, row, ahead);
+        product.prefetcher->spread(rows * panel.depth * Vectors * lanes, panel.turns, voxels);
+      kernels[rows - 1](product, panel, row, voxels, panel.depth * product.b_step + turn++ % Vectors * lanes);
       row += rows;
     }
   }
@@ -170,6 +165,7 @@ void multiply_panels(const Product& product) {
   }
   const bool fits = product.depth <= product.depth_block;
   const std::int64_t block = fits ? product.depth : Partition::at_most(product.depth, product.depth_block).longest();
+  const Prefetcher::Turns turns(block);
   for (std::int64_t repeat = 0; repeat < product.repeats; ++repeat) {
     for (std::int64_t k = 0; k < product.depth; k += block) {
       for (std::int64_t n = 0; n < product.width;) {
@@ -183,7 +179,8 @@ void multiply_panels(const Product& product) {
             .c = product.c + repeat * product.c_next + n,
             .depth = std::min(block, product.depth - k),
             .add = product.add || k > 0,
-            .bias = product.bias != nullptr && k + block >= product.depth ? product.bias + n : nullptr};
+            .bias = product.bias != nullptr && k + block >= product.depth ? product.bias + n : nullptr,
+.turns = turns};
         multiply_any_panel(product, panel, vectors);
         n += vectors * lanes;
       }

@@ -40,15 +40,16 @@ class Prefetcher {
       request.line_step = line_bytes;
     }
     lines_ += request.runs.product() * request.lines;
+    rate_ = lines_ * whole_line / work_;
   }
 
   /// Tells it of some of the multiply-adds.
   void advance(std::int64_t work) {
-    std::int64_t owed = owed_ + work * lines_;
+    std::int64_t owed = owed_ + work * rate_;
     while (owed > 0 && (left_ > 0 || start_run())) {
       const char* next = next_;
       std::int64_t left = left_;
-      for (; owed > 0 && left > 0; owed -= work_, --left, next += step_) __builtin_prefetch(next, 0, 2);
+      for (; owed > 0 && left > 0; owed -= whole_line, --left, next += step_) __builtin_prefetch(next, 0, 2);
       next_ = next;
       left_ = left;
     }
@@ -66,26 +67,33 @@ class Prefetcher {
     std::int64_t step = 0;
   };
 
-  /// Like `advance`, but hands as many of the lines as it can to a loop of `turns` turns. A core can only wait for a
-  /// dozen lines at once, so asking for more in one go holds up its arithmetic.
-  void spread(std::int64_t work, std::int64_t turns, Trickle& trickle) {
-    owed_ += work * lines_;
+  /// The turns of such a loop. The division is done here, since the loop would have to wait for one in `spread`.
+  struct Turns {
+    explicit Turns(std::int64_t turns) : count(turns), share((line_bytes << 16) / turns) {}
+
+    std::int64_t count;
+    std::int64_t share;  // of a line for each, in 65,536ths of a byte
+  };
+
+  /// Like `advance`, but hands as many of the lines as it can to a loop. A core can only wait for a dozen lines at
+  /// once, so asking for more in one go holds up its arithmetic.
+  void spread(std::int64_t work, Turns turns, Trickle& trickle) {
+    owed_ += work * rate_;
     if (owed_ <= 0 || (left_ == 0 && !start_run())) return;
     if (step_ == line_bytes) {
-      // Floats divide faster than integers.
-      const auto due = static_cast<std::int64_t>(static_cast<float>(owed_) / work_) + 1;
-      const std::int64_t lines = std::min({due, left_, turns});
-      trickle = {next_, static_cast<std::int64_t>(static_cast<float>(lines * line_bytes) / turns)};
+      const std::int64_t lines = std::min({owed_ / whole_line + 1, left_, turns.count});
+      trickle = {next_, lines * turns.share >> 16};
       next_ += lines * line_bytes;
       left_ -= lines;
-      owed_ -= lines * work_;
-      if (lines < turns) return;
+      owed_ -= lines * whole_line;
+      if (lines < turns.count) return;
     }
     advance(0);
   }
 
  private:
   static constexpr std::int64_t line_bytes = line_floats * sizeof(float);
+  static constexpr std::int64_t whole_line = std::int64_t{1} << 32;  // the unit of `rate_` and `owed_`
 
   /// The lines of one region, as runs of evenly spaced ones.
   struct Request {
@@ -113,7 +121,8 @@ class Prefetcher {
   std::int64_t count_ = 0;
   std::int64_t work_;
   std::int64_t lines_ = 0;
-  std::int64_t owed_ = 0;  // the lines that are due, times `work_`
+  std::int64_t rate_ = 0;  // the lines for each multiply-add
+  std::int64_t owed_ = 0;  // the lines that are due
 
   // What is left of the present run, and the run that follows.
   const char* next_ = nullptr;

@@ -13,8 +13,10 @@ namespace voxgrad::kernels::simd::HWY_NAMESPACE {
 namespace {
 
 // The arithmetic is that of simd/norm.cpp, step for step, so the results have the same bits.
-HWY_FLATTEN void normalize(const DeferredNorm norm, const float* terms, Rows<float> from, float* to,
-                           std::int64_t to_step) {
+HWY_FLATTEN void normalize(const DeferredNorm& of_tensor, const float* terms, const Rows<float>& rows, float* to,
+ std::int64_t to_step) {
+  const DeferredNorm norm = of_tensor;  // copies, which the stores cannot alias
+  const Rows<float> from = rows;
   const auto apply = [&](auto d, const float* x, float* y, auto centre, auto scale, auto shift) HWY_ATTR {
     hn::StoreU(leaky_relu(hn::MulAdd(hn::LoadU(d, x) - centre, scale, shift), hn::Set(d, norm.slope)), d, y);
   };
@@ -51,7 +53,7 @@ HWY_EXPORT(normalize);
 static auto best_normalize() { return HWY_DYNAMIC_DISPATCH(normalize); }
 }  // namespace simd
 
-void normalize_rows(const DeferredNorm& norm, const float* terms, simd::Rows<float> from, float* to,
+void normalize_rows(const DeferredNorm& norm, const float* terms, const simd::Rows<float>& from, float* to,
                     std::int64_t to_step) {
   simd::best_normalize()(norm, terms, from, to, to_step);
 }

@@ -24,7 +24,7 @@ constexpr bool is_inside(Int3 at, Int3 size) {
 
 /// Calls `body(position)` for each position in an array of `size`, along W first.
 template <class Body>
-void for_each_in(Int3 size, const Body& body) {
+[[gnu::always_inline]] inline void for_each_in(const Int3& size, const Body& body) {
   for (std::int64_t d = 0; d < size.d; ++d) {
     for (std::int64_t h = 0; h < size.h; ++h) {
       for (std::int64_t w = 0; w < size.w; ++w) body(Int3{d, h, w});
