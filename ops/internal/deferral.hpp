@@ -11,8 +11,8 @@
 
 namespace voxgrad {
 
-/// While it lives, a norm, or a `cat` of two volumes along the channels, may return a stand-in. Whoever turns it on
-/// promises to hand that result to one of the convolutions, as its input, and to nothing else.
+/// While it lives, a norm, a `cat` of two volumes along the channels, or `fused_conv` may return a stand-in. Whoever
+/// turns it on promises to hand that result to one of the convolutions, as its input, and to nothing else.
 class Deferral {
  public:
   explicit Deferral(bool is_on) : was_on_(std::exchange(modes().defers, is_on)) {}

@@ -17,6 +17,11 @@ struct FixedNorm {
   double eps;
 };
 
+/// Whether a weight in the usual layout has a single tap.
+inline bool is_1x1x1(const Tensor& weight) {
+  return weight.dim() > 2 && weight.numel() == weight.size(0) * weight.size(1);
+}
+
 struct ConvBlock {
   bool transposed = false;
   bool planar = false;  ///< x and the weight have no depth
@@ -30,7 +35,8 @@ struct ConvBlock {
 };
 
 /// The block's result, with the same bits as from its separate ops. None if it cannot run as one just now, and then the
-/// caller runs those ops. It throws only what the convolution would throw.
+/// caller runs those ops. It throws only what the convolution would throw. Under `Deferral`, a 1x1x1 block may return a
+/// stand-in, which pays if the next convolution is 1x1x1 too.
 std::optional<Tensor> fused_conv(const Tensor& x, const ConvBlock& block);
 
 }  // namespace voxgrad

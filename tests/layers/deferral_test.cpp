@@ -81,6 +81,38 @@ TEST(Deferral, EveryKindOfConvolutionTakesANorm) {
   expect_same_bits(after_norm(16, vg::Conv2d(16, 16, 3, {.padding = 1})), {2, 16, 61, 70});
 }
 
+/// The end of a ConvNeXt block.
+vg::Sequential bottleneck(std::int64_t channels, std::int64_t hidden, std::int64_t results,
+                          const vg::ConvOptions& last = {}) {
+  return vg::Sequential(vg::GroupNorm(1, channels), vg::Conv3d(channels, hidden, 1), vg::GELU(),
+                        vg::Conv3d(hidden, results, 1, last));
+}
+
+TEST(Deferral, OnePointwiseLayerTakesAnother) {
+  expect_same_bits(bottleneck(32, 64, 32), {2, 32, 13, 17, 19});
+  expect_same_bits(bottleneck(21, 150, 70), {1, 21, 13, 19, 29});
+  expect_same_bits(vg::Sequential(vg::Conv2d(32, 64, 1), vg::ReLU(), vg::Conv2d(64, 32, 1)), {2, 32, 61, 70});
+  // These are left to the second layer too, but it computes its input first.
+  expect_same_bits(bottleneck(32, 64, 32, {.stride = 2}), {2, 32, 13, 17, 19});
+  expect_same_bits(bottleneck(32, 64, 32, {.groups = 2}), {2, 32, 13, 17, 19});
+  expect_same_bits(bottleneck(32, 64, 3), {2, 32, 13, 17, 19});
+}
+
+TEST(Deferral, AChainOfPointwiseLayersStoresEverySecondResult) {
+  vg::Sequential net = bottleneck(32, 256, 32);
+  net.append(vg::ReLU());
+  net.append(vg::Conv3d(32, 256, 1));
+  net.append(vg::SiLU());
+  net.append(vg::Conv3d(256, 32, 1));
+  const vg::Tensor x = vg::randn({1, 32, 24, 24, 24}).channels_last();
+  const std::int64_t before = vg::memory_stats().allocated;
+  vg::reset_peak_memory();
+  const vg::Tensor y = net(x);
+  EXPECT_LT(vg::memory_stats().peak - before, 8 * 4 * x.numel());
+  const Unfused unfused(net);
+  EXPECT_TRUE(is_identical(y, net(x)));
+}
+
 TEST(Deferral, KeepsOneVolumeForANormAndItsRelu) {
   vg::Sequential net(vg::Conv3d(1, 16, 1), vg::BatchNorm3d(16), vg::ReLU(), vg::Conv3d(16, 1, 1));
   const vg::Tensor x = vg::randn({1, 1, 32, 32, 32});

@@ -1,10 +1,23 @@
 // A norm or a `cat` whose result only a convolution reads need not be computed: the convolution can do that work as it
 // packs its input. The op then returns a stand-in, which has the result's shape but no elements of its own, and is
-// recorded as usual. So the tape and the gradients are what they would be anyway. A first reader can skip this.
+// recorded as usual. So the tape and the gradients are what they would be anyway. In prediction, one 1x1x1 layer can be
+// left to another in the same way. A first reader can skip this.
 #pragma once
+#include <optional>
+#include <voxgrad/conv_geometry.hpp>
 #include <voxgrad/tensor.hpp>
 
+#include "kernels/epilogue.hpp"
+
 namespace voxgrad::kernels {
+
+/// A convolution and its epilogue, in float32. It has no gradient.
+struct DeferredLayer {
+  ConvGeometry geometry;
+  Tensor weight;
+  Tensor bias;
+  Epilogue epilogue;
+};
 
 /// What a convolution reads: x itself, x normalised, or x joined with another volume. The last two need float32.
 struct ConvInput {
@@ -13,6 +26,7 @@ struct ConvInput {
   /// (N, 3, C): the centre, scale and shift in  leaky_relu((x - centre) * scale + shift, slope).
   Tensor norm = {};
   double slope = 1;
+  std::optional<DeferredLayer> layer = {};  ///< that result then goes through this
 };
 
 /// The parts are volumes, or images. Should the stand-in ever be read, all its elements are NaN.

@@ -1,8 +1,9 @@
-// Three patterns are fused:
+// Four patterns are fused:
 //
 //   a norm or a cat, then a convolution                                          if `Deferral` applies
 //   a norm, then a ReLU or a leaky ReLU                                          always
 //   a convolution, then a batch norm in eval mode or an activation, or both      if `fused_conv` can
+//   such a block of 1x1x1, then another 1x1x1 convolution                        if both of those hold
 //
 // Only the library's exact types count, since a subclass may override `forward`. A layer with a forward hook runs
 // alone.
@@ -112,6 +113,8 @@ std::int64_t Fusion::run_convolution(Sequential& layers, std::int64_t first, Ten
     if (block.activation != None) ++next;
   }
 
+  const ConvNd* const reader = as_convolution(next < layers.size() ? &layers[next] : nullptr);
+  const Deferral deferral(reader != nullptr && is_1x1x1(reader->weight));
   const ModuleCall call(*conv);
   const std::optional<Tensor> y = fused_conv(x, block);
   x = y.value_or(x);

@@ -4,6 +4,7 @@
 #include <voxgrad/arithmetic.hpp>
 #include <voxgrad/autocast.hpp>
 
+#include "deferral.hpp"
 #include "kernels/blocks.hpp"
 #include "kernels/norm.hpp"
 #include "observer.hpp"
@@ -44,8 +45,11 @@ static Tensor run_fused(const Tensor& x, const Tensor& weight, const ConvBlock& 
       residual.defined() && residual.dtype() == DType::Float32 && residual.shape() == geometry.output_shape();
   const kernels::Shortcuts shortcuts = {true, has_epilogue ? &epilogue : nullptr, takes_residual ? residual : Tensor()};
   const kernels::ConvInput* const deferred = kernels::deferred_in(x);
-  Tensor y =
-      kernels::block_output(geometry, deferred ? *deferred : kernels::ConvInput{x}, weight, block.bias, shortcuts);
+  kernels::ConvInput input = deferred ? *deferred : kernels::ConvInput{x};
+  const bool is_deferred = Deferral::applies_to(x) && is_1x1x1(weight) && !residual.defined() && !input.layer;
+  if (is_deferred) input.layer = {geometry, weight, block.bias, epilogue};
+  Tensor y = is_deferred ? kernels::stand_in_for(input)
+                         : kernels::block_output(geometry, input, weight, block.bias, shortcuts);
   y = record(op, {x, weight, block.bias, shortcuts.residual}, y, {},
              nullptr);  // no tape is recording, but a profiler may be
   return residual.defined() && !takes_residual ? y + residual : y;

@@ -1,4 +1,4 @@
-// A convolution takes in the norm or the Concat before it, and the sum after it.
+// A convolution takes in the norm, the Concat or the 1x1x1 convolution before it, and the sum after it.
 #include "models.hpp"
 
 namespace {
@@ -83,6 +83,33 @@ TEST(OnnxModel, BroadcastsASumAfterAConvolution) {
       folder, {{"Neg", {"x"}, {"r"}}, {"Conv", {"x", "w"}, {"c"}}, {"Add", {"c", "r"}, {"y"}}}, {{"w", w}}));
   const vg::Tensor x = vg::randn({2, 3, 4, 5, 6});
   EXPECT_TRUE(is_close(net(x), vg::conv3d(x, w) - x));
+}
+
+// The first convolution is fused with what lies between the two, which a volume and an image do in different ways.
+TEST(OnnxModel, RunsTwoPointwiseConvolutionsTogether) {
+  for (const vg::Shape& shape : {vg::Shape{1, 32, 20, 21, 22}, vg::Shape{2, 32, 61, 70}}) {
+    const auto weight = [&](std::int64_t outputs, std::int64_t inputs) {
+      vg::Shape sizes = {outputs, inputs};
+      sizes.resize(shape.size(), 1);
+      return vg::randn(sizes);
+    };
+    vg::StateDict w = {{"w1", weight(32, 32)}, {"w2", weight(64, 32)}, {"w3", weight(32, 64)}, {"b", vg::randn({64})}};
+    const ScratchFolder folder;
+    vg::OnnxModel net(write_model(folder,
+                                  {{"Neg", {"x"}, {"skip"}},
+                                   {"Conv", {"x", "w1"}, {"first"}},
+                                   {"Add", {"first", "skip"}, {"sum"}},
+                                   {"Conv", {"sum", "w2", "b"}, {"wide"}},
+                                   {"Relu", {"wide"}, {"hidden"}},
+                                   {"Conv", {"hidden", "w3"}, {"narrow"}},
+                                   {"Add", {"narrow", "skip"}, {"y"}}},
+                                  w));
+    const auto conv = [&](const vg::Tensor& x, const std::string& name, const vg::Tensor& bias = {}) {
+      return shape.size() == 5 ? vg::conv3d(x, w[name], bias) : vg::conv2d(x, w[name], bias);
+    };
+    const vg::Tensor x = vg::randn(shape).channels_last();
+    EXPECT_TRUE(is_identical(net(x), conv(vg::relu(conv(conv(x, "w1") - x, "w2", w["b"])), "w3") - x));
+  }
 }
 
 }  // namespace

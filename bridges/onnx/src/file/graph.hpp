@@ -25,7 +25,7 @@ struct Node {
   std::map<std::string, Attribute> attributes = {};
   std::string name = {};
   Names fused = {};                ///< the operators that loading has merged into it
-  bool feeds_convolution = false;  ///< it is a norm or a Concat, and its result is the input of one convolution
+  bool feeds_convolution = false;  ///< its result is the input of one convolution, which may compute it
 };
 
 struct Port : OnnxPort {

@@ -1,13 +1,14 @@
 // First, what an exporter took apart is put together again: GELU, SiLU and group norm. Then come the fusions of a
 // Sequential: a convolution takes in a batch norm and an activation, and a norm takes in a ReLU or a leaky one. An
 // instance norm may also take in a PReLU. Last, a convolution takes in a residual sum, and a norm or a Concat in front
-// of one is marked for `Deferral`.
+// of one is marked for `Deferral`, as is the first of two 1x1x1 convolutions.
 //
 // A merged node takes the place of the last of its parts, so that all it reads comes before it.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
+#include "fused_conv.hpp"
 #include "model/loading.hpp"
 
 namespace voxgrad::onnx_bridge {
@@ -106,8 +107,9 @@ class Fuser {
   }
 
   void mark_deferrable(Node& node) {
-    const Node* const next = normalizes(node) || node.op == "Concat" ? after(&node) : nullptr;
-    node.feeds_convolution = next != nullptr && convolves(*next) && next->inputs[0] == node.outputs[0];
+    const Node* const next = after(&node);
+    if (next == nullptr || !convolves(*next) || next->inputs[0] != node.outputs[0]) return;
+    node.feeds_convolution = normalizes(node) || node.op == "Concat" || (is_pointwise(node) && is_pointwise(*next));
   }
 
  private:
@@ -137,6 +139,11 @@ class Fuser {
     const auto found = graph_.initializers.find(name);
     return found != graph_.initializers.end() && found->second.dim() == 0 &&
            std::abs(found->second.item() - number) < 1e-7;
+  }
+
+  bool is_pointwise(const Node& node) const {
+    return node.op == "Conv" && graph_.initializers.contains(node.inputs[1]) &&
+           is_1x1x1(graph_.initializers.at(node.inputs[1]));
   }
 
   /// An initializer, or one that has been given more axes.

@@ -4,6 +4,7 @@
 #include <voxgrad/conv.hpp>
 #include <voxgrad/rearrange.hpp>
 
+#include "deferral.hpp"
 #include "fused_conv.hpp"
 #include "layout.hpp"
 #include "operators/fused.hpp"
@@ -53,9 +54,11 @@ class Convolution {
       if (norm_ && in.has(3)) block.norm = {in[5], in[6], in[3], in[4], norm_->eps};
       activation_.add_to(block);
       if (rank == 5) block.residual = in[7];
+      const Deferral deferral(modes().defers && !in.has(7));
       if (const std::optional<Tensor> y = fused_conv(x, block))
         return rank == 5 ? *y : plus_residual(from_volume(*y, rank), in);
     }
+    const Deferral computed(false);  // since an activation or a sum may read the norm below
     Tensor y = (is_transposed_ ? conv_transpose3d : conv3d)(x, weight, zeros_behind == 0 ? in[2] : Tensor(), options);
     if (zeros_behind != 0) y = pad(y, {0, zeros_behind.w, 0, zeros_behind.h, 0, zeros_behind.d});
     if (zeros_behind != 0 && in.has(2)) y = add_bias(y, in[2]);

@@ -43,11 +43,18 @@ Tensor block_output(const ConvGeometry& geometry, const ConvInput& input, const 
   Tensor y = empty_volume(geometry, geometry.output_shape(), product_dtype(input.x.dtype(), weight.dtype()),
                           geometry.out_channels());
   const Tensor& residual = shortcuts.residual;
-  const bool has_more = input.joined.defined() || input.norm.defined() || residual.defined();
+  const bool has_more = input.joined.defined() || input.norm.defined() || input.layer || residual.defined();
   with_kept_weights(geometry, weight, shortcuts.keeps_weights, [&](const Options& options, Prediction prediction) {
     const bool fuses = has_more && can_fuse(geometry, Pass::Output, weight, y, prediction.is_winograd_on);
     const bool fuses_residual = fuses && residual.defined() && residual.strides() == y.strides();
-    const ConvInput x = fuses ? input : ConvInput{computed(input)};
+    const bool fuses_input = fuses && (!input.layer || can_follow(buffer_of(input), input.layer->geometry, geometry,
+                                                                  prediction.is_winograd_on));
+    const ConvInput x = fuses_input ? input : ConvInput{computed(input)};
+    std::optional<LayerBefore> before;
+    if (const auto& layer = x.layer) {
+      prediction.before = &before.emplace(
+          LayerBefore{layer->geometry, reading(layer->weight), reading_bias(layer->bias), layer->epilogue});
+    }
     prediction.epilogue = shortcuts.epilogue;
     prediction.residual = fuses_residual ? elements_of<float>(residual) : nullptr;
     conv_output(geometry, buffer_of(x), reading(widened(weight)), reading_bias(widened(bias)), writing(y), options,

@@ -1,6 +1,7 @@
 #include "kernels/deferred.hpp"
 
 #include "kernels/axis_split.hpp"
+#include "kernels/blocks.hpp"
 #include "kernels/join.hpp"
 #include "kernels/norm/channel_passes.hpp"
 #include "layout.hpp"
@@ -11,6 +12,7 @@ namespace voxgrad::kernels {
 Tensor stand_in_for(ConvInput input) {
   Shape shape = input.x.shape();
   if (input.joined.defined()) shape[1] += input.joined.size(1);
+  if (input.layer) shape = input.layer->geometry.output_shape();
   for (Tensor* part : {&input.x, &input.joined}) {
     if (part->defined()) *part = part->dim() == 5 ? part->detach() : part->detach().unsqueeze(2);
   }
@@ -23,6 +25,10 @@ const ConvInput* deferred_in(const Tensor& x) { return TensorImpl::of(x).storage
 
 Tensor computed(const ConvInput& input) {
   const Tensor& x = input.x;
+  if (const auto& layer = input.layer) {
+    return block_output(layer->geometry, {x, input.joined, input.norm, input.slope}, layer->weight, layer->bias,
+                        {.keeps_weights = true, .epilogue = &layer->epilogue});
+  }
   if (input.joined.defined()) {
     Shape shape = x.shape();
     shape[1] += input.joined.size(1);

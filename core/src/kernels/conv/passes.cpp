@@ -1,11 +1,13 @@
 // <voxgrad/kernels.hpp>: checks the caller's operands, and turns each call into a Problem.
 #include "kernels/conv/passes.hpp"
 
+#include <optional>
 #include <voxgrad/parallel.hpp>
 
 #include "fail.hpp"
 #include "kernels/conv/bias_grad.hpp"
 #include "kernels/conv/choice.hpp"
+#include "kernels/conv/direct/slabs.hpp"
 #include "kernels/conv/mixed_dtypes.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
@@ -130,6 +132,12 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
     Problem<T> problem = problem_of<T>(geometry, pass, operands, options);
     problem.epilogue = prediction.epilogue;
     if constexpr (std::is_same_v<T, float>) problem.residual = prediction.residual;
+    std::optional<Problem<T>> before;
+    if (const LayerBefore* const layer = prediction.before) {
+      const Operands own = {operands.input, layer->weight, {}, layer->bias, operands.joined, operands.norm};
+      problem.before = &before.emplace(problem_of<T>(layer->geometry, pass, own, options));
+      before->epilogue = &layer->epilogue;
+    }
     problem.keeps_weights = prediction.kept_weights != nullptr;
     const auto chosen = [&] {
       return choose(ResolvedConv::of(geometry).name(), problem, options.algorithm, prediction.is_winograd_on);
@@ -158,7 +166,8 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
         problem.keeps_weights ? (*prediction.kept_weights)->data() : shared + needed.shared_bytes();
     Workspace workspace(shared, own, weights, has_weights);
     run(problem, choice, workspace);
-    if (profile::is_on()) profile::note(to_string(choice), geometry.flops());
+    if (profile::is_on())
+      profile::note(to_string(choice), geometry.flops() + (before ? prediction.before->geometry.flops() : 0));
   });
 }
 
@@ -174,6 +183,17 @@ bool packs_voxels(const ConvGeometry& geometry, Pass pass, bool is_winograd_on) 
   const Choice choice = choose(ResolvedConv::of(geometry).name(), problem, Algorithm::Auto, is_winograd_on);
   return choice.algorithm != Algorithm::Gemm && !choice.space_to_depth && problem.conv.wiring == nullptr &&
          problem.conv.batch > 0;
+}
+
+bool can_follow(const InputBuffer& x, const ConvGeometry& first, const ConvGeometry& second, bool is_winograd_on) {
+  const auto suits = [&](const ConvGeometry& geometry) {
+    const ResolvedConv& conv = ResolvedConv::of(geometry);
+    const Problem<float> problem = problem_of<float>(geometry, Pass::Output, {}, {});
+    return PointwiseSlabs::suit(conv) && !conv.transposed && std::ranges::is_sorted(conv.data_axes) &&
+           choose(conv.name(), problem, Algorithm::Auto, is_winograd_on).algorithm == Algorithm::Direct;
+  };
+  return suits(first) && suits(second) &&
+         PointwiseSlabs::is_matrix(problem_of<float>(first, Pass::Output, {.input = x.x, .joined = x.joined}, {}).x);
 }
 
 void conv_output(const ConvGeometry& geometry, const InputBuffer& input, const ConstBuffer& weight,

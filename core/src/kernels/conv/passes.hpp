@@ -12,9 +12,18 @@ namespace voxgrad::kernels {
 
 /// No more bytes than this are kept for one layer. More would come from main memory, hardly faster than they are made
 /// afresh, and Winograd's are up to eight times the size of the weight.
-constexpr std::int64_t largest_kept_weights = 8 << 20;
+constexpr std::int64_t largest_kept_weights = 32 << 20;
+
+/// A layer that the input goes through on its way in. See `can_follow`.
+struct LayerBefore {
+  const ConvGeometry& geometry;
+  ConstBuffer weight;
+  ConstBuffer bias;
+  const Epilogue& epilogue;
+};
 
 struct Prediction {
+  const LayerBefore* before = nullptr;
   const Epilogue* epilogue = nullptr;
   const float* residual = nullptr;  ///< it has the strides of y
   /// Where the packed weights are kept, if they are. An empty place gets filled, and a full one is only read.
@@ -32,6 +41,9 @@ struct InputBuffer {
 
 /// Whether the pass goes through gemm/packed_voxels.hpp, which alone knows of a deferred input and of a residual.
 bool packs_voxels(const ConvGeometry& geometry, Pass pass, bool is_winograd_on);
+
+/// Whether the output of `second` can be computed from x with `first` as its `LayerBefore`.
+bool can_follow(const InputBuffer& x, const ConvGeometry& first, const ConvGeometry& second, bool is_winograd_on);
 
 void conv_output(const ConvGeometry& geometry, const InputBuffer& x, const ConstBuffer& weight, const ConstBuffer& bias,
                  const Buffer& y, const Options& options, const Prediction& prediction);

@@ -165,6 +165,18 @@ TEST(Kernels, AgreeOnPointwiseLayersOfWholeAndCroppedVolumes) {
   }
 }
 
+// The last slab of each sample is shorter, and a cropped volume is not one matrix.
+TEST(Kernels, AgreeOnPointwiseLayersThatAreLargeEnoughForSlabs) {
+  for (const Layer& layer : {Layer{32, 16, {11, 19, 29}, 1, {}, false, 2}, Layer{13, 70, {13, 19, 29}, 1, {}, true}}) {
+    Operands operands(layer.geometry());
+    expect_agreement(operands, {Algorithm::Direct});
+    const vg::Tensor whole = operands.in_float(Pass::Output, {});
+    operands.x =
+        vg::zeros({layer.batch, layer.inputs, layer.size.d, 19, 30}).channels_last().slice(4, 0, 29).copy_(operands.x);
+    EXPECT_TRUE(is_identical(operands.in_float(Pass::Output, {}), whole));
+  }
+}
+
 // Contiguous volumes are transposed a few channels at a time, and pointwise layers have a kernel of their own for them.
 TEST(Kernels, GiveTheSameBitsOnContiguousVolumes) {
   for (const Layer& layer : {Layer{3, 11, {3, 4, 19}}, Layer{21, 12, {2, 3, 9}},

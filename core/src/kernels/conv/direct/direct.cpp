@@ -15,6 +15,7 @@
 
 #include "kernels/conv/direct/plan.hpp"
 #include "kernels/conv/direct/pointwise.hpp"
+#include "kernels/conv/direct/slabs.hpp"
 #include "kernels/conv/gemm/blocked.hpp"
 #include "kernels/conv/gemm/microkernel.hpp"
 #include "kernels/conv/gemm/prefetcher.hpp"
@@ -23,7 +24,7 @@
 namespace voxgrad::kernels {
 namespace {
 
-class Direct : BlockedProblem {
+class Direct : public BlockedProblem {
  public:
   Direct(const Problem<float>& of, const DirectPlan& plan, Workspace& workspace)
       : BlockedProblem(of, plan.blocks, workspace), plan_(plan), is_depthwise_(of.conv.is_depthwise()) {
@@ -43,9 +44,10 @@ class Direct : BlockedProblem {
     if (!workspace.is_measuring()) order_taps();
   }
 
-  /// The output or the input gradient.
-  void correlate(bool has_weights) const {
-    if (!has_weights) packer.pack(weights_);
+  float* weights() const { return weights_; }
+
+  /// The output or the input gradient, once the weights are packed.
+  void correlate() const {
     const std::int64_t count = blocks.totals().count;
     parallel_for(plan_.tiles.total * count, problem.threads, [&](std::int64_t task, int worker) {
       const Tile tile = tile_at(task / count);
@@ -187,8 +189,7 @@ class Direct : BlockedProblem {
                                   : Strided{dest_tiles_[worker], packed_steps(region.extent, block.width)};
     const Int3 cell_step = times(dest.step, grid.phases());
     const BlockEpilogue epilogue(correlation, blocks, block);
-    // The microkernel can add a bias itself. Anything more is done to the finished tile.
-    const bool adds_bias = epilogue.has_bias && problem.epilogue == nullptr && !is_depthwise_;
+    const bool adds_bias = epilogue.is_only_bias() && !is_depthwise_;
     if (!is_depthwise_) {
       list_cells(cell_starts_[worker], tile.cells, patch.step);
       list_cells(result_rows_[worker], tile.cells, cell_step);
@@ -285,9 +286,12 @@ void direct(const Problem<float>& problem, Workspace& workspace) {
   const DirectPlan plan(problem);
   const Direct algorithm(problem, plan, workspace);
   const Pointwise pointwise(problem, workspace);
+  const PointwiseSlabs slabs(algorithm, workspace);
   if (workspace.is_measuring()) return;
-  if (pointwise.serves()) return pointwise.correlate(plan.blocks.depth_block());
-  problem.pass == Pass::WeightGrad ? algorithm.weight_gradient() : algorithm.correlate(workspace.has_weights());
+  if (problem.pass == Pass::WeightGrad) return algorithm.weight_gradient();
+  if (pointwise.serves() && !slabs.serves()) return pointwise.correlate(plan.blocks.depth_block());
+  if (!workspace.has_weights()) algorithm.packer.pack(algorithm.weights());
+  slabs.serves() ? slabs.correlate(algorithm.weights()) : algorithm.correlate();
 }
 
 }  // namespace voxgrad::kernels

@@ -26,10 +26,9 @@ void prefetch_run(Prefetcher& prefetcher, View<float> tensor, std::int64_t sampl
 Pointwise::Pointwise(const Problem<float>& problem, Workspace& workspace)
     : correlation_(problem, problem.pass == Pass::InputGrad) {
   const PlainConv& conv = problem.conv;
-  const bool is_pointwise = conv.kernel == 1 && conv.stride == 1 && conv.pad == 0 && conv.x_size == conv.y_size;
   const std::int64_t voxels = conv.x_size.product();
   const std::int64_t fewest = std::min(voxels, conv.batch * voxels / problem.threads);  // in a thread's run
-  if (!is_pointwise || !conv.is_dense() || problem.pass == Pass::WeightGrad || fewest < fewest_direct_cells) return;
+  if (!conv.is_pointwise() || problem.pass == Pass::WeightGrad || fewest < fewest_direct_cells) return;
 
   const std::int64_t sources = correlation_.source.channels;
   const std::int64_t dests = correlation_.dest.channels;

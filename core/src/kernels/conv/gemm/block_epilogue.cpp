@@ -54,7 +54,8 @@ void finish_with(const BlockEpilogue& block, float* voxels, const Int3& count, c
   }
 }
 
-void finish_voxels(const BlockEpilogue& block, float* voxels, const Int3& count, const Int3& step, std::int64_t channel) {
+void finish_voxels(const BlockEpilogue& block, float* voxels, const Int3& count, const Int3& step,
+                   std::int64_t channel) {
   using enum Epilogue::Function;
   switch (block.epilogue != nullptr ? block.epilogue->activation : None) {
     case None: return finish_with<None>(block, voxels, count, step, channel);

@@ -14,6 +14,9 @@ struct BlockEpilogue {
   /// For all destinations of a thin layer.
   explicit BlockEpilogue(const Correlation<float>& correlation);
 
+  /// Whether there is a bias and nothing more. The microkernel can add that itself.
+  bool is_only_bias() const { return has_bias && epilogue == nullptr; }
+
   /// Finishes `count` voxels of whole vectors in place. It does nothing if there is neither a bias nor an epilogue.
   void apply(float* voxels, const Int3& count, const Int3& step) const;
 

@@ -41,6 +41,10 @@ constexpr std::int64_t prefetch_transform_lines = 2;
 /// The most destination channels in a block. L1 then holds 64 rows of B, over which storing the sums costs little.
 constexpr std::int64_t widest_block = 64;
 
+/// The voxels in a slab of a 1x1x1 layer: a multiple of the usual register blocks' rows. Half as many do nearly as
+/// well.
+constexpr std::int64_t slab_voxels = 96;
+
 // ---- L2 cache
 
 /// What a task's own buffers may hold: half of L2, since the weights stream through it too.

@@ -172,15 +172,14 @@ void multiply_panels(const Product& product) {
         // A panel needs the fewest loads for its multiply-adds at two vectors with 16 registers, and at four with 32.
         const std::int64_t left = (product.width - n) / lanes;
         const std::int64_t vectors = left <= most_vectors(registers) ? left : next_piece(left, registers / 8);
-        const Panel panel = {
-            .a = product.a + repeat * product.a_next,
-            .a_columns = product.a_columns + k,
-            .b = product.b + repeat * product.b_next + k * product.b_step + n,
-            .c = product.c + repeat * product.c_next + n,
-            .depth = std::min(block, product.depth - k),
-            .add = product.add || k > 0,
-            .bias = product.bias != nullptr && k + block >= product.depth ? product.bias + n : nullptr,
-.turns = turns};
+        const Panel panel = {.a = product.a + repeat * product.a_next,
+                             .a_columns = product.a_columns + k,
+                             .b = product.b + repeat * product.b_next + k * product.b_step + n,
+                             .c = product.c + repeat * product.c_next + n,
+                             .depth = std::min(block, product.depth - k),
+                             .add = product.add || k > 0,
+                             .bias = product.bias != nullptr && k + block >= product.depth ? product.bias + n : nullptr,
+                             .turns = turns};
         multiply_any_panel(product, panel, vectors);
         n += vectors * lanes;
       }

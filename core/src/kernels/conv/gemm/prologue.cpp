@@ -14,7 +14,7 @@ namespace {
 
 // The arithmetic is that of simd/norm.cpp, step for step, so the results have the same bits.
 HWY_FLATTEN void normalize(const DeferredNorm& of_tensor, const float* terms, const Rows<float>& rows, float* to,
- std::int64_t to_step) {
+                           std::int64_t to_step) {
   const DeferredNorm norm = of_tensor;  // copies, which the stores cannot alias
   const Rows<float> from = rows;
   const auto apply = [&](auto d, const float* x, float* y, auto centre, auto scale, auto shift) HWY_ATTR {

@@ -27,10 +27,11 @@ struct Problem {
   bool accumulate = false;
   int threads = 1;
 
-  // Only prediction sets these three, and only the SIMD algorithms see them.
+  // Only prediction sets these four, and only the SIMD algorithms see them.
   const Epilogue* epilogue = nullptr;
   const T* residual = nullptr;  ///< it lies like the result, and is added to that last
   bool keeps_weights = false;   ///< the packed weights will serve later calls, so packing them well is worth any time
+  const Problem* before = nullptr;  ///< a layer whose result is x, which is then not in memory: see direct/slabs.hpp
 
   const View<T>& result() const { return pass == Pass::Output ? y : pass == Pass::InputGrad ? x : weight; }
 

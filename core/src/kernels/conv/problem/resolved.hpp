@@ -29,6 +29,8 @@ struct PlainConv {
   bool is_dense() const { return groups == 1 && wiring == nullptr; }
   /// Whether each x channel feeds only the y channel of its own number.
   bool is_depthwise() const { return groups > 1 && groups == x_channels && groups == y_channels; }
+  /// Whether each voxel of y is one dense matrix times the same voxel of x.
+  bool is_pointwise() const { return is_dense() && kernel == 1 && stride == 1 && pad == 0 && x_size == y_size; }
 
   /// The first of the x channels in a y channel's group.
   std::int64_t first_in_group(std::int64_t y_channel) const {
