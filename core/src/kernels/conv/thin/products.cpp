@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/conv/gemm/block_sizes.hpp"
+#include "kernels/conv/gemm/prefetcher.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/thin/products.cpp"
@@ -20,10 +21,15 @@ using Vector = hn::Vec<Tag>;
 
 constexpr std::int64_t lanes = hn::MaxLanes(Tag());
 constexpr int registers = lanes == 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
+/// Only processors with AVX-512 have room in L2 for the voxels of the next task.
+constexpr bool prefetches = lanes == line_floats;
 
 /// Dests x Vectors sums stay in registers, beside a few vectors of the source and one weight.
 template <int Dests, int Vectors>
-HWY_INLINE void multiply_block(const RowProduct& product, const float* source, const float* weights, float* dest) {
+HWY_INLINE void multiply_block(const RowProduct& product, const float* source, const float* weights, float* dest,
+                               Prefetcher::Turns turns) {
+  Prefetcher::Trickle ahead = {reinterpret_cast<const char*>(source)};  // a line that is here already
+  if constexpr (prefetches) product.prefetcher->spread(Dests * Vectors * product.depth, turns, ahead);
   Vector sums[Dests][Vectors];
 #pragma GCC unroll 8
   for (int o = 0; o < Dests; ++o) {
@@ -32,6 +38,7 @@ HWY_INLINE void multiply_block(const RowProduct& product, const float* source, c
   for (std::int64_t k = 0; k < product.depth; ++k, weights += product.dests) {
     Vector voxels[Vectors];
     for (int v = 0; v < Vectors; ++v) voxels[v] = hn::LoadU(Tag(), source + product.reads[k] + v * lanes);
+    if constexpr (prefetches) ahead.fetch();
 #pragma GCC unroll 8
     for (int o = 0; o < Dests; ++o) {
       const Vector weight = hn::Set(Tag(), weights[o]);
@@ -47,11 +54,12 @@ HWY_INLINE void multiply_block(const RowProduct& product, const float* source, c
 /// The same for a number of vectors that is known only at run time.
 template <int Dests, int Vectors>
 HWY_INLINE void multiply_any_block(const RowProduct& product, const float* source, const float* weights, float* dest,
-                                   std::int64_t vectors) {
+                                   std::int64_t vectors, Prefetcher::Turns turns) {
   if constexpr (Vectors > 1) {
-    if (vectors < Vectors) return multiply_any_block<Dests, Vectors - 1>(product, source, weights, dest, vectors);
+    if (vectors < Vectors)
+      return multiply_any_block<Dests, Vectors - 1>(product, source, weights, dest, vectors, turns);
   }
-  multiply_block<Dests, Vectors>(product, source, weights, dest);
+  multiply_block<Dests, Vectors>(product, source, weights, dest, turns);
 }
 
 /// All rows of `count` destinations, from number `first` on.
@@ -61,6 +69,7 @@ void multiply_dests(const RowProduct product, const float* weights, std::int64_t
     if (count < Dests) return multiply_dests<Dests - 1>(product, weights, first, count);
   }
   constexpr int most = std::min((registers - 1) / (Dests + 1), 4);
+  const Prefetcher::Turns turns(std::max<std::int64_t>(product.depth, 1));
   for (std::int64_t p = 0; p < product.points; ++p, weights += product.weights_next) {
     const float* source = product.source + p * product.source_next;
     float* dest = product.dest + p * product.dest_next + first * product.dest_pitch;
@@ -68,7 +77,7 @@ void multiply_dests(const RowProduct product, const float* weights, std::int64_t
          ++r, source += product.source_step, dest += product.dests * product.dest_pitch) {
       for (std::int64_t v = 0, vectors = 0; v < product.vectors; v += vectors) {
         vectors = next_piece(product.vectors - v, most);
-        multiply_any_block<Dests, most>(product, source + v * lanes, weights + first, dest + v * lanes, vectors);
+        multiply_any_block<Dests, most>(product, source + v * lanes, weights + first, dest + v * lanes, vectors, turns);
       }
     }
   }

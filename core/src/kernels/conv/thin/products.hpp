@@ -4,6 +4,8 @@
 
 namespace voxgrad::kernels {
 
+class Prefetcher;
+
 /// The rows of a few points. Each is `vectors` long, and is found by
 ///
 ///   source(r, k) = source + r * source_step + reads[k]           k is a tap along W and a source channel
@@ -26,6 +28,7 @@ struct RowProduct {
   std::int64_t source_next = 0;
   std::int64_t weights_next = 0;
   std::int64_t dest_next = 0;
+  Prefetcher* prefetcher = nullptr;  ///< `multiply_along_rows` needs one, and tells it of its multiply-adds
 };
 
 /// dest(r, o) = the sum over k of weights[k * dests + o] * source(r, k).

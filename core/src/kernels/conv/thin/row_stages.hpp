@@ -14,6 +14,7 @@
 
 #include "kernels/conv/gemm/block_epilogue.hpp"
 #include "kernels/conv/gemm/packed_voxels.hpp"
+#include "kernels/conv/gemm/prefetcher.hpp"
 #include "kernels/conv/winograd/transforms.hpp"
 
 namespace voxgrad::kernels {
@@ -43,6 +44,14 @@ class RowStages {
     const std::int64_t wanted = std::max<std::int64_t>(region.origin.w + region.extent.w - first, 1);
     along_w_ = {first, std::min(round_up(wanted, lanes), tensor.size.w - first)};
     vectors_ = std::max<std::int64_t>(divide_up(along_w_.count, lanes), 1);
+  }
+
+  void add_to(Prefetcher& prefetcher) const {
+    tensor_.for_each_part([&](const View<float>& part, std::int64_t /*first_channel*/) {
+      const Turned turned(part, *this, nullptr);
+      turned.is_planar ? prefetcher.add(slice(turned), turned.region)
+                       : prefetcher.add({part, {0, part.channels}, nullptr, 0}, region_);
+    });
   }
 
   void forward_d() const {

@@ -61,7 +61,8 @@ class Thin {
 
     const BlockEpilogue epilogue(correlation_);
     parallel_for(plan_.cut.pieces(), problem_.threads, [&](std::int64_t task, int worker) {
-      correlate_block({plan_, grid_, task}, epilogue, worker);
+      const TileBlock next(plan_, grid_, std::min(task + 1, plan_.cut.pieces() - 1));
+      correlate_block({plan_, grid_, task}, next, epilogue, worker);
     });
   }
 
@@ -85,10 +86,14 @@ class Thin {
  private:
   // ---- One tile block
 
-  void correlate_block(const TileBlock& tiles, const BlockEpilogue& epilogue, int worker) const {
+  void correlate_block(const TileBlock& tiles, const TileBlock& next, const BlockEpilogue& epilogue, int worker) const {
     const RowStages source = source_stages(tiles, worker);
     const RowStages dest = dest_stages(tiles, worker);
     RowProduct product = prepare_product(tiles, worker);
+    Prefetcher prefetcher(plan_.points.product() * tiles.tiles().product() * depth_ * dest_.channels);
+    source_stages(next, worker).add_to(prefetcher);
+    dest.add_to(prefetcher);
+    product.prefetcher = &prefetcher;
     source.forward_d();
     for (std::int64_t d = 0; d < plan_.points.d; ++d) {
       for (std::int64_t first = 0; first < tiles.tiles().h; first += together_) {
