@@ -69,6 +69,7 @@ void expect_same_bits(vg::Sequential net, const vg::Shape& shape) {
 TEST(Deferral, EveryKindOfConvolutionTakesANorm) {
   using vg::Conv3d;
   expect_same_bits(after_norm(16, Conv3d(16, 8, 3, {.padding = 1})), {2, 16, 13, 17, 19});
+  expect_same_bits(after_norm(48, Conv3d(48, 80, 3, {.stride = {1, 2, 2}, .padding = 1})), {2, 48, 13, 12, 10});
   expect_same_bits(after_norm(21, Conv3d(21, 2, 3, {.padding = 2, .dilation = 2})), {2, 21, 13, 17, 15});
   expect_same_bits(after_norm(5, Conv3d(5, 3, 3, {.padding = 1})), {2, 5, 18, 19, 40});
   expect_same_bits(after_norm(16, Conv3d(16, 4, 1)), {2, 16, 13, 17, 19});

@@ -93,16 +93,28 @@ simd::WindowLoops<T> loops() {
   return std::get<simd::WindowLoops<T>>(simd::window_loops());
 }
 
+// Whether x is some of the channels of a channels-last volume, as the gradient of one part of a `cat` is.
+bool is_slice_of_channels(const Tensor& x) {
+  const Shape& step = x.strides();
+  bool is_even = x.size(1) >= simd::max_lanes && step[1] == 1;
+  for (std::int64_t expected = step[4]; const std::int64_t axis : {4, 3, 2, 0}) {
+    is_even &= x.size(axis) == 1 || step[axis] == expected;
+    expected *= x.size(axis);
+  }
+  return is_even && x.size(4) > 1;
+}
+
 // Blends whole input rows into one, and then that row's voxels: a + b multiplications for each output, not a * b.
 template <class T>
 void blend(const Tensor& x, const Windows& windows, const Shape& order, Tensor y) {
-  const T* const input = elements_of<T>(x);
+  const bool is_slice = order.back() == 1 && is_slice_of_channels(x);
+  const Tensor readable = is_slice ? x : dense_in(x, order, x.dtype());
+  const T* const input = elements_of<T>(readable);
   T* const output = elements_to_write<T>(y);
   const simd::WindowLoops<T> loop = loops<T>();
-  const OutputRows<T> rows(y, windows, order);
-  rows.for_each([&](const simd::WindowRow<T>& row, std::int64_t first, T* scratch) {
-    const bool is_one_row = row.rows.size() == 1 && row.rows[0].weight == 1;
-    if (!is_one_row) loop.blend_rows(row, input, rows.input_row_length(), scratch);
+  OutputRows<T>(y, windows, order).for_each([&](const simd::WindowRow<T>& row, std::int64_t first, T* scratch) {
+    const bool is_one_row = row.rows.size() == 1 && row.rows[0].weight == 1 && !is_slice;
+    if (!is_one_row) loop.blend_rows(row, input, x.size(4), is_slice ? x.strides()[4] : row.channels, scratch);
     loop.blend_columns(row, is_one_row ? input + row.rows[0].voxel * row.channels : scratch,
                        output + first * row.channels);
   });
@@ -124,7 +136,7 @@ Windows transposed(const Windows& windows) {
 
 Tensor blend_windows(const Tensor& x, const Windows& windows, const Shape& order, const Tensor& into) {
   Tensor y = into.defined() ? into : empty_output(x, windows, order);
-  with_float_type(x.dtype(), [&]<class T>() { blend<T>(dense_in(x, order, x.dtype()), windows, order, y); });
+  with_float_type(x.dtype(), [&]<class T>() { blend<T>(x, windows, order, y); });
   return y;
 }
 

@@ -37,6 +37,12 @@ inline Vector16 Mul(Vector16 a, Vector16 b) { return a * b; }
 inline Vector16 MulAdd(Vector16 a, Vector16 b, Vector16 c) { return a * b + c; }
 inline Vector16 NegMulAdd(Vector16 a, Vector16 b, Vector16 c) { return c - a * b; }
 
+using Mask16 = int __attribute__((vector_size(64)));
+inline Mask16 Lt(Vector16 a, Vector16 b) { return a < b; }
+inline Mask16 Eq(Vector16 a, Vector16 b) { return a == b; }
+inline Vector16 IfThenElse(Mask16 mask, Vector16 yes, Vector16 no) { return mask ? yes : no; }
+inline Vector16 IfThenZeroElse(Mask16 mask, Vector16 no) { return mask ? Vector16{} : no; }
+
 inline Vector16 every_other(int first, Vector16 high, Vector16 low) {
   Vector16 picked = {};
   for (int i = 0; i < 16; ++i) picked[i] = (i < 8 ? low : high)[i % 8 * 2 + first];

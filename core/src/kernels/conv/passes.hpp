@@ -39,7 +39,7 @@ struct InputBuffer {
   DeferredNorm norm = {};
 };
 
-/// Whether the pass goes through gemm/packed_voxels.hpp, which alone knows of a deferred input and of a residual.
+/// Whether the pass is done by an algorithm that knows of a deferred input and of a residual.
 bool packs_voxels(const ConvGeometry& geometry, Pass pass, bool is_winograd_on);
 
 /// Whether the output of `second` can be computed from x with `first` as its `LayerBefore`.

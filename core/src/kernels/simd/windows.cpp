@@ -77,14 +77,17 @@ HWY_INLINE void for_each_in_row(const WindowRow<T>& row, const Body& body) {
 }
 
 template <class T>
-HWY_FLATTEN void blend_rows(const WindowRow<T> row, const T* x, std::int64_t length, T* y) {
-  for_each_vector<T>(length, [&](auto d, std::int64_t i) HWY_ATTR {
-    auto sum = hn::Zero(d);
-    for (const VoxelTap<T>& line : row.rows) {
-      sum = hn::MulAdd(hn::LoadU(d, x + line.voxel * row.channels + i), hn::Set(d, line.weight), sum);
-    }
-    hn::StoreU(sum, d, y + i);
-  });
+HWY_FLATTEN void blend_rows(const WindowRow<T> row, const T* x, std::int64_t width, std::int64_t pitch, T* y) {
+  const std::int64_t together = pitch == row.channels ? width : 1;
+  for (std::int64_t w = 0; w < width; w += together, x += pitch, y += row.channels) {
+    for_each_vector<T>(together * row.channels, [&](auto d, std::int64_t i) HWY_ATTR {
+      auto sum = hn::Zero(d);
+      for (const VoxelTap<T>& line : row.rows) {
+        sum = hn::MulAdd(hn::LoadU(d, x + line.voxel * pitch + i), hn::Set(d, line.weight), sum);
+      }
+      hn::StoreU(sum, d, y + i);
+    });
+  }
 }
 
 template <class T>

@@ -40,8 +40,8 @@ struct WindowRow {
 
 template <class T>
 struct WindowLoops {
-  /// y = the weighted sum of the rows of x, each of `length` elements.
-  void (*blend_rows)(WindowRow<T> row, const T* x, std::int64_t length, T* y);
+  /// y = the weighted sum of the rows of x, each of `width` voxels, which lie `pitch` apart in x.
+  void (*blend_rows)(WindowRow<T> row, const T* x, std::int64_t width, std::int64_t pitch, T* y);
   /// y[w] = the weighted sum over columns[w] of x, which is one row.
   void (*blend_columns)(WindowRow<T> row, const T* x, T* y);
   /// y = the largest of the rows of x.

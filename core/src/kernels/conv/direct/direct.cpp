@@ -104,11 +104,7 @@ class Direct : public BlockedProblem {
     const Tile next = tile_at(next_index);
     prefetcher.add(sources(next_block, 0), grid.source_region(next.subgrid, next.first, next.cells));
     prefetcher.add(dests(next_block), grid.dest_region(next.subgrid, next.first, next.cells));
-    if (problem.residual != nullptr) {
-      View<float> residual = correlation.dest;
-      residual.data = const_cast<float*>(problem.residual);
-      prefetcher.add({residual, block.dests, nullptr, 0}, grid.dest_region(tile.subgrid, tile.first, tile.cells));
-    }
+    prefetcher.add_residual(problem, dests(block), grid.dest_region(tile.subgrid, tile.first, tile.cells));
     return prefetcher;
   }
 

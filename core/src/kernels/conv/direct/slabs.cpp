@@ -106,8 +106,6 @@ void PointwiseSlabs::correlate(const float* weights) const {
   const Problem<float>& problem = last.blocked.problem;
   const View<float> source = as_rows(first().blocked.correlation.source);
   const View<float> dest = as_rows(last.blocked.correlation.dest);
-  View<float> residual = dest;
-  residual.data = const_cast<float*>(problem.residual);
   const ChannelSlice from = {source, {0, source.channels}, nullptr, first().source_pitch};
   const ChannelSlice to = {dest, {0, dest.channels}, nullptr, last.dest_pitch};
   const bool reads_in_place = from.is_like_packed() && source.step.w == from.pitch;
@@ -125,7 +123,7 @@ void PointwiseSlabs::correlate(const float* weights) const {
       const Region later = region_of(slab + slabs_ahead);
       prefetcher.add(from, later);
       prefetcher.add(to, later);
-      if (residual.data != nullptr) prefetcher.add({residual, to.range, nullptr, 0}, later);
+      prefetcher.add_residual(problem, to, later);
 
       const Region region = region_of(slab);
       if (!reads_in_place) pack(from, region, packed_[worker]);

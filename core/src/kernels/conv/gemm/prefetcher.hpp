@@ -43,6 +43,14 @@ class Prefetcher {
     rate_ = lines_ * whole_line / work_;
   }
 
+  /// Adds what the problem's residual, if it has one, holds for a region of the result.
+  void add_residual(const Problem<float>& problem, const ChannelSlice& result, const Region& region) {
+    if (problem.residual == nullptr) return;
+    View<float> residual = result.tensor;
+    residual.data = const_cast<float*>(problem.residual);
+    add({residual, result.range, result.order, 0}, region);
+  }
+
   /// Tells it of some of the multiply-adds.
   void advance(std::int64_t work) {
     std::int64_t owed = owed_ + work * rate_;

@@ -68,7 +68,7 @@ struct View {
   std::uint16_t* half_data = nullptr;
   DType half_dtype = DType::BFloat16;
 
-  /// At most one of these two is set. They too are only for that file.
+  /// At most one of these two is set. Apart from that file, only the first of Winograd's transforms knows of them.
   JoinedPart<T> joined = {};
   DeferredNorm norm = {};
 

@@ -132,6 +132,7 @@ double score_for_any_threads(const WinogradSizes& sizes, const WinogradPlan& pla
 WinogradPlan with_best_tasks(const WinogradSizes& sizes, WinogradPlan plan) {
   Cheapest cheapest;
   for (const bool stores_points : {true, false}) {
+    if (sizes.keeps_weights && !stores_points) break;  // reading them, even from main memory, beats making them again
     plan.stores_points = stores_points;
     for_each_cut(sizes, plan, [&](WinogradPlan cut) {
       const std::int64_t blocks = cut.cut.pieces();

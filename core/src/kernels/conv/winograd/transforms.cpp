@@ -26,6 +26,7 @@ struct Factors {
   SmallMatrix core;
   std::array<bool, SmallMatrix::limit> mirrored;
   bool from_points;
+  bool from_source;
 };
 
 constexpr Factors factors_of(const Scheme& scheme, Transform transform) {
@@ -40,7 +41,7 @@ constexpr Factors factors_of(const Scheme& scheme, Transform transform) {
       m.at[point + 1][column] = (plus - minus) / 2;
     }
   }
-  return {from_points ? m.transposed() : m, scheme.mirrored, from_points};
+  return {from_points ? m.transposed() : m, scheme.mirrored, from_points, transform == Transform::Input};
 }
 
 template <int Index, Transform Kind>
@@ -122,8 +123,33 @@ HWY_INLINE void prefetch_rows(const float* to, std::int64_t step) {
   }
 }
 
-template <const Factors& F>
+/// A deferred norm on one vector of channels. The arithmetic is that of simd/norm.cpp, so the bits are too.
+template <bool IsOn>
+struct Normalizer {
+  HWY_INLINE Normalizer(const DeferredNorm* norm, std::int64_t vector) {
+    if constexpr (!IsOn) return;
+    const float* const terms = norm->centres + vector * hn::Lanes(Tag());
+    centre = hn::LoadU(Tag(), terms);
+    scale = hn::LoadU(Tag(), terms + norm->term_step);
+    shift = hn::LoadU(Tag(), terms + 2 * norm->term_step);
+    slope = hn::Set(Tag(), norm->slope);
+  }
+
+  HWY_INLINE Vector operator()(Vector x) const {
+    if constexpr (!IsOn) return x;
+    const Vector z = hn::MulAdd(hn::Sub(x, centre), scale, shift);
+    const Vector zero = hn::Zero(Tag());
+    return hn::IfThenElse(hn::Lt(z, zero), hn::IfThenZeroElse(hn::Eq(slope, zero), hn::Mul(z, slope)), z);
+  }
+
+  Vector centre, scale, shift, slope;
+};
+
+template <const Factors& F, bool Normalizes = false>
 void apply(const Lines& from_lines, const Lines& to_lines, const Int3& counts) {
+  if constexpr (F.from_source && !Normalizes) {
+    if (from_lines.norm != nullptr) return apply<F, true>(from_lines, to_lines, counts);
+  }
   const Lines from = from_lines;  // copies, which the stores below cannot alias
   const Lines to = to_lines;
   const Int3 count = counts;
@@ -131,11 +157,14 @@ void apply(const Lines& from_lines, const Lines& to_lines, const Int3& counts) {
     for (std::int64_t h = 0; h < count.h; ++h) {
       const float* in = from.data + d * from.step.d + h * from.step.h;
       float* out = to.data + d * to.step.d + h * to.step.h;
+      const Normalizer<Normalizes> normalize(from.norm, h);
       std::int64_t left = count.w;
       do {
         Vector x[F.core.columns];
-        prefetch_rows<F>(out + prefetch_transform_lines * line_floats, to.element);
+        prefetch_rows<F>(out + prefetch_transform_lines * (Normalizes ? to.step.w : line_floats), to.element);
         load_columns<F>(in, from.element, x);
+#pragma GCC unroll 10
+        for (Vector& column : x) column = normalize(column);
         store_rows<F>(x, out, to.element);
         in += from.step.w;
         out += to.step.w;

@@ -4,7 +4,8 @@
 #include <array>
 #include <cstdint>
 #include <utility>
-#include <voxgrad/shape.hpp>
+
+#include "kernels/conv/problem/view.hpp"
 
 namespace voxgrad::kernels {
 
@@ -22,6 +23,9 @@ struct Lines {
   float* data = nullptr;
   std::int64_t element = 0;
   Int3 step;
+  /// If set, an input transform normalises what it loads. The middle loop must then run over the vectors of channels,
+  /// whose terms start at `norm->centres`.
+  const DeferredNorm* norm = nullptr;
 };
 
 using TransformFunction = void (*)(const Lines& from, const Lines& to, const Int3& count);

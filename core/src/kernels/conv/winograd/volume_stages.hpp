@@ -76,7 +76,9 @@ class VolumeStages {
   void forward_d(std::int64_t plane, const Region& region) const {
     if (const Overlap overlap(slice_, region); can_use_tensor(overlap)) {
       zero_padding(plane, overlap);
-      return along_d(plane, overlap).forward(transforms_[0]);
+      if (slice_.tensor.norm.centres != nullptr) return normalize_along_d(plane, region, overlap);
+      return for_each_part(plane, region,
+                           [&](const Stage& part, const Overlap& /*its*/) { part.forward(transforms_[0]); });
     }
     for_each_few_rows(plane, region, [&](const Region& rows, const Stage& stage) {
       pack(slice_, rows, buffers_.packed);
@@ -101,12 +103,13 @@ class VolumeStages {
   void backward_d(std::int64_t plane, const Region& region, const Problem<float>& problem,
                   const BlockEpilogue& epilogue) const {
     if (const Overlap overlap(slice_, region); can_use_tensor(overlap) && problem.overwrites()) {
-      const Stage all = along_d(plane, overlap);
-      for (std::int64_t h = 0; h < overlap.count.h; ++h) {
-        const Stage row = all.only(h);  // one at a time, so that the epilogue finds it in L1
-        row.backward(transforms_[0]);
-        epilogue.apply(row.voxels.data, {overlap.count.d, 1, overlap.count.w}, overlap.step);
-      }
+      for_each_part(plane, region, [&](const Stage& part, const Overlap& its) {  // only a gradient has two
+        for (std::int64_t h = 0; h < its.count.h; ++h) {
+          const Stage row = part.only(h);  // one at a time, so that the epilogue finds it in L1
+          row.backward(transforms_[0]);
+          epilogue.apply(row.voxels.data, {its.count.d, 1, its.count.w}, its.step);
+        }
+      });
       return add_residual(problem, slice_, region);
     }
     for_each_few_rows(plane, region, [&](const Region& rows, const Stage& stage) {
@@ -131,7 +134,10 @@ class VolumeStages {
 
   /// Whether the transform along D can work on the tensor itself, without the packed buffer.
   bool can_use_tensor(const Overlap& overlap) const {
-    return overlap.data != nullptr && overlap.count.d == extent_.d && slice_.is_like_packed();
+    bool can = overlap.data != nullptr && overlap.count.d == extent_.d && slice_.range.count == slice_.pitch;
+    slice_.for_each_part(
+        [&](const ChannelSlice& part, std::int64_t place) { can &= part.is_adjacent() && place % matrix_.lanes == 0; });
+    return can;
   }
 
   /// A voxel in `after_d`, for the first point.
@@ -152,15 +158,34 @@ class VolumeStages {
     }
   }
 
-  Stage along_d(std::int64_t plane, const Overlap& overlap) const {
-    const std::int64_t pitch = slice_.pitch;
-    const bool is_one_run = overlap.step.w == pitch;
-    return {
-        .voxels = {overlap.data, overlap.step.d, {overlap.step.h, overlap.step.w, matrix_.lanes}},
-        .points = {voxel_at(plane, overlap.first.h, overlap.first.w),
-                   buffers_.sizes.after_d,
-                   {row_, pitch, matrix_.lanes}},
-        .count = {overlap.count.h, is_one_run ? 1 : overlap.count.w, (is_one_run ? overlap.count.w : 1) * vectors_}};
+  /// For the channels from number `place` on, in the loops over rows, voxels and vectors.
+  Stage along_d(std::int64_t plane, const Overlap& overlap, std::int64_t place, std::int64_t channels) const {
+    return {.voxels = {overlap.data, overlap.step.d, {overlap.step.h, overlap.step.w, matrix_.lanes}},
+            .points = {voxel_at(plane, overlap.first.h, overlap.first.w) + place,
+                       buffers_.sizes.after_d,
+                       {row_, slice_.pitch, matrix_.lanes}},
+            .count = {overlap.count.h, overlap.count.w, channels / matrix_.lanes}};
+  }
+
+  /// Calls `body(stage along D, overlap)` for the one or two arrays that hold the channels.
+  template <class Body>
+  void for_each_part(std::int64_t plane, const Region& region, const Body& body) const {
+    slice_.for_each_part([&](const ChannelSlice& part, std::int64_t place) {
+      const Overlap overlap(part, region);
+      Stage stage = along_d(plane, overlap, place, part.range.count);
+      const bool is_one_run = overlap.step.w == slice_.pitch && part.range.count == slice_.pitch;  // along a row
+      if (is_one_run) stage.count = {overlap.count.h, 1, overlap.count.w * vectors_};
+      body(stage, overlap);
+    });
+  }
+
+  void normalize_along_d(std::int64_t plane, const Region& region, const Overlap& overlap) const {
+    DeferredNorm norm = slice_.tensor.norm;
+    norm.centres += region.sample * norm.sample_step + slice_.range.first;
+    Stage stage = along_d(plane, overlap, 0, slice_.pitch);
+    stage.swap_inner_loops();
+    stage.voxels.norm = &norm;
+    stage.forward(transforms_[0]);
   }
 
   /// Goes through a plane, as many rows at a time as the packed buffer holds.
