@@ -187,6 +187,17 @@ TEST(Pooling, AnInfinityReachesOnlyTheWindowsThatHoldIt) {
   EXPECT_TRUE(is_close(x.grad(), row({inf, inf, 1, 1, 0})));
 }
 
+// The gradient of a `cat` is such a slice. One that is also cropped has no even spacing, and is copied.
+TEST(Interpolate, ReadsASliceOfChannelsWhereItLies) {
+  const vg::Tensor slice = vg::randn({2, 40, 3, 4, 5}).channels_last().slice(1, 7, 28);
+  for (const vg::Tensor& x : {slice, slice.slice(3, 0, 3), slice.slice(4, 1, 2)}) {
+    for (const auto mode : {vg::InterpolationMode::Nearest, vg::InterpolationMode::Linear}) {
+      const vg::InterpolateOptions options = {.scale_factor = 2, .mode = mode};
+      EXPECT_TRUE(is_identical(vg::interpolate(x, options), vg::interpolate(x.channels_last(), options)));
+    }
+  }
+}
+
 TEST(Interpolate, ByHand) {
   EXPECT_TRUE(is_close(vg::interpolate(row({0, 4}), {.size = {1, 1, 4}, .mode = vg::InterpolateMode::Trilinear}),
                        row({0, 1, 3, 4})));

@@ -4,6 +4,7 @@
 
 #include "kernels/conv/gemm/blocked.hpp"
 #include "kernels/conv/gemm/costs.hpp"
+#include "kernels/conv/gemm/prefetcher.hpp"
 #include "kernels/conv/gemm/stencil.hpp"
 #include "kernels/conv/winograd/pass.hpp"
 #include "kernels/conv/winograd/two_axes.hpp"
@@ -56,9 +57,15 @@ class DepthwiseWinograd : BlockedProblem {
 
       const auto [source, dest] = stages(tiles, block, worker);
       source.forward_d(0, tiles.source_region(0));
+      Prefetcher prefetcher(plan_.points.product() * tiles.tiles().h);
+      prefetcher.add(dests(block), tiles.dest_region(0));
+      const auto correlate_row = [&](const StencilRow& row, const float* weights) {
+        prefetcher.advance(1);
+        depthwise_correlate_row(row, weights);
+      };
       for_each_in({1, plan_.points.d, tiles.tiles().h}, [&, &from = source, &to = dest](Int3 at) {
         from.one_tile_along_h(at.h, at.w).forward(source_transforms_[1]);
-        for_each_point(tiles, block, at.h, worker, depthwise_correlate_row);
+        for_each_point(tiles, block, at.h, worker, correlate_row);
         to.one_tile_along_h(at.h, at.w).backward(dest_transforms_[1]);
       });
       dest.backward_d(0, tiles.dest_region(0), problem, BlockEpilogue(correlation, blocks, block));
