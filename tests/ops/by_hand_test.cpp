@@ -191,7 +191,7 @@ TEST(Pooling, AnInfinityReachesOnlyTheWindowsThatHoldIt) {
 TEST(Interpolate, ReadsASliceOfChannelsWhereItLies) {
   const vg::Tensor slice = vg::randn({2, 40, 3, 4, 5}).channels_last().slice(1, 7, 28);
   for (const vg::Tensor& x : {slice, slice.slice(3, 0, 3), slice.slice(4, 1, 2)}) {
-    for (const auto mode : {vg::InterpolationMode::Nearest, vg::InterpolationMode::Linear}) {
+    for (const auto mode : {vg::InterpolateMode::Nearest, vg::InterpolateMode::Trilinear}) {
       const vg::InterpolateOptions options = {.scale_factor = 2, .mode = mode};
       EXPECT_TRUE(is_identical(vg::interpolate(x, options), vg::interpolate(x.channels_last(), options)));
     }

@@ -103,7 +103,9 @@ class Direct : public BlockedProblem {
     if (next_index == plan_.tiles.total) return prefetcher;
     const Tile next = tile_at(next_index);
     prefetcher.add(sources(next_block, 0), grid.source_region(next.subgrid, next.first, next.cells));
-    prefetcher.add(dests(next_block), grid.dest_region(next.subgrid, next.first, next.cells));
+    // The stencil is over too soon to fetch both sides, so it only fetches a destination that is the larger one.
+    if (!is_depthwise_ || grid.phases() != 1)
+      prefetcher.add(dests(next_block), grid.dest_region(next.subgrid, next.first, next.cells));
     prefetcher.add_residual(problem, dests(block), grid.dest_region(tile.subgrid, tile.first, tile.cells));
     return prefetcher;
   }
