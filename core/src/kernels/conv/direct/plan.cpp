@@ -94,7 +94,9 @@ double direct_cycles(const Problem<float>& problem) {
       problem.conv.kernel.product() * sources * dest_vectors * multiply_cycles(dest_vectors) +
       copy_cycles * halo * voxels_in(grid.source_step()) * divide_up(sources, blocks.source_lanes()) +
       (copy_cycles + store_cycles) * voxels_in(grid.phases()) * dest_vectors;
-  return per_cell * totals.count * grid.subgrids * grid.cells.product();
+  // With AVX-512, the other algorithms lose on their estimates: their many loads and stores move twice the bytes.
+  const double advantage = blocks.lanes() == line_floats ? 0.7 : 1;
+  return advantage * per_cell * totals.count * grid.subgrids * grid.cells.product();
 }
 
 }  // namespace voxgrad::kernels
