@@ -115,7 +115,7 @@ std::optional<simd::Tile<T>> Tiles<T>::scores(Stretch queries) {
   const bool is_causal = problem_.given.is_causal;
   const std::int64_t keys = is_causal ? std::min(keys_.count, queries.end() - keys_.first) : keys_.count;
   if (keys <= 0) return std::nullopt;
-  const simd::Tile<T> tile = {{scores_.first, round_up(keys, products_.lanes), scores_.step}, queries.count, keys};
+  simd::Tile<T> tile = {{scores_.first, round_up(keys, products_.lanes), scores_.step}, queries.count, keys};
   copy(problem_.query.rows<T>(entry_, queries), queries_);
   multiply(queries_of(tile), turned_keys_, tile.rows, /*add=*/false);
   added_.clear();
@@ -125,6 +125,11 @@ std::optional<simd::Tile<T>> Tiles<T>::scores(Stretch queries) {
     } else {
       added_.push_back(mask.part<T>(entry_, queries, {keys_.first, keys}));
     }
+  }
+  for (std::size_t k = 0; k < std::min(added_.size(), tile.later.size()) && queries.end() < problem_.queries; ++k) {
+    tile.later[k] = added_[k];
+    tile.later[k].first += queries.count * added_[k].row_step;
+    tile.later[k].count = std::min(queries.count, problem_.queries - queries.end());
   }
   loops.add(tile, added_.data(), std::ssize(added_));
   loops.hide(tile, is_causal ? queries.first + 1 - keys_.first : keys, is_causal ? 1 : 0);

@@ -92,8 +92,11 @@ HWY_FLATTEN void advance(const Tile<T> scores, RunningSoftmax<T>* softmax, const
   for (std::int64_t r = 0; r < scores.queries; ++r) {
     T* const row = scores.rows[r];
     const Vector<T> largest = hn::Set(d, softmax[r].largest);
+    const auto row_of = [&](const Rows<T>& mask) { return r < mask.count ? mask.first + r * mask.row_step : row; };
+    const std::array<const T*, 2> later = {row_of(scores.later[0]), row_of(scores.later[1])};
     Vector<T> sum = hn::Zero(d);
     for (std::int64_t i = 0; i < width; i += lanes<T>) {
+      for (const T* const mask : later) __builtin_prefetch(mask + i, 0, 2);
       const Vector<T> power = exp_of_negative(hn::LoadU(d, row + i) - largest);
       hn::StoreU(power, d, row + i);
       sum += power;

@@ -1,5 +1,6 @@
 // What attention does to a tile of scores, between its matrix products. ../attention/tiles.hpp has the drawing.
 #pragma once
+#include <array>
 #include <cstdint>
 
 #include "for_floats.hpp"
@@ -13,6 +14,8 @@ struct Tile {
   PaddedRows<T> rows = {};
   std::int64_t queries = 0;
   std::int64_t keys = 0;
+  /// What is worth prefetching while this tile is worked on: the first masks of the next one.
+  std::array<Rows<T>, 2> later = {};
 
   Rows<T> matrix() const { return rows.part(queries, keys); }
 };
