@@ -85,6 +85,27 @@ TEST(OnnxModel, BroadcastsASumAfterAConvolution) {
   EXPECT_TRUE(is_close(net(x), vg::conv3d(x, w) - x));
 }
 
+// "b" has two readers that add to it, of which only one may use its room. "c" outgrows the room that "a" has guessed.
+TEST(OnnxModel, GrowsAChainOfConcatsWithoutChangingEarlierResults) {
+  const ScratchFolder folder;
+  const auto concat = [](const std::string& first, const std::string& second, const std::string& result) {
+    return vg::onnx_bridge::Node{"Concat", {first, second}, {result}, {{"axis", std::int64_t{1}}}};
+  };
+  vg::OnnxModel net(write_model(folder,
+                                {{"Neg", {"x"}, {"minus"}},
+                                 concat("x", "minus", "a"),
+                                 concat("a", "x", "b"),
+                                 concat("b", "minus", "one"),
+                                 concat("b", "x", "other"),
+                                 concat("one", "other", "c"),
+                                 concat("c", "a", "y")},
+                                {}));
+  const vg::Tensor planar = vg::randn({2, 3, 4, 5, 6});
+  for (const vg::Tensor& x : {planar, planar.channels_last(), planar.channels_last().transpose(2, 4)}) {
+    EXPECT_TRUE(is_identical(net(x), vg::cat({x, -x, x, -x, x, -x, x, x, x, -x}, 1)));
+  }
+}
+
 // The first convolution is fused with what lies between the two, which a volume and an image do in different ways.
 TEST(OnnxModel, RunsTwoPointwiseConvolutionsTogether) {
   for (const vg::Shape& shape : {vg::Shape{1, 32, 20, 21, 22}, vg::Shape{2, 32, 61, 70}}) {

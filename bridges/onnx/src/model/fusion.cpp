@@ -1,7 +1,7 @@
 // First, what an exporter took apart is put together again: GELU, SiLU and group norm. Then come the fusions of a
 // Sequential: a convolution takes in a batch norm and an activation, and a norm takes in a ReLU or a leaky one. An
 // instance norm may also take in a PReLU. Last, a convolution takes in a residual sum, and a norm or a Concat in front
-// of one is marked for `Deferral`, as is the first of two 1x1x1 convolutions.
+// of one is marked for `Deferral`, as is the first of two 1x1x1 convolutions. So are chains of Concats.
 //
 // A merged node takes the place of the last of its parts, so that all it reads comes before it.
 #include <algorithm>
@@ -106,6 +106,25 @@ class Fuser {
     *sum = std::exchange(node, {});
   }
 
+  // See operators/chained_concat.hpp. Nodes come in order, so a chain is met at its first.
+  void mark_chain(Node& node) {
+    if (!joins_channels(node)) return;
+    std::vector<Node*> chain = {&node};
+    for (bool goes_on = true; goes_on;) {
+      const std::string& last = chain.back()->outputs[0];
+      const std::vector<Node*>& readers = readers_[last];
+      const auto next = std::ranges::find_if(readers, [&](Node* reader) {
+        return reader != nullptr && joins_channels(*reader) && reader->inputs[0] == last;
+      });
+      goes_on = next != readers.end() && std::ranges::count(readers, nullptr) == 0;
+      if (goes_on) chain.push_back(*next);
+    }
+    for (std::int64_t i = 0; i < std::ssize(chain) && chain.size() > 1; ++i) {
+      chain[i]->op = "ChainedConcat";
+      chain[i]->attributes = {{"extends", std::int64_t{i > 0 ? 1 : 0}}, {"later", std::ssize(chain) - 1 - i}};
+    }
+  }
+
   void mark_deferrable(Node& node) {
     const Node* const next = after(&node);
     if (next == nullptr || !convolves(*next) || next->inputs[0] != node.outputs[0]) return;
@@ -114,6 +133,9 @@ class Fuser {
 
  private:
   static bool convolves(const Node& node) { return node.op == "Conv" || node.op == "ConvTranspose"; }
+  static bool joins_channels(const Node& node) {
+    return node.op == "Concat" && node.inputs.size() == 2 && attribute_or<std::int64_t>(node, "axis", 0) == 1;
+  }
   static bool normalizes(const Node& node) {
     return node.op == "InstanceNormalization" || node.op == "BatchNormalization" || node.op == "GroupNormalization" ||
            node.op == "GroupNorm";
@@ -162,7 +184,7 @@ class Fuser {
 
 void fuse(Graph& graph) {
   for (const auto pass : {&Fuser::find_gelu, &Fuser::find_silu, &Fuser::find_group_norm, &Fuser::take_in_next,
-                          &Fuser::take_in_sum, &Fuser::mark_deferrable}) {
+                          &Fuser::take_in_sum, &Fuser::mark_chain, &Fuser::mark_deferrable}) {
     Fuser fuser(graph);
     for (Node& node : graph.nodes) (fuser.*pass)(node);
     remove_unused(graph);

@@ -96,7 +96,7 @@ void Program::find_last_reads() {
 double Program::weight_bytes() const { return profile::bytes_of(initializers_); }
 
 void Program::run_step(const Step& step, std::vector<Tensor>& values, bool is_training) const try {
-  Inputs in = {.is_training = is_training};
+  Inputs in = {.is_training = is_training, .folds = step.folds};
   std::int64_t parameters = 0;
   for (const std::size_t id : step.inputs) {
     in.tensors.push_back(values[id]);

@@ -19,6 +19,7 @@ namespace voxgrad::onnx_bridge {
 struct Inputs {
   std::vector<Tensor> tensors = {};
   bool is_training = false;
+  bool folds = false;  ///< the result is kept for later runs
 
   /// Undefined if the input is left out.
   const Tensor& operator[](std::size_t i) const;

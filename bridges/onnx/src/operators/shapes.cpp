@@ -7,7 +7,7 @@
 
 #include "layout.hpp"
 #include "memory_limit.hpp"
-#include "operators/operator.hpp"
+#include "operators/chained_concat.hpp"
 
 namespace voxgrad::onnx_bridge {
 namespace {
@@ -188,7 +188,8 @@ Shape with_copied_sizes(Shape shape, const Tensor& x) {
 }
 
 std::vector<Operator> shape_operators() {
-  return {{"Concat", "X*", build_concat},
+  return {{"ChainedConcat", "|XX", build_chained_concat},
+          {"Concat", "X*", build_concat},
           {"Constant", "", build_constant},
           {"ConstantOfShape", "S", build_constant_of_shape},
           {"DepthToSpace", "X", build_block_move<true>},
