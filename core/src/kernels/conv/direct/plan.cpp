@@ -70,9 +70,11 @@ DirectPlan::DirectPlan(const Problem<float>& problem) : blocks(problem) {
   const std::int64_t cells = grid.subgrids * grid.cells.product();
   tiles = {count, is_gradient ? count_partial_sums(count, cells, blocks.totals().count) : count};
 
-  // A small volume has too few tiles, so its channels are cut further. Each new block copies its voxels again.
+  // A small volume has too few tiles, so its channels are cut further. Each new block copies its voxels again,
+  // and one that is a single vector wide takes twice as long, so that is only better than idle threads.
   for (std::int64_t limit = widest_block / 2; limit >= line_floats && problem.threads > 1; limit /= 2) {
-    const auto is_short_of_tasks = [&] { return tiles.parts * blocks.totals().count < 3 * problem.threads; };
+    const std::int64_t wanted = (limit > blocks.lanes() ? 3 : 1) * problem.threads;
+    const auto is_short_of_tasks = [&] { return tiles.parts * blocks.totals().count < wanted; };
     if (is_short_of_tasks()) blocks = blocks.narrowed({.dests = limit});
     if (is_short_of_tasks() && is_gradient) blocks = blocks.narrowed({.sources = limit});
   }
