@@ -32,6 +32,8 @@ namespace {
 constexpr std::int64_t many_matrices = 8;
 // The most elements of a small b, which stays in L2 while the rows of a pass.
 constexpr std::int64_t small_matrix = 1 << 15;
+// With more floats than this in a and y, even a small b goes to the convolution, which prefetches them.
+constexpr std::int64_t tall_floats = 1 << 19;
 // The most multiply-adds of a tiny product, which take less time than the calls that a small one makes.
 constexpr std::int64_t tiny_product = 128;
 // Rows of a in one call of the small product, so that they stay in L1; and the multiply-adds of a task.
@@ -61,8 +63,9 @@ Matrix<T> matrix_of(const Tensor& stack, T* first, std::int64_t i) {
   return {first + i * steps[0], stack.size(1), stack.size(2), steps[1], steps[2]};
 }
 
+// `bias` is one row, or null.
 template <class T>
-void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T>& y, const Options& options) {
+void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const T* bias, const Matrix<T>& y) {
   const std::int64_t m = a.rows;
   const std::int64_t k = a.columns;
   const std::int64_t n = b.columns;
@@ -71,14 +74,15 @@ void multiply(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T
   };
   const bool y_is_largest = k <= std::min(m, n);
   const bool a_is_largest = !y_is_largest && m >= n;
-  if (y_is_largest || (a_is_largest && a.lies_by_rows())) {
-    conv_output(geometry(m, k, n), a.as_volume(), b.as_weight(), {}, y.as_volume(), options);
-  } else if (!a_is_largest && !b.lies_by_rows()) {
+  if (y_is_largest || (a_is_largest && a.lies_by_rows()))
+    return conv_output(geometry(m, k, n), a.as_volume(), b.as_weight(), bias, y.as_volume());
+  if (!a_is_largest && !b.lies_by_rows()) {
     conv_output(geometry(n, k, m), b.transposed().as_volume(), a.transposed().as_weight(), {},
-                y.transposed().as_volume(), options);
+                y.transposed().as_volume());
   } else {
-    conv_weight_grad(geometry(k, m, n), b.as_volume(), a.transposed().as_volume(), y.as_weight(), options);
+    conv_weight_grad(geometry(k, m, n), b.as_volume(), a.transposed().as_volume(), y.as_weight());
   }
+  if (bias != nullptr) simd::row_loops_of<T>().fold_into(Fold::Sum, {bias, m, n, 0}, y.first, y.row_step);
 }
 
 // The innermost loop runs across the matrices, since no axis of one is long enough to make a loop worthwhile.
@@ -170,20 +174,25 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
     with_float_type(y.dtype(), [&]<class T>() { multiply_tiny<T>(a, b, y); });
     return y;
   }
-  if (!has_no_terms && b.size(1) * simd::round_up_to_vectors(b.size(2)) <= small_matrix) {
-    const Tensor shifts = bias.defined() ? dense_in(bias, {0}, y.dtype()) : bias;
+  if (has_no_terms) {
+    copy(y, broadcast_view("matmul", bias.defined() ? bias : tensor_of({0}, {}, y.dtype()), y.shape()));
+    return y;
+  }
+  const Tensor shifts = bias.defined() ? dense_in(bias, {0}, y.dtype()) : bias;
+  const bool is_tall = y.dtype() == DType::Float32 && a.strides()[2] == 1 &&
+                       std::min(b.size(1), b.size(2)) >= simd::max_lanes &&
+                       a.size(1) * (b.size(1) + b.size(2)) > tall_floats;
+  if (!is_tall && b.size(1) * simd::round_up_to_vectors(b.size(2)) <= small_matrix) {
     with_float_type(y.dtype(), [&]<class T>() { multiply_small<T>(a, b, shifts, y); });
     return y;
   }
-  if (bias.defined() || has_no_terms)
-    copy(y, broadcast_view("matmul", bias.defined() ? bias : tensor_of({0}, {}, y.dtype()), y.shape()));
-  if (has_no_terms) return y;
 
   with_float_type(y.dtype(), [&]<class T>() {
     T* const results = elements_to_write<T>(y);
+    const T* const row = bias.defined() ? elements_of<T>(shifts) : nullptr;
     const auto one = [&](std::int64_t i) {
-      multiply<T>(matrix_of(a, elements_of<T>(a), i), matrix_of(b, elements_of<T>(b), i), matrix_of(y, results, i),
-                  {.accumulate = bias.defined()});
+      multiply<T>(matrix_of(a, elements_of<T>(a), i), matrix_of(b, elements_of<T>(b), i), row,
+                  matrix_of(y, results, i));
     };
     if (count >= many_matrices) return parallel_for(count, one);
     for (std::int64_t i = 0; i < count; ++i) one(i);
