@@ -25,8 +25,8 @@ Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs, con
 /// The same, in the dtype of the first input.
 Tensor map(Formula formula, std::initializer_list<Term> inputs);
 
-/// Whether the gradient of x can go into the memory of dy: they lie alike, and no other handle could see the write.
-/// That saves fetching the result's cache lines.
-bool can_take_over(const Tensor& dy, const Tensor& x);
+/// dy, if a gradient that is like x but lies in `order` can go into its memory: they lie alike, and no other handle
+/// could see the write. That saves fetching the result's cache lines. Otherwise it is undefined.
+Tensor take_over(const Tensor& dy, const Tensor& x, const Shape& order);
 
 }  // namespace voxgrad::kernels

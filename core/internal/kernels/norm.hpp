@@ -56,8 +56,8 @@ struct NormGrads {
   Tensor dbias = {};
 };
 
-/// With `gives_up_dy`, dx may take the memory of dy, if no other handle shares that.
+/// dx goes into `into` if that is defined, which may be dy. It must be dense in the `volume_order` of x.
 NormGrads norm_grads(const Norm& norm, const NormSaved& saved, const Tensor& dy, bool wants_dx,
-                     bool gives_up_dy = false);
+                     const Tensor& into = {});
 
 }  // namespace voxgrad::kernels

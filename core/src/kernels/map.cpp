@@ -39,8 +39,7 @@ std::int64_t distinct_elements(const Tensor& x) {
 template <class T>
 void map_blocks(Formula formula, const std::vector<Walk>& walks, const Tensor& y) {
   const simd::FormulaLoop<T> loop = std::get<simd::FormulaLoop<T>>(simd::formula_loops());
-  Result result(y);
-  for (const Walk& walk : walks) result.is_streamed &= walk.first != result.first;  // its lines have just been read
+  const Result result(y, walks);
   const std::int64_t elements = y.numel();
 
   const std::int64_t per_task = task_size(elements);
@@ -93,9 +92,9 @@ Tensor map(Formula formula, std::initializer_list<Term> inputs) {
   return map(formula, inputs.begin()->tensor.dtype(), inputs);
 }
 
-bool can_take_over(const Tensor& dy, const Tensor& x) {
-  return TensorImpl::is_sole_owner(dy) && dy.dtype() == x.dtype() && dy.shape() == x.shape() &&
-         is_dense(dy, memory_order(x));
+Tensor take_over(const Tensor& dy, const Tensor& x, const Shape& order) {
+  const bool fits = dy.dtype() == x.dtype() && dy.shape() == x.shape() && is_dense(dy, order);
+  return fits && TensorImpl::is_sole_owner(dy) ? dy : Tensor();
 }
 
 }  // namespace voxgrad::kernels

@@ -17,11 +17,12 @@ constexpr std::int64_t fewest_streamed_bytes = 16 << 20;
 
 }  // namespace
 
-Result::Result(const Tensor& tensor)
+Result::Result(const Tensor& tensor, std::span<const Walk> read)
     : first(with_any_type(tensor.dtype(), [&]<class T>() -> void* { return elements_to_write<T>(tensor); })),
       dtype(tensor.dtype()),
       is_streamed((dtype == DType::Float32 || dtype == DType::Float64) &&
-                  tensor.numel() * size_of(dtype) >= fewest_streamed_bytes) {}
+                  tensor.numel() * size_of(dtype) >= fewest_streamed_bytes &&
+                  std::ranges::count(read, first, &Walk::first) == 0) {}
 
 template <class T>
 Writer<T>::~Writer() {

@@ -1,6 +1,7 @@
 // The counterpart of reader.hpp: filling a dense tensor block by block, whatever its dtype.
 #pragma once
 #include <cstdint>
+#include <span>
 #include <voxgrad/tensor.hpp>
 
 #include "reader.hpp"
@@ -9,12 +10,13 @@ namespace voxgrad::kernels {
 
 /// A dense tensor that is about to be written in full. It must outlive this.
 struct Result {
-  explicit Result(const Tensor& tensor);
+  /// `read` are the inputs that it may overwrite.
+  explicit Result(const Tensor& tensor, std::span<const Walk> read = {});
 
   void* first;
   DType dtype;
   /// An ordinary store first loads its cache line. For a result that is too large to stay in the cache that is wasted,
-  /// so it is streamed to memory instead.
+  /// so it is streamed to memory instead, unless its lines have just been read.
   bool is_streamed;
 };
 

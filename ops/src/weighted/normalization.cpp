@@ -4,6 +4,8 @@
 
 #include "checks.hpp"
 #include "deferral.hpp"
+#include "kernels/axis_split.hpp"
+#include "kernels/map.hpp"
 #include "kernels/norm.hpp"
 #include "layout.hpp"
 #include "op_descriptor.hpp"
@@ -65,7 +67,8 @@ kernels::NormOutput normalize(const OpDescriptor& op, const kernels::Norm& norm,
                                       .bias = back.saved(2),
                                       .statistics = {back.saved(3), back.saved(4)}};
     if (back.is_recorded()) return give_recorded_norm_grads(norm, saved, back);
-    const kernels::NormGrads grads = kernels::norm_grads(norm, saved, back.dy(), back.needs(0), /*gives_up_dy=*/true);
+    const Tensor into = kernels::take_over(back.dy(), saved.x_or_y, kernels::volume_order(saved.x_or_y));
+    const kernels::NormGrads grads = kernels::norm_grads(norm, saved, back.dy(), back.needs(0), into);
     back.give(0, grads.dx);
     back.give(1, grads.dweight);
     back.give(2, grads.dbias);

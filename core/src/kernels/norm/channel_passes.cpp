@@ -217,8 +217,7 @@ void channel_input_grad(const Tensor& x, const Tensor& dy, const ChannelTerms& t
   const Walk x_walk(x, slabs.order);
   const Walk dy_walk(dy, slabs.order);
   with_float_type(x.dtype(), [&]<class T>() {
-    Result result(dx);
-    result.is_streamed &= !dx.is_same(dy);  // its lines have just been read
+    const Result result(dx, {&dy_walk, 1});
     parallel_for(slabs.tasks(), [&](std::int64_t task) {
       Writer<T> writer(result);
       Piece<T>(slabs, task, terms).run(loops<T>().input_grad, x_walk, &dy_walk, &writer);

@@ -15,7 +15,6 @@
 #include "kernels/norm/channel_passes.hpp"
 #include "layout.hpp"
 #include "precision.hpp"
-#include "storage/tensor_impl.hpp"
 
 namespace voxgrad::kernels {
 namespace {
@@ -173,11 +172,11 @@ bool norm_is_invertible(const Norm& norm, DType dtype, const Tensor& weight, con
   return true;
 }
 
-NormGrads norm_grads(const Norm& norm, const NormSaved& saved, const Tensor& dy, bool wants_dx, bool gives_up_dy) {
+NormGrads norm_grads(const Norm& norm, const NormSaved& saved, const Tensor& dy, bool wants_dx, const Tensor& into) {
   const Tensor& x = saved.x_or_y;
-  const bool reuses_dy =
-      gives_up_dy && TensorImpl::is_sole_owner(dy) && dy.dtype() == x.dtype() && is_dense(dy, volume_order(x));
-  const Tensor dx = !wants_dx ? Tensor() : reuses_dy ? dy : empty_in_order(x.shape(), volume_order(x), x.dtype());
+  const Tensor dx = !wants_dx        ? Tensor()
+                    : into.defined() ? into
+                                     : empty_in_order(x.shape(), volume_order(x), x.dtype());
   std::vector<double> dweight(x.size(1));
   std::vector<double> dbias(x.size(1));
   if (x.numel() > 0) {
