@@ -70,6 +70,9 @@ TEST(Deferral, EveryKindOfConvolutionTakesANorm) {
   using vg::Conv3d;
   expect_same_bits(after_norm(16, Conv3d(16, 8, 3, {.padding = 1})), {2, 16, 13, 17, 19});
   expect_same_bits(after_norm(48, Conv3d(48, 80, 3, {.stride = {1, 2, 2}, .padding = 1})), {2, 48, 13, 12, 10});
+  expect_same_bits(after_norm(32, Conv3d(32, 16, 3, {.padding = 1})), {1, 32, 17, 16, 19});  // x and dy trade places
+  expect_same_bits(after_norm(32, vg::ConvTranspose3d(32, 16, 4, {.stride = 2, .padding = 1})), {1, 32, 17, 16, 19});
+  expect_same_bits(after_norm(32, Conv3d(32, 32, 5, {.padding = 2, .groups = 32})), {1, 32, 17, 16, 19});
   expect_same_bits(after_norm(21, Conv3d(21, 2, 3, {.padding = 2, .dilation = 2})), {2, 21, 13, 17, 15});
   expect_same_bits(after_norm(5, Conv3d(5, 3, 3, {.padding = 1})), {2, 5, 18, 19, 40});
   expect_same_bits(after_norm(16, Conv3d(16, 4, 1)), {2, 16, 13, 17, 19});

@@ -23,8 +23,8 @@ struct Lines {
   float* data = nullptr;
   std::int64_t element = 0;
   Int3 step;
-  /// If set, an input transform normalises what it loads. The middle loop must then run over the vectors of channels,
-  /// whose terms start at `norm->centres`.
+  /// If set, a transform of voxels normalises what it loads. The middle loop must then run over the vectors of
+  /// channels, whose terms start at `norm->centres`.
   const DeferredNorm* norm = nullptr;
 };
 
