@@ -1,5 +1,5 @@
-// Leaving a norm or a `cat` to the convolution that reads it; kernels/deferred.hpp says how. That saves a pass over
-// memory, and in training the result's memory too.
+// Leaving a norm, a `cat` or a 1x1x1 layer to the convolution that reads it; kernels/deferred.hpp says how. That saves
+// a pass over memory, and in training the result's memory too.
 #pragma once
 #include <utility>
 #include <voxgrad/autocast.hpp>

@@ -8,7 +8,8 @@
 // The kernels read a channels-last volume where it lies, but repack a weight. So the voxels are the axis that is
 // outermost in the largest matrix: a wide layer at a small batch then never has its weight copied.
 //
-// If b is small, planning a convolution would take longer than the product, which then goes to simd/products.hpp.
+// If b is small and a is not tall, planning a convolution would take longer than the product, which then goes to
+// simd/products.hpp.
 #include "kernels/matmul.hpp"
 
 #include <algorithm>

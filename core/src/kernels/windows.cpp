@@ -96,7 +96,7 @@ simd::WindowLoops<T> loops() {
 // Whether x is some of the channels of a channels-last volume, as the gradient of one part of a `cat` is.
 bool is_slice_of_channels(const Tensor& x) {
   const Shape& step = x.strides();
-  bool is_even = x.size(1) >= simd::max_lanes && step[1] == 1;
+  bool is_even = x.size(1) >= simd::max_lanes && step[1] == 1 && step[4] != x.size(1);
   for (std::int64_t expected = step[4]; const std::int64_t axis : {4, 3, 2, 0}) {
     is_even &= x.size(axis) == 1 || step[axis] == expected;
     expected *= x.size(axis);

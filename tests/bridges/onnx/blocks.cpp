@@ -104,6 +104,11 @@ TEST(OnnxModel, GrowsAChainOfConcatsWithoutChangingEarlierResults) {
   for (const vg::Tensor& x : {planar, planar.channels_last(), planar.channels_last().transpose(2, 4)}) {
     EXPECT_TRUE(is_identical(net(x), vg::cat({x, -x, x, -x, x, -x, x, x, x, -x}, 1)));
   }
+
+  // Here the chain leaves room over, which the caller does not get.
+  vg::OnnxModel roomy(
+      write_model(folder, {concat("x", "x", "twice"), concat("x", "twice", "a"), concat("a", "x", "y")}, {}));
+  EXPECT_EQ(roomy(planar.channels_last()).strides().back(), 4 * 3);
 }
 
 // The first convolution is fused with what lies between the two, which a volume and an image do in different ways.

@@ -17,6 +17,12 @@ using Names = std::vector<std::string>;
 /// The first kind stands for all others, such as graphs, which no supported operator takes.
 using Attribute = std::variant<std::monostate, std::int64_t, double, std::string, Shape, std::vector<double>, Tensor>;
 
+/// A Concat's place in a chain of them. See operators/chained_concat.hpp.
+struct ChainLink {
+  bool extends = false;    ///< input 0 is the chain's, so any room in it is free
+  std::int64_t later = 0;  ///< how many follow
+};
+
 /// One call of an operator. Nodes are joined by the names of their values, and "" is a value that is left out.
 struct Node {
   std::string op = {};  ///< outside ONNX's own domain, "domain.op"
@@ -26,6 +32,7 @@ struct Node {
   std::string name = {};
   Names fused = {};                ///< the operators that loading has merged into it
   bool feeds_convolution = false;  ///< its result is the input of one convolution, which may compute it
+  std::optional<ChainLink> link = {};
 };
 
 struct Port : OnnxPort {

@@ -1,7 +1,7 @@
 // First, what an exporter took apart is put together again: GELU, SiLU and group norm. Then come the fusions of a
 // Sequential: a convolution takes in a batch norm and an activation, and a norm takes in a ReLU or a leaky one. An
 // instance norm may also take in a PReLU. Last, a convolution takes in a residual sum, and a norm or a Concat in front
-// of one is marked for `Deferral`, as is the first of two 1x1x1 convolutions. So are chains of Concats.
+// of one is marked for `Deferral`, as is the first of two 1x1x1 convolutions. Chains of Concats are linked.
 //
 // A merged node takes the place of the last of its parts, so that all it reads comes before it.
 #include <algorithm>
@@ -108,7 +108,7 @@ class Fuser {
 
   // See operators/chained_concat.hpp. Nodes come in order, so a chain is met at its first.
   void mark_chain(Node& node) {
-    if (!joins_channels(node)) return;
+    if (!joins_channels(node) || node.link) return;
     std::vector<Node*> chain = {&node};
     for (bool goes_on = true; goes_on;) {
       const std::string& last = chain.back()->outputs[0];
@@ -116,13 +116,11 @@ class Fuser {
       const auto next = std::ranges::find_if(readers, [&](Node* reader) {
         return reader != nullptr && joins_channels(*reader) && reader->inputs[0] == last;
       });
-      goes_on = next != readers.end() && std::ranges::count(readers, nullptr) == 0;
+      goes_on = next != readers.end();
       if (goes_on) chain.push_back(*next);
     }
-    for (std::int64_t i = 0; i < std::ssize(chain) && chain.size() > 1; ++i) {
-      chain[i]->op = "ChainedConcat";
-      chain[i]->attributes = {{"extends", std::int64_t{i > 0 ? 1 : 0}}, {"later", std::ssize(chain) - 1 - i}};
-    }
+    for (std::int64_t i = 0; i < std::ssize(chain) && chain.size() > 1; ++i)
+      chain[i]->link = {.extends = i > 0, .later = std::ssize(chain) - 1 - i};
   }
 
   void mark_deferrable(Node& node) {

@@ -5,6 +5,7 @@
 #include <voxgrad/name_scope.hpp>
 
 #include "deferral.hpp"
+#include "layout.hpp"
 #include "module_call.hpp"
 #include "observer.hpp"
 #include "profile.hpp"
@@ -144,7 +145,10 @@ std::vector<Tensor> Program::run(const std::vector<Tensor>& inputs, bool is_trai
 
   std::vector<Tensor> outputs;
   outputs.reserve(outputs_.size());
-  for (const std::size_t id : outputs_) outputs.push_back(is_kept_[id] ? values[id].clone() : values[id]);
+  for (const std::size_t id : outputs_) {
+    const bool is_shared = is_kept_[id] || !is_dense(values[id]);  // with later runs, or as a part of another value
+    outputs.push_back(is_shared ? values[id].clone() : values[id]);
+  }
   lock.lock();
   if (may_fold && !is_folded) folded_ = std::make_shared<Folded>(std::move(fresh));
   return outputs;

@@ -9,8 +9,7 @@
 
 namespace voxgrad::onnx_bridge {
 
-/// Its attribute "extends" says that input 0 is the chain's, so that any room in it is free. "later" counts those that
-/// follow.
-Function build_chained_concat(NodeReader& node);
+/// `cat` of two inputs along the channels.
+Tensor chained_concat(const Inputs& in, ChainLink link);
 
 }  // namespace voxgrad::onnx_bridge

@@ -43,6 +43,7 @@ class NodeReader {
   std::int64_t opset() const { return opset_; }
   /// Whether the node may have the attributes of fused.hpp, which none in a file may.
   bool is_fused() const { return !node_.fused.empty(); }
+  const std::optional<ChainLink>& link() const { return node_.link; }
   std::int64_t output_count() const { return std::ssize(node_.outputs); }
   bool has_input(std::size_t i) const { return i < node_.inputs.size() && !node_.inputs[i].empty(); }
   /// Whether anything reads output `i`.

@@ -135,7 +135,9 @@ Tensor tiled(const Inputs& in) {
 }
 
 Function build_concat(NodeReader& node) {
-  return [axis = node.required<std::int64_t>("axis")](const Inputs& in) { return cat(in.tensors, axis); };
+  return [axis = node.required<std::int64_t>("axis"), link = node.link()](const Inputs& in) {
+    return link ? chained_concat(in, *link) : cat(in.tensors, axis);
+  };
 }
 
 // Without sizes the parts are equal, but for a smaller last one.
@@ -188,8 +190,7 @@ Shape with_copied_sizes(Shape shape, const Tensor& x) {
 }
 
 std::vector<Operator> shape_operators() {
-  return {{"ChainedConcat", "|XX", build_chained_concat},
-          {"Concat", "X*", build_concat},
+  return {{"Concat", "X*", build_concat},
           {"Constant", "", build_constant},
           {"ConstantOfShape", "S", build_constant_of_shape},
           {"DepthToSpace", "X", build_block_move<true>},

@@ -137,6 +137,7 @@ void run_pass(const char* call, const ConvGeometry& geometry, Pass pass, const O
       const Operands own = {operands.input, layer->weight, {}, layer->bias, operands.joined, operands.norm};
       problem.before = &before.emplace(problem_of<T>(layer->geometry, pass, own, options));
       before->epilogue = &layer->epilogue;
+      problem.x.data = nullptr;  // it is not in memory
     }
     problem.keeps_weights = prediction.kept_weights != nullptr;
     const auto chosen = [&] {

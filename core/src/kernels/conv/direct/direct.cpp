@@ -287,9 +287,11 @@ void direct(const Problem<float>& problem, Workspace& workspace) {
   const PointwiseSlabs slabs(algorithm, workspace);
   if (workspace.is_measuring()) return;
   if (problem.pass == Pass::WeightGrad) return algorithm.weight_gradient();
-  if (pointwise.serves() && !slabs.serves()) return pointwise.correlate(plan.blocks.depth_block());
+  const bool is_in_slabs = slabs.serves();  // as a problem with a layer before it always is
+  if (!is_in_slabs && pointwise.serves()) return pointwise.correlate(plan.blocks.depth_block());
   if (!workspace.has_weights()) algorithm.packer.pack(algorithm.weights());
-  slabs.serves() ? slabs.correlate(algorithm.weights()) : algorithm.correlate();
+  if (is_in_slabs) return slabs.correlate(algorithm.weights());
+  algorithm.correlate();
 }
 
 }  // namespace voxgrad::kernels

@@ -94,7 +94,7 @@ PointwiseSlabs::PointwiseSlabs(const BlockedProblem& last, Workspace& workspace)
   packed_ = workspace.take_each<float>(slab_voxels * first().source_pitch);
 }
 
-// Whoever pairs two layers has checked the source, and gives a dense destination. A single layer does better without
+// Whoever pairs two layers has checked the source, and gives a new destination. A single layer does better without
 // slabs if its destination is planar.
 bool PointwiseSlabs::serves() const {
   return before_ || (last_ && is_matrix(last_->blocked.problem.x) && is_matrix(last_->blocked.problem.y));

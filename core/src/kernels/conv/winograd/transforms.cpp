@@ -181,7 +181,7 @@ TransformFunction function_of(int scheme, Transform transform) {
   if (transform == Transform::Input) return apply<factors<Index, Transform::Input>>;
   if (transform == Transform::Weight) return apply<factors<Index, Transform::Weight>>;
   if (transform == Transform::Output) return apply<factors<Index, Transform::Output>>;
-  if constexpr (schemes[Index].axis.up == 1) {  // the weight gradient always goes from x to y
+  if constexpr (schemes[Index].axis.up == 1) {  // a strided weight gradient always goes from x to y
     if (transform == Transform::OutputTransposed) return apply<factors<Index, Transform::OutputTransposed>>;
     return apply<factors<Index, Transform::WeightTransposed>>;
   }

@@ -77,8 +77,8 @@ class VolumeStages {
     if (const Overlap overlap(slice_, region); can_use_tensor(overlap)) {
       zero_padding(plane, overlap);
       if (slice_.tensor.norm.centres != nullptr) return normalize_along_d(plane, region, overlap);
-      return for_each_part(plane, region,
-                           [&](const Stage& part, const Overlap& /*its*/) { part.forward(transforms_[0]); });
+      return for_each_along_d(plane, region,
+                              [&](const Stage& part, const Overlap& /*its*/) { part.forward(transforms_[0]); });
     }
     for_each_few_rows(plane, region, [&](const Region& rows, const Stage& stage) {
       pack(slice_, rows, buffers_.packed);
@@ -103,7 +103,7 @@ class VolumeStages {
   void backward_d(std::int64_t plane, const Region& region, const Problem<float>& problem,
                   const BlockEpilogue& epilogue) const {
     if (const Overlap overlap(slice_, region); can_use_tensor(overlap) && problem.overwrites()) {
-      for_each_part(plane, region, [&](const Stage& part, const Overlap& its) {  // only a gradient has two
+      for_each_along_d(plane, region, [&](const Stage& part, const Overlap& its) {  // only a gradient has two
         for (std::int64_t h = 0; h < its.count.h; ++h) {
           const Stage row = part.only(h);  // one at a time, so that the epilogue finds it in L1
           row.backward(transforms_[0]);
@@ -169,7 +169,7 @@ class VolumeStages {
 
   /// Calls `body(stage along D, overlap)` for the one or two arrays that hold the channels.
   template <class Body>
-  void for_each_part(std::int64_t plane, const Region& region, const Body& body) const {
+  void for_each_along_d(std::int64_t plane, const Region& region, const Body& body) const {
     slice_.for_each_part([&](const ChannelSlice& part, std::int64_t place) {
       const Overlap overlap(part, region);
       Stage stage = along_d(plane, overlap, place, part.range.count);
