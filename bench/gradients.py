@@ -2,7 +2,8 @@
 
 python gradients.py PATH_OF_THE_GRADIENTS_PROGRAM [JOB...]
 
-Each job here has a twin in gradients.cpp. PyTorch runs in both of its memory layouts, and the faster one counts.
+Each job here has a twin in gradients.cpp. PyTorch runs in both of its memory layouts, and the faster one counts. The
+two sides alternate, and the round with the median ratio is shown.
 """
 
 import subprocess
@@ -19,6 +20,7 @@ from torch.nn import functional as F
 from unet import UNet3d, segmentation_loss
 
 Work = Callable[[], object]
+ROUNDS = 3
 
 
 def critic_step(layout: torch.memory_format) -> Work:
@@ -97,8 +99,11 @@ def main() -> None:
     program, *names = sys.argv[1:]
     print("| job | voxgrad, ms | PyTorch, ms | times as fast | voxgrad's peak, MB |\n| --- | --- | --- | --- | --- |")
     for name in names or JOBS:
-        ours, peak = map(float, subprocess.check_output([program, name]).split())
-        theirs = min(peer_ms(JOBS[name](layout)) for layout in LAYOUTS.values())
+        rounds = []
+        for _ in range(ROUNDS):
+            ours, peak = map(float, subprocess.check_output([program, name]).split())
+            rounds.append((ours, min(peer_ms(JOBS[name](layout)) for layout in LAYOUTS.values()), peak))
+        ours, theirs, peak = sorted(rounds, key=lambda times: times[1] / times[0])[ROUNDS // 2]
         print(f"| {name} | {ours:.1f} | {theirs:.1f} | {theirs / ours:.1f} | {peak:.0f} |", flush=True)
 
 
