@@ -8,6 +8,7 @@
 
 #include "kernels/conv/gemm/channel_blocks.hpp"
 #include "kernels/conv/problem/grid.hpp"
+#include "kernels/conv/winograd/schemes.hpp"
 #include "kernels/conv/winograd/transforms.hpp"
 
 namespace voxgrad::kernels {
@@ -36,7 +37,7 @@ struct WinogradPlan {
 /// The plan's functions for D, H and W.
 inline Transforms transforms_of(const WinogradPlan& plan, Transform kind, std::int64_t lanes) {
   const auto along = [&](int axis) { return transform_function(plan.schemes[axis], kind, lanes); };
-  return {along(0), along(1), along(2)};
+  return {{along(0), along(1), along(2)}, takes_norm(schemes[plan.schemes[0]].axis, kind, lanes)};
 }
 
 /// The plan with the lowest estimate. There is none if some axis has no scheme, or if the layer is depthwise.

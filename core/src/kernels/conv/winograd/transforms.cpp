@@ -26,7 +26,7 @@ struct Factors {
   SmallMatrix core;
   std::array<bool, SmallMatrix::limit> mirrored;
   bool from_points;
-  bool from_voxels;  // a weight gradient may have x on either side
+  bool takes_norm;
 };
 
 constexpr Factors factors_of(const Scheme& scheme, Transform transform) {
@@ -41,7 +41,8 @@ constexpr Factors factors_of(const Scheme& scheme, Transform transform) {
       m.at[point + 1][column] = (plus - minus) / 2;
     }
   }
-  return {from_points ? m.transposed() : m, scheme.mirrored, from_points, !from_points && !is_weight};
+  return {from_points ? m.transposed() : m, scheme.mirrored, from_points,
+          takes_norm(scheme.axis, transform, hn::MaxLanes(Tag()))};
 }
 
 template <int Index, Transform Kind>
@@ -147,7 +148,7 @@ struct Normalizer {
 
 template <const Factors& F, bool Normalizes = false>
 void apply(const Lines& from_lines, const Lines& to_lines, const Int3& counts) {
-  if constexpr (F.from_voxels && !Normalizes) {
+  if constexpr (F.takes_norm && !Normalizes) {
     if (from_lines.norm != nullptr) return apply<F, true>(from_lines, to_lines, counts);
   }
   const Lines from = from_lines;  // copies, which the stores below cannot alias

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "kernels/conv/problem/view.hpp"
+#include "kernels/conv/problem/correlation.hpp"
 
 namespace voxgrad::kernels {
 
@@ -23,7 +23,7 @@ struct Lines {
   float* data = nullptr;
   std::int64_t element = 0;
   Int3 step;
-  /// If set, a transform of voxels normalises what it loads. The middle loop must then run over the vectors of
+  /// If set, a transform that `takes_norm` normalises what it loads. The middle loop must then run over the vectors of
   /// channels, whose terms start at `norm->centres`.
   const DeferredNorm* norm = nullptr;
 };
@@ -31,7 +31,14 @@ struct Lines {
 using TransformFunction = void (*)(const Lines& from, const Lines& to, const Int3& count);
 
 /// For D, H and W.
-using Transforms = std::array<TransformFunction, 3>;
+struct Transforms : std::array<TransformFunction, 3> {
+  bool takes_norm = false;  ///< whether the one along D reads `Lines::norm`
+};
+
+/// Which transforms do. Each takes time to compile, so it is only those of the usual layers.
+constexpr bool takes_norm(const AxisMap& axis, Transform transform, std::int64_t lanes) {
+  return axis.kernel == 3 && axis.up == 1 && transform == Transform::Input && lanes >= 8;
+}
 
 /// Where a transform along one axis finds its two sides.
 struct Stage {

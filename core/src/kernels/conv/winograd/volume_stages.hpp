@@ -134,7 +134,8 @@ class VolumeStages {
 
   /// Whether the transform along D can work on the tensor itself, without the packed buffer.
   bool can_use_tensor(const Overlap& overlap) const {
-    bool can = overlap.data != nullptr && overlap.count.d == extent_.d && slice_.range.count == slice_.pitch;
+    bool can = overlap.data != nullptr && overlap.count.d == extent_.d && slice_.range.count == slice_.pitch &&
+               (slice_.tensor.norm.centres == nullptr || transforms_.takes_norm);
     slice_.for_each_part(
         [&](const ChannelSlice& part, std::int64_t place) { can &= part.is_adjacent() && place % matrix_.lanes == 0; });
     return can;
