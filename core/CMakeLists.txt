@@ -16,6 +16,11 @@ voxgrad_precompile(voxgrad_core core)
 voxgrad_split_off(voxgrad_core voxgrad_kernels "/core/src/kernels/")
 target_link_libraries(voxgrad_kernels PRIVATE Eigen3::Eigen hwy::hwy)  # so that their warnings stay hidden
 target_compile_options(voxgrad_kernels PRIVATE ${voxgrad_optimise} -fno-math-errno)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # The kernels gain from what -O3 does to loops. Its eager inlining only lengthens the build, so that is as with -O2.
+  target_compile_options(voxgrad_kernels PRIVATE --param=early-inlining-insns=6 --param=max-inline-insns-auto=15
+    --param=max-inline-insns-single=70 --param=inline-min-speedup=30)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(intrinsics <immintrin.h>)  # Highway includes it, and it takes longer to parse than all the rest
   # With its generic tuning, g++ loads a voxel again for each multiply-add that uses it.
