@@ -43,24 +43,19 @@ struct Panel {
   bool add;
   const float* bias;  // null but for the last block of the depth
   Prefetcher::Turns turns;
+  const float* next_b;  // this panel's share of the following block of B, taken as a run of memory
 };
 
-/// With AVX-512 the sums are done so soon that the next B would come too late from L3, so it is fetched into L2 now,
-/// one line of each row by each register block. Narrower vectors only have to fetch this B a little ahead.
-template <int Vectors>
-HWY_INLINE void prefetch(const float* b_row, std::int64_t next_b) {
-  if constexpr (lanes == line_floats) {
-    __builtin_prefetch(b_row + next_b, 0, 2);
-  } else {
-    for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(b_row + v + prefetch_floats);
-  }
-}
+/// The B that comes next would arrive too late from L3 or main memory, so it is fetched during the work on this one.
+/// With AVX-512, each register block asks for one line of each row. With narrower vectors the same burst would hold up
+/// the arithmetic, so there B is trickled in, whenever no voxels are due.
+constexpr bool trickles_b = lanes < line_floats;
 
 /// The microkernel. Rows x Vectors sums stay in registers while k runs through the depth, so each step does
 /// Rows * Vectors multiply-adds for only Rows + Vectors loads. Each other instruction in that loop counts, most of all
 /// on a core that another hardware thread shares.
 template <int Rows, int Vectors, int RowStep>
-void multiply_rows(const Product& product, const Panel& panel, std::int64_t row, Prefetcher::Trickle voxels,
+void multiply_rows(const Product& product, const Panel& panel, std::int64_t row, Prefetcher::Trickle trickle,
                    std::int64_t next_b) {
   const Tag tag;
   float* const c = panel.c;
@@ -71,10 +66,6 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t row,
   for (int r = 0; r < Rows; ++r) {
     a[r] = panel.a + product.a_rows[RowStep == 0 ? row + r : row];
     for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Zero(tag);
-  }
-  // A long sum gives C's lines time to arrive. With AVX-512, asking for them costs more than it saves.
-  for (int r = 0; r < Rows && panel.depth >= 32 && lanes < line_floats; ++r) {
-    for (int v = 0; v < Vectors * lanes; v += line_floats) __builtin_prefetch(c + c_rows[r] + v);
   }
 
   const float* b_row = panel.b;
@@ -89,8 +80,8 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t row,
     if constexpr (moves) a[0] += column - std::exchange(last_column, column);
     Vector b[Vectors];
     for (int v = 0; v < Vectors; ++v) b[v] = hn::LoadU(tag, b_row + v * lanes);
-    prefetch<Vectors>(b_row, next_b);
-    voxels.fetch();
+    if constexpr (!trickles_b) __builtin_prefetch(b_row + next_b, 0, 2);
+    trickle.fetch();
 #pragma GCC unroll 16
     for (int r = 0; r < Rows; ++r) {
       const Vector element = hn::Set(tag, RowStep == 0 ? a[r][column] : a[0][r * RowStep + (moves ? 0 : column)]);
@@ -128,14 +119,16 @@ void multiply_panel(const Product& product, const Panel& panel) {
   (std::make_integer_sequence<int, most>());
 
   const std::int64_t run = RowStep == 0 ? product.rows : product.run.rows;
+  const std::int64_t b_bytes = trickles_b ? divide_up(Vectors * lanes * sizeof(float) * most, std::max<std::int64_t>(product.rows, most)) : 0;
   std::int64_t turn = 0;
   for (std::int64_t row = 0; row < product.rows;) {
     for (const std::int64_t end = std::min(row + run, product.rows); row < end;) {
       const std::int64_t rows = next_piece(end - row, most);
-      Prefetcher::Trickle voxels = {reinterpret_cast<const char*>(panel.a)};  // a line that is here already
+      const auto* const start = reinterpret_cast<const char*>(trickles_b ? panel.next_b : panel.a);
+      Prefetcher::Trickle trickle = {start + turn * panel.depth * b_bytes, b_bytes};
       if (product.prefetcher != nullptr)
-        product.prefetcher->spread(rows * panel.depth * Vectors * lanes, panel.turns, voxels);
-      kernels[rows - 1](product, panel, row, voxels, panel.depth * product.b_step + turn++ % Vectors * lanes);
+        product.prefetcher->spread(rows * panel.depth * Vectors * lanes, panel.turns, trickle);
+      kernels[rows - 1](product, panel, row, trickle, panel.depth * product.b_step + turn++ % Vectors * lanes);
       row += rows;
     }
   }
@@ -172,14 +165,16 @@ void multiply_panels(const Product& product) {
         // A panel needs the fewest loads for its multiply-adds at two vectors with 16 registers, and at four with 32.
         const std::int64_t left = (product.width - n) / lanes;
         const std::int64_t vectors = left <= most_vectors(registers) ? left : next_piece(left, registers / 8);
+        const float* const b = product.b + repeat * product.b_next + k * product.b_step;
         const Panel panel = {.a = product.a + repeat * product.a_next,
                              .a_columns = product.a_columns + k,
-                             .b = product.b + repeat * product.b_next + k * product.b_step + n,
+                             .b = b + n,
                              .c = product.c + repeat * product.c_next + n,
                              .depth = std::min(block, product.depth - k),
                              .add = product.add || k > 0,
                              .bias = product.bias != nullptr && k + block >= product.depth ? product.bias + n : nullptr,
-                             .turns = turns};
+                             .turns = turns,
+.next_b = b + block * (product.b_step + n)};
         multiply_any_panel(product, panel, vectors);
         n += vectors * lanes;
       }
