@@ -21,8 +21,8 @@ constexpr int most_rows(int registers, int vectors, bool share_pointer) {
 }
 constexpr int most_vectors(int registers) { return registers >= 32 ? 4 : 3; }
 
-/// How many of the `left` rows or vectors to take next. The last pieces share evenly: with at most six, 13 rows are
-/// 5 + 4 + 4, and not 6 + 6 + 1, whose last block would leave the FMA units waiting.
+/// How many of the `left` vectors or channels to take next. The last pieces share evenly: with at most six, 13 are
+/// 5 + 4 + 4, and not 6 + 6 + 1.
 constexpr std::int64_t next_piece(std::int64_t left, std::int64_t most) {
   return left <= most ? left : left <= 2 * most ? divide_up(left, 2) : std::min(divide_up(left, 3), most);
 }
@@ -32,8 +32,8 @@ constexpr std::int64_t next_piece(std::int64_t left, std::int64_t most) {
 /// The microkernel works on about this many floats of B at a time: half of L1, so that A does not push them out.
 constexpr std::int64_t l1_floats = 4096;
 
-/// It prefetches B this far ahead, which covers the wait for L3. Much further, and those lines crowd out others.
-constexpr std::int64_t prefetch_floats = 256;
+/// A deferred norm prefetches this far ahead, which covers the wait for L3.
+constexpr std::int64_t prefetch_floats = 512;
 
 /// A Winograd transform prefetches this many cache lines ahead of each store. Anything from one to four does as well.
 constexpr std::int64_t prefetch_transform_lines = 2;

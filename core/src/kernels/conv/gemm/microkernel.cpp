@@ -5,6 +5,7 @@
 #include "kernels/conv/gemm/microkernel.hpp"
 
 #include <array>
+#include <type_traits>
 #include <utility>
 
 #include "kernels/conv/gemm/block_sizes.hpp"
@@ -28,10 +29,11 @@ using Vector = hn::Vec<Tag>;
 constexpr std::int64_t lanes = hn::MaxLanes(Tag());
 constexpr int registers = lanes == 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
 
-/// AVX-512 can load an element of A, broadcast it and multiply by it in one step, but only if its address is a pointer
-/// plus a constant. So there the kernel is also compiled for rows that lie a constant `RowStep` apart. With a `RowStep`
-/// of 0, each row has a pointer of its own.
-constexpr bool has_row_steps = lanes == 16;
+/// On x86, the kernel is also compiled for rows of A that lie a constant `RowStep` apart, and so share one pointer.
+/// AVX-512 can then load an element, broadcast it and multiply by it in one step. With a `RowStep` of 0, each row has a
+/// pointer of its own.
+constexpr bool has_row_steps = lanes >= 8;
+constexpr bool is_avx512 = lanes == 16;
 
 /// A few vectors of the width of B and C, and one block of the depth.
 struct Panel {
@@ -43,53 +45,52 @@ struct Panel {
   bool add;
   const float* bias;  // null but for the last block of the depth
   Prefetcher::Turns turns;
-  const float* next_b;  // this panel's share of the following block of B, taken as a run of memory
+  const char* next_b;        // this panel's share of the following block of B
+  std::int64_t next_b_step;  // how much of that is due for each element of A, in 256ths of a byte
 };
-
-/// The B that comes next would arrive too late from L3 or main memory, so it is fetched during the work on this one.
-/// With AVX-512, each register block asks for one line of each row. With narrower vectors the same burst would hold up
-/// the arithmetic, so there B is trickled in, whenever no voxels are due.
-constexpr bool trickles_b = lanes < line_floats;
 
 /// The microkernel. Rows x Vectors sums stay in registers while k runs through the depth, so each step does
 /// Rows * Vectors multiply-adds for only Rows + Vectors loads. Each other instruction in that loop counts, most of all
 /// on a core that another hardware thread shares.
+///
+/// The following block of B would come too late from L3 or main memory, so it is fetched now. With AVX-512, a register
+/// block asks for one line of each of its rows. With narrower vectors such a burst would hold up the arithmetic, so
+/// there B is what `trickle` runs through, unless some voxels are due.
 template <int Rows, int Vectors, int RowStep>
-void multiply_rows(const Product& product, const Panel& panel, std::int64_t row, Prefetcher::Trickle trickle,
-                   std::int64_t next_b) {
+HWY_INLINE void multiply_rows(const Product& product, const Panel& panel, std::int64_t row,
+                              Prefetcher::Trickle trickle) {
   const Tag tag;
-  float* const c = panel.c;
-  const std::int64_t* const c_rows = product.c_rows + row;
   const float* a[Rows];
-  Vector sums[Rows][Vectors];
 #pragma GCC unroll 16
-  for (int r = 0; r < Rows; ++r) {
-    a[r] = panel.a + product.a_rows[RowStep == 0 ? row + r : row];
-    for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Zero(tag);
-  }
+  for (int r = 0; r < Rows; ++r) a[r] = panel.a + product.a_rows[RowStep == 0 ? row + r : row];
 
+  Vector sums[Rows][Vectors];
   const float* b_row = panel.b;
   const std::int64_t b_step = product.b_step;
-  const std::int64_t* const columns_end = panel.a_columns + panel.depth;
+  const std::int64_t next_b = panel.depth * b_step + row / Rows % Vectors * lanes;
   std::int64_t last_column = 0;
-  std::int64_t k = -panel.depth;
-  do {
-    const std::int64_t column = columns_end[k];
+  const auto multiply_column = [&](std::int64_t column, auto is_first) HWY_ATTR {
     // A multiply-add that does its own broadcast needs the column in the pointer, and not as a part of the address.
-    constexpr bool moves = RowStep != 0 && Vectors == 1;
+    constexpr bool moves = is_avx512 && RowStep != 0 && Vectors == 1;
     if constexpr (moves) a[0] += column - std::exchange(last_column, column);
     Vector b[Vectors];
     for (int v = 0; v < Vectors; ++v) b[v] = hn::LoadU(tag, b_row + v * lanes);
-    if constexpr (!trickles_b) __builtin_prefetch(b_row + next_b, 0, 2);
+    if constexpr (is_avx512) __builtin_prefetch(b_row + next_b, 0, 2);
     trickle.fetch();
 #pragma GCC unroll 16
     for (int r = 0; r < Rows; ++r) {
       const Vector element = hn::Set(tag, RowStep == 0 ? a[r][column] : a[0][r * RowStep + (moves ? 0 : column)]);
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(element, b[v], sums[r][v]);
+      for (int v = 0; v < Vectors; ++v)
+        sums[r][v] = is_first ? hn::Mul(element, b[v]) : hn::MulAdd(element, b[v], sums[r][v]);
     }
     b_row += b_step;
-  } while (++k != 0);
+  };
+  multiply_column(panel.a_columns[0], std::true_type());  // which is faster than starting from zeros
+  const std::int64_t* const columns_end = panel.a_columns + panel.depth;
+  for (std::int64_t k = 1 - panel.depth; k != 0; ++k) multiply_column(columns_end[k], std::false_type());
 
+  float* const c = panel.c;
+  const std::int64_t* const c_rows = product.c_rows + row;
   if (panel.add) {
 #pragma GCC unroll 16
     for (int r = 0; r < Rows; ++r) {
@@ -109,28 +110,37 @@ void multiply_rows(const Product& product, const Panel& panel, std::int64_t row,
   }
 }
 
-/// Covers a panel's rows with register blocks, none of which goes past the end of a run.
+/// Register blocks of one height, from row `row` to row `end`.
+template <int Rows, int Vectors, int RowStep>
+HWY_FLATTEN void multiply_blocks(const Product& product, const Panel& panel, std::int64_t row, std::int64_t end) {
+  for (; row < end; row += Rows) {
+    const std::int64_t step = is_avx512 ? 0 : panel.next_b_step;
+    Prefetcher::Trickle trickle = {panel.next_b + row * panel.depth * step / 256, step * Rows / 256};
+    if (product.prefetcher != nullptr)
+      product.prefetcher->spread(Rows * panel.depth * Vectors * lanes, panel.turns, trickle);
+    multiply_rows<Rows, Vectors, RowStep>(product, panel, row, trickle);
+  }
+}
+
+/// Covers each run of a panel's rows with register blocks that differ by at most one row. With at most six, 13 rows are
+/// 5 + 4 + 4, and not 6 + 6 + 1, whose last block would leave the FMA units waiting.
 template <int Vectors, int RowStep>
 void multiply_panel(const Product& product, const Panel& panel) {
   constexpr int most = most_rows(registers, Vectors, RowStep != 0);
   static constexpr auto kernels = []<int... Rows>(std::integer_sequence<int, Rows...>) {
-    return std::array{&multiply_rows<Rows + 1, Vectors, RowStep>...};
+    return std::array{&multiply_blocks<Rows + 1, Vectors, RowStep>...};
   }
   (std::make_integer_sequence<int, most>());
 
   const std::int64_t run = RowStep == 0 ? product.rows : product.run.rows;
-  const std::int64_t b_bytes = trickles_b ? divide_up(Vectors * lanes * sizeof(float) * most, std::max<std::int64_t>(product.rows, most)) : 0;
-  std::int64_t turn = 0;
-  for (std::int64_t row = 0; row < product.rows;) {
-    for (const std::int64_t end = std::min(row + run, product.rows); row < end;) {
-      const std::int64_t rows = next_piece(end - row, most);
-      const auto* const start = reinterpret_cast<const char*>(trickles_b ? panel.next_b : panel.a);
-      Prefetcher::Trickle trickle = {start + turn * panel.depth * b_bytes, b_bytes};
-      if (product.prefetcher != nullptr)
-        product.prefetcher->spread(rows * panel.depth * Vectors * lanes, panel.turns, trickle);
-      kernels[rows - 1](product, panel, row, trickle, panel.depth * product.b_step + turn++ % Vectors * lanes);
-      row += rows;
-    }
+  for (std::int64_t row = 0; row < product.rows; row += run) {
+    const std::int64_t rows = std::min(run, product.rows - row);
+    const std::int64_t blocks = divide_up(rows, most);
+    std::int64_t height = most;
+    while (blocks * (height - 1) >= rows) --height;  // a division would take longer
+    const std::int64_t middle = row + (rows - blocks * (height - 1)) * height;
+    kernels[height - 1](product, panel, row, middle);
+    if (middle < row + rows) kernels[height - 2](product, panel, middle, row + rows);
   }
 }
 
@@ -140,10 +150,12 @@ void multiply_any_panel(const Product& product, const Panel& panel, std::int64_t
   if constexpr (Vectors > 1) {
     if (vectors < Vectors) return multiply_any_panel<Vectors - 1>(product, panel, vectors);
   }
+  const bool has_runs = product.run.rows >= 8 / Vectors;
+  if constexpr (is_avx512) {
+    if (has_runs && product.run.step == 1) return multiply_panel<Vectors, 1>(product, panel);
+  }
   if constexpr (has_row_steps) {
-    if (product.run.rows >= 8 / Vectors && product.run.step == 1) return multiply_panel<Vectors, 1>(product, panel);
-    if (product.run.rows >= 8 / Vectors && product.run.step == lanes)
-      return multiply_panel<Vectors, lanes>(product, panel);
+    if (has_runs && product.run.step == lanes) return multiply_panel<Vectors, lanes>(product, panel);
   }
   multiply_panel<Vectors, 0>(product, panel);
 }
@@ -159,6 +171,7 @@ void multiply_panels(const Product& product) {
   const bool fits = product.depth <= product.depth_block;
   const std::int64_t block = fits ? product.depth : Partition::at_most(product.depth, product.depth_block).longest();
   const Prefetcher::Turns turns(block);
+  const std::int64_t share = 256 * lanes * sizeof(float) / std::max<std::int64_t>(product.rows, 1);
   for (std::int64_t repeat = 0; repeat < product.repeats; ++repeat) {
     for (std::int64_t k = 0; k < product.depth; k += block) {
       for (std::int64_t n = 0; n < product.width;) {
@@ -174,7 +187,8 @@ void multiply_panels(const Product& product) {
                              .add = product.add || k > 0,
                              .bias = product.bias != nullptr && k + block >= product.depth ? product.bias + n : nullptr,
                              .turns = turns,
-.next_b = b + block * (product.b_step + n)};
+                             .next_b = reinterpret_cast<const char*>(is_avx512 ? b : b + block * (product.b_step + n)),
+                             .next_b_step = share * vectors};
         multiply_any_panel(product, panel, vectors);
         n += vectors * lanes;
       }

@@ -85,7 +85,7 @@ class Prefetcher {
 
   /// Like `advance`, but hands as many of the lines as it can to a loop. A core can only wait for a dozen lines at
   /// once, so asking for more in one go holds up its arithmetic.
-  void spread(std::int64_t work, Turns turns, Trickle& trickle) {
+  [[gnu::noinline]] void spread(std::int64_t work, Turns turns, Trickle& trickle) {
     owed_ += work * rate_;
     if (owed_ <= 0 || (left_ == 0 && !start_run())) return;
     if (step_ == line_bytes) {

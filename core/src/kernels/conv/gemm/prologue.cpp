@@ -35,7 +35,7 @@ HWY_FLATTEN void normalize(const DeferredNorm& of_tensor, const float* terms, co
   for (std::int64_t r = 0; r < from.count; ++r) {
     const float* const x = from.first + r * from.row_step;
     for_each_vector<float>(from.length, [&](auto d, std::int64_t i) HWY_ATTR {
-      __builtin_prefetch(x + i + 2 * prefetch_floats, 0, 2);
+      __builtin_prefetch(x + i + prefetch_floats, 0, 2);
       apply(d, x + i, to + r * to_step + i, hn::LoadU(d, terms + i), hn::LoadU(d, terms + norm.term_step + i),
             hn::LoadU(d, terms + 2 * norm.term_step + i));
     });
