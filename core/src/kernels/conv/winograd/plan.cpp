@@ -66,8 +66,8 @@ double rough_cycles(const WinogradSizes& sizes, WinogradPlan plan) {
     plan.partial_sums = stores_points ? std::min<std::int64_t>(plan.cut.pieces(), 4) : plan.cut.pieces();
     least = std::min(least, with_best_limits(sizes, plan, /*threads=*/1).score);
   }
-  // Seven points round worse than six, so they must be clearly faster to be chosen.
-  for (int axis = 0; axis < 3; ++axis) least *= plan.points[axis] == 7 ? 1.05 : 1;
+  // Seven or eight points round worse than six, so they must be clearly faster to be chosen.
+  for (int axis = 0; axis < 3; ++axis) least *= plan.points[axis] == 7 || plan.points[axis] == 8 ? 1.05 : 1;
   return least;
 }
 
@@ -88,6 +88,8 @@ std::optional<WinogradPlan> with_best_schemes(WinogradSizes sizes, const std::op
   for_each_scheme(0, [&] {
     for_each_scheme(1, [&] {
       for_each_scheme(2, [&] {
+        const std::array points = {plan.points.d, plan.points.h, plan.points.w};
+        if (!forced && std::ranges::count(points, 8) > 0 && std::ranges::min(points) > 1) return;  // see `schemes`
         plan.cycles = rough_cycles(sizes, plan);
         cheapest.consider(plan, plan.cycles);
       });

@@ -31,13 +31,14 @@ struct SmallMatrix {
 
 /// The last point is always infinity. The others decide how much rounding errors grow: in three dimensions, F(4, 3) on
 /// these is 3.4 times as accurate as on the textbook's 0, 1, -1, 2, -2. They and their powers are exact in binary.
-constexpr std::array<double, 6> interpolation_points(int count) {
+constexpr std::array<double, 7> interpolation_points(int count) {
   switch (count) {
     case 2: return {1, -1};
     case 3: return {0, 1, -1};
     case 4: return {0.5, -0.5, 1.5, -1.5};
     case 5: return {0, 0.625, -0.625, 1.5, -1.5};
-    default: return {0.3125, -0.3125, 0.875, -0.875, 1.75, -1.75};
+    case 6: return {0.3125, -0.3125, 0.875, -0.875, 1.75, -1.75};
+    default: return {0, 0.5, -0.5, 1, -1, 2, -2};
   }
 }
 
@@ -76,7 +77,7 @@ class Scheme {
     const auto w = [&](int point, int t) -> double& { return weight.at[point][first_tap + t * stride]; };
     const auto y = [&](int point, int i) -> double& { return output.at[axis.phase(first_tap) + i * axis.up][point]; };
 
-    const std::array<double, 6> finite = interpolation_points(count - 1);
+    const std::array<double, 7> finite = interpolation_points(count - 1);
     for (int j = 0; j < count; ++j) {
       const int point = input.rows++;
       weight.rows = output.columns = input.rows;
@@ -103,8 +104,9 @@ class Scheme {
   }
 };
 
-/// No correlation is interpolated through more than seven points: in 3-D, each one more about triples the rounding
-/// error. A scheme for stride 2 is two correlations, so it has up to ten points in all.
+/// Each point more multiplies the rounding error by about 1.45 for each axis. So eight points are only used where two
+/// axes are transformed, and then round less than seven do on three. A scheme for stride 2 is two correlations, of up
+/// to five points each.
 inline constexpr std::array schemes = {
     Scheme({.kernel = 1}, 1),
     Scheme({.kernel = 2}, 4),
@@ -113,9 +115,11 @@ inline constexpr std::array schemes = {
     Scheme({.kernel = 3}, 3),
     Scheme({.kernel = 3}, 4),
     Scheme({.kernel = 3}, 5),
+    Scheme({.kernel = 3}, 6),
     Scheme({.kernel = 4}, 4),
     Scheme({.kernel = 5}, 2),
     Scheme({.kernel = 5}, 3),
+    Scheme({.kernel = 5}, 4),
     Scheme({.kernel = 2, .down = 2}, 1),
     Scheme({.kernel = 3, .down = 2}, 2),
     Scheme({.kernel = 3, .down = 2}, 4),

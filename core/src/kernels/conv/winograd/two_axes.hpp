@@ -23,8 +23,9 @@ std::optional<WinogradPlan> best_plan_along_d_and_h(const GridShape& grid, std::
                            .cells = {schemes[d].cells, schemes[h].cells, cells_along_w},
                            .points = {schemes[d].points(), schemes[h].points(), 1}};
       for (int axis = 0; axis < 3; ++axis) plan.tiles[axis] = divide_up(grid.cells[axis], plan.cells[axis]);
-      // Seven points round worse than six, and their transforms take more arithmetic.
-      plan.cycles = estimate(plan) * (plan.points.d == 7 ? 1.1 : 1) * (plan.points.h == 7 ? 1.1 : 1);
+      // Seven or eight points round worse than six, and their transforms take more arithmetic.
+      const auto penalty = [](std::int64_t points) { return points == 7 || points == 8 ? 1.1 : 1; };
+      plan.cycles = estimate(plan) * penalty(plan.points.d) * penalty(plan.points.h);
       if (!best || plan.cycles < best->cycles) best = plan;
     }
   }
