@@ -11,12 +11,12 @@ namespace voxgrad::kernels {
 struct Norm {
   std::int64_t channels_per_group = 1;
   bool over_batch = false;
-  bool fixed_statistics = false;  ///< they are given, and do not depend on x
+  bool fixed_statistics = false;  ///< they are given for the whole batch, and do not depend on x
   double eps = 1e-5;
   double slope = 1;  ///< of the leaky ReLU; 1 is none
 };
 
-/// Float64 (N, C): each channel of each sample holds the statistics of its group.
+/// Float64 (N, C), or (1, C) over the batch: each channel holds the statistics of its group.
 struct NormStatistics {
   Tensor mean = {};
   Tensor variance = {};
@@ -27,7 +27,7 @@ struct NormOutput {
   NormStatistics statistics = {};
 };
 
-/// `weight` and `bias` may be undefined. `given` is read if the statistics are fixed, and broadcasts to (N, C).
+/// `weight` and `bias` may be undefined. `given` is read if the statistics are fixed, and is then (C).
 /// y goes into `into` if that is defined. It must then be dense, in the `volume_order` of x.
 NormOutput norm_output(const Norm& norm, const Tensor& x, const Tensor& weight, const Tensor& bias,
                        const NormStatistics& given, const Tensor& into = {});

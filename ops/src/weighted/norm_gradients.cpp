@@ -38,8 +38,9 @@ void give_recorded_norm_grads(const kernels::Norm& norm, const kernels::NormSave
   };
   const Tensor weight = saved.weight.defined() ? saved.weight.reshape(per_channel) : ones({}, dtype);
   const Tensor bias = saved.bias.defined() ? saved.bias.reshape(per_channel) : zeros({}, dtype);
-  const Tensor saved_mean = saved.statistics.mean.to(dtype).reshape(per_sample);
-  const Tensor saved_r = pow(saved.statistics.variance + norm.eps, -0.5).to(dtype).reshape(per_sample);
+  const Shape& per_statistic = norm.over_batch ? per_channel : per_sample;
+  const Tensor saved_mean = saved.statistics.mean.to(dtype).reshape(per_statistic);
+  const Tensor saved_r = pow(saved.statistics.variance + norm.eps, -0.5).to(dtype).reshape(per_statistic);
 
   // Moving x by a constant changes nothing in a norm that subtracts the mean. So if y was saved, x less its mean
   // serves as x, and is had by undoing the norm.

@@ -1,10 +1,11 @@
 // The formulas, forward and backward, are at the top of core/src/kernels/norm/norm.cpp.
-#include <voxgrad/arithmetic.hpp>
+#include <algorithm>
 #include <voxgrad/normalization.hpp>
 
 #include "checks.hpp"
 #include "deferral.hpp"
 #include "kernels/axis_split.hpp"
+#include "kernels/copy.hpp"
 #include "kernels/map.hpp"
 #include "kernels/norm.hpp"
 #include "layout.hpp"
@@ -76,8 +77,12 @@ kernels::NormOutput normalize(const OpDescriptor& op, const kernels::Norm& norm,
   return {record(op, {x, weight, bias}, y, std::move(kept), hook), statistics};
 }
 
-void move_towards(Tensor running, const Tensor& current, double momentum) {
-  if (running.defined()) running.copy_(running.to(DType::Float64) * (1 - momentum) + current * momentum);
+void move_towards(Tensor running, const Tensor& current, double factor, double momentum) {
+  if (!running.defined()) return;
+  std::vector<double> values = kernels::values_of(running);
+  std::ranges::transform(values, kernels::values_of(current), values.begin(),
+                         [&](double old, double now) { return old * (1 - momentum) + now * factor * momentum; });
+  running.copy_(kernels::tensor_of(values, running.shape(), DType::Float64));
 }
 
 }  // namespace
@@ -137,8 +142,8 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   const auto [y, statistics] = normalize(op, norm, x, weight, bias, {running_mean, running_var});
   if (options.training && x.numel() > 0) {
     const NoGrad paused;
-    move_towards(running_mean, statistics.mean.select(0, 0), options.momentum);
-    move_towards(running_var, statistics.variance.select(0, 0) * (count / (count - 1)), options.momentum);  // unbiased
+    move_towards(running_mean, statistics.mean, 1, options.momentum);
+    move_towards(running_var, statistics.variance, count / (count - 1), options.momentum);  // unbiased
   }
   return y;
 }

@@ -19,12 +19,13 @@ constexpr std::int64_t shortest_period = 128;
 constexpr std::int64_t voxels_in_guess = 16;
 
 // x as slabs of `voxels` voxels with `channels` interleaved channels: N slabs of C channels when it is channels-last,
-// and N * C slabs of one otherwise. Either way, channel c of slab s is number s * channels + c of a PerChannel.
-// Each slab is cut into equal pieces, which are the tasks.
+// and N * C slabs of one otherwise. A PerChannel of `numbers` numbers serves them in turn, and starts over if the
+// samples share it. Channels-last samples that do so are one slab. Each slab is cut into equal pieces, which are the
+// tasks.
 struct Slabs {
-  explicit Slabs(const Tensor& x) : order(volume_order(x)) {
+  Slabs(const Tensor& x, std::int64_t per_channel) : order(volume_order(x)), numbers(per_channel) {
     channels = order.back() == 1 ? x.size(1) : 1;
-    count = x.size(0) * x.size(1) / channels;
+    count = channels == numbers ? 1 : x.size(0) * x.size(1) / channels;
     voxels = x.numel() / (count * channels);
     piece_voxels =
         divide_up(voxels, divide_up(voxels * channels, std::min(2 * task_size(x.numel()), elements_per_task)));
@@ -40,9 +41,14 @@ struct Slabs {
   std::int64_t first_element(std::int64_t task) const {
     return (task / pieces * voxels + task % pieces * piece_voxels) * channels;
   }
-  std::int64_t first_channel(std::int64_t task) const { return task / pieces * channels; }
+  std::int64_t first_channel(std::int64_t task) const { return task / pieces * channels % numbers; }
+  // How many voxels of the same channels the earlier tasks have.
+  std::int64_t voxels_before(std::int64_t task) const {
+    return task / pieces * channels / numbers * voxels + task % pieces * piece_voxels;
+  }
 
   Shape order;
+  std::int64_t numbers;
   std::int64_t count = 0;
   std::int64_t channels = 0;
   std::int64_t voxels = 0;
@@ -142,8 +148,8 @@ void guess_means(const Slabs& slabs, std::int64_t task, const Walk& x, double* g
 
 // The mean square less the squared mean would cancel to nothing when the mean is far above the deviation. So each
 // piece measures from a guess at its own mean, and the pieces are merged in double, in a fixed order.
-ChannelMoments channel_moments(const Tensor& x) {
-  const Slabs slabs(x);
+ChannelMoments channel_moments(const Tensor& x, std::int64_t numbers) {
+  const Slabs slabs(x, numbers);
   const Walk walk(x, slabs.order);
   std::vector<double> guess(slabs.tasks() * slabs.channels);
   std::vector<double> sum(guess.size());
@@ -158,10 +164,10 @@ ChannelMoments channel_moments(const Tensor& x) {
     });
   });
 
-  ChannelMoments moments = {PerChannel(slabs.count * slabs.channels), PerChannel(slabs.count * slabs.channels)};
+  ChannelMoments moments = {PerChannel(slabs.numbers), PerChannel(slabs.numbers)};
   for (std::int64_t task = 0; task < slabs.tasks(); ++task) {
     const auto count = static_cast<double>(slabs.voxels_in(task));
-    const double share = count / (count + static_cast<double>(task % slabs.pieces * slabs.piece_voxels));
+    const double share = count / (count + static_cast<double>(slabs.voxels_before(task)));
     for (std::int64_t c = 0; c < slabs.channels; ++c) {
       const std::int64_t i = task * slabs.channels + c;
       const double offset = sum[i] / count;
@@ -177,7 +183,7 @@ ChannelMoments channel_moments(const Tensor& x) {
 }
 
 void channel_output(const Tensor& x, const ChannelTerms& terms, const Tensor& y) {
-  const Slabs slabs(x);
+  const Slabs slabs(x, std::ssize(terms.centre));
   const Walk walk(x, slabs.order);
   with_float_type(x.dtype(), [&]<class T>() {
     const Result result(y);
@@ -189,7 +195,7 @@ void channel_output(const Tensor& x, const ChannelTerms& terms, const Tensor& y)
 }
 
 ChannelGradSums channel_grad_sums(const Tensor& x, const Tensor& dy, const ChannelTerms& terms) {
-  const Slabs slabs(x);
+  const Slabs slabs(x, std::ssize(terms.centre));
   const Walk x_walk(x, slabs.order);
   const Walk dy_walk(dy, slabs.order);
   std::vector<double> g(slabs.tasks() * slabs.channels);
@@ -202,7 +208,7 @@ ChannelGradSums channel_grad_sums(const Tensor& x, const Tensor& dy, const Chann
     });
   });
 
-  ChannelGradSums sums = {PerChannel(slabs.count * slabs.channels), PerChannel(slabs.count * slabs.channels)};
+  ChannelGradSums sums = {PerChannel(slabs.numbers), PerChannel(slabs.numbers)};
   for (std::int64_t task = 0; task < slabs.tasks(); ++task) {
     for (std::int64_t c = 0; c < slabs.channels; ++c) {
       sums.g[slabs.first_channel(task) + c] += g[task * slabs.channels + c];
@@ -213,7 +219,7 @@ ChannelGradSums channel_grad_sums(const Tensor& x, const Tensor& dy, const Chann
 }
 
 void channel_input_grad(const Tensor& x, const Tensor& dy, const ChannelTerms& terms, const Tensor& dx) {
-  const Slabs slabs(x);
+  const Slabs slabs(x, std::ssize(terms.centre));
   const Walk x_walk(x, slabs.order);
   const Walk dy_walk(dy, slabs.order);
   with_float_type(x.dtype(), [&]<class T>() {

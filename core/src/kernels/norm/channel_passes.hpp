@@ -6,7 +6,7 @@
 
 namespace voxgrad::kernels {
 
-/// A number for each channel of each sample, at [n * C + c].
+/// A number for each channel of each sample, at [n * C + c]. If it has only C numbers, all samples share them.
 using PerChannel = std::vector<double>;
 
 /// What `simd::NormBlock` calls by the same names. A pass reads only those that its formula has.
@@ -31,7 +31,8 @@ struct ChannelGradSums {
   PerChannel g_times_u = {};
 };
 
-ChannelMoments channel_moments(const Tensor& x);
+/// `numbers` is the size of the results: N * C, or C.
+ChannelMoments channel_moments(const Tensor& x, std::int64_t numbers);
 /// `y` is dense in `volume_order(x)`.
 void channel_output(const Tensor& x, const ChannelTerms& terms, const Tensor& y);
 ChannelGradSums channel_grad_sums(const Tensor& x, const Tensor& dy, const ChannelTerms& terms);

@@ -32,38 +32,24 @@ std::vector<double> values_or(const Tensor& values, std::int64_t count, double o
 }
 
 // Replaces each value with the mean of its group's.
-void average_groups(const Norm& norm, std::int64_t channels, PerChannel& values) {
-  if (norm.channels_per_group == 1 && !norm.over_batch) return;
+void average_groups(const Norm& norm, PerChannel& values) {
   const std::int64_t width = norm.channels_per_group;
-  const std::int64_t span = norm.over_batch ? channels : std::ssize(values);  // after which the groups repeat
-  const std::int64_t members = width * std::ssize(values) / span;
-  for (std::int64_t group = 0; group < span; group += width) {
-    double sum = 0;
-    for (std::int64_t i = group; i < std::ssize(values); i += span)
-      sum = std::accumulate(&values[i], &values[i] + width, sum);
-    const double mean = sum / static_cast<double>(members);
-    for (std::int64_t i = group; i < std::ssize(values); i += span) std::fill_n(&values[i], width, mean);
-  }
+  for (auto group = values.begin(); width > 1 && group != values.end(); group += width)
+    std::fill_n(group, width, std::accumulate(group, group + width, 0.0) / static_cast<double>(width));
 }
 
 // A group's variance is the mean of its channels' variances, plus the variance of their means.
-NormStatistics measure(const Norm& norm, const Tensor& x) {
-  auto [own_mean, variance] = channel_moments(x);
-  PerChannel mean = own_mean;
-  average_groups(norm, x.size(1), mean);
-  for (std::size_t i = 0; i < mean.size(); ++i) variance[i] += (own_mean[i] - mean[i]) * (own_mean[i] - mean[i]);
-  average_groups(norm, x.size(1), variance);
-  return {tensor_of(mean, {x.size(0), x.size(1)}, DType::Float64),
-          tensor_of(variance, {x.size(0), x.size(1)}, DType::Float64)};
-}
-
 NormStatistics statistics_of(const Norm& norm, const Tensor& x, const NormStatistics& given) {
-  const auto spread = [&](const Tensor& values) {
-    Tensor copied = empty_in_order({x.size(0), x.size(1)}, logical_order(2), DType::Float64);
-    copy(copied, broadcast_view("norm", values, copied.shape()));
-    return copied;
-  };
-  return norm.fixed_statistics ? NormStatistics{spread(given.mean), spread(given.variance)} : measure(norm, x);
+  const Shape shape = {norm.over_batch ? 1 : x.size(0), x.size(1)};
+  const auto in_shape = [&](const PerChannel& values) { return tensor_of(values, shape, DType::Float64); };
+  if (norm.fixed_statistics) return {in_shape(values_of(given.mean)), in_shape(values_of(given.variance))};
+
+  auto [own_mean, variance] = channel_moments(x, count_elements(shape));
+  PerChannel mean = own_mean;
+  average_groups(norm, mean);
+  for (std::size_t i = 0; i < mean.size(); ++i) variance[i] += (own_mean[i] - mean[i]) * (own_mean[i] - mean[i]);
+  average_groups(norm, variance);
+  return {in_shape(mean), in_shape(variance)};
 }
 
 // What the passes need, and how to get from their u to x_hat = u * x_hat_scale + x_hat_shift.
@@ -113,8 +99,8 @@ void add_input_grad_terms(const Norm& norm, const NormSaved& saved, PerChannel g
     g[i] = norm.fixed_statistics ? 0 : g[i] * factor;
     g_x_hat[i] = norm.fixed_statistics ? 0 : g_x_hat[i] * factor;
   }
-  average_groups(norm, channels, g);
-  average_groups(norm, channels, g_x_hat);
+  average_groups(norm, g);
+  average_groups(norm, g_x_hat);
 
   all.terms.g_factor = all.terms.scale;
   all.terms.u_factor.reserve(g.size());
@@ -142,13 +128,14 @@ NormOutput deferred_norm_output(const Norm& norm, const Tensor& x, const Tensor&
   const NormStatistics statistics = statistics_of(norm, x, given);
   const ChannelTerms terms = coefficients_of(norm, {x, false, weight, bias, statistics}).terms;
   const std::int64_t channels = x.size(1);
-  const Tensor table = empty({x.size(0), 3, channels}, DType::Float32);
+  const Tensor table = empty({statistics.mean.size(0), 3, channels}, DType::Float32);
   float* next = elements_to_write<float>(table);
-  for (std::int64_t n = 0; n < x.size(0); ++n) {
+  for (std::int64_t n = 0; n < table.size(0); ++n) {
     for (const PerChannel* term : {&terms.centre, &terms.scale, &terms.shift})
       next = std::copy_n(&(*term)[n * channels], channels, next);
   }
-  return {stand_in_for({.x = x, .norm = table, .slope = norm.slope}), statistics};
+  const Tensor per_sample = broadcast_view("norm", table, {x.size(0), 3, channels});
+  return {stand_in_for({.x = x, .norm = per_sample, .slope = norm.slope}), statistics};
 }
 
 Epilogue norm_as_epilogue(const NormStatistics& given, const Tensor& weight, const Tensor& bias, double eps) {

@@ -19,23 +19,24 @@ namespace {
 template <class T, class Function>
 HWY_NOINLINE HWY_FLATTEN void apply(const FormulaBlock<T> block, const Function& formula) {
   const hn::ScalableTag<T> d;
-  for_each_in_streams(block.count, stream_piece, [&](std::int64_t first, std::int64_t length) HWY_ATTR {
-    for (std::int64_t i = first; i < first + length; i += lanes<T>) {
-      const auto input = [&](int k) HWY_ATTR {
-        return hn::LoadU(d, block.inputs[k] + i * std::int64_t{!block.is_constant[k]});
-      };
-      const Vector<T> x = input(0);
-      if constexpr (requires { formula(x); }) {
-        hn::StoreU(formula(x), d, block.y + i);
-      } else if constexpr (requires { formula(x, x); }) {
-        hn::StoreU(formula(x, input(1)), d, block.y + i);
-      } else if constexpr (requires { formula(x, x, x); }) {
-        hn::StoreU(formula(x, input(1), input(2)), d, block.y + i);
-      } else {
-        hn::StoreU(formula(x, input(1), input(2), input(3)), d, block.y + i);
-      }
-    }
-  });
+  for_each_in_streams(block.count, stream_piece, fastest_streams(),
+                      [&](std::int64_t first, std::int64_t length) HWY_ATTR {
+                        for (std::int64_t i = first; i < first + length; i += lanes<T>) {
+                          const auto input = [&](int k) HWY_ATTR {
+                            return hn::LoadU(d, block.inputs[k] + i * std::int64_t{!block.is_constant[k]});
+                          };
+                          const Vector<T> x = input(0);
+                          if constexpr (requires { formula(x); }) {
+                            hn::StoreU(formula(x), d, block.y + i);
+                          } else if constexpr (requires { formula(x, x); }) {
+                            hn::StoreU(formula(x, input(1)), d, block.y + i);
+                          } else if constexpr (requires { formula(x, x, x); }) {
+                            hn::StoreU(formula(x, input(1), input(2)), d, block.y + i);
+                          } else {
+                            hn::StoreU(formula(x, input(1), input(2), input(3)), d, block.y + i);
+                          }
+                        }
+                      });
 }
 
 template <class V>

@@ -14,19 +14,19 @@ namespace {
 
 // Calls `body(tag, i, j)` for each vector: i counts within the block, and j within the period.
 template <class T, class Body>
-HWY_INLINE void for_each_in_periods(const NormBlock<T>& block, const Body& body) {
-  for_each_in_streams(block.count, block.period, [&](std::int64_t start, std::int64_t length) HWY_ATTR {
+HWY_INLINE void for_each_in_periods(const NormBlock<T>& block, std::int64_t streams, const Body& body) {
+  for_each_in_streams(block.count, block.period, streams, [&](std::int64_t start, std::int64_t length) HWY_ATTR {
     for_each_vector<T>(length, [&](auto d, std::int64_t j) HWY_ATTR { body(d, start + j, j); });
   });
 }
 
 // Calls `body(tag, i, j, g, u)` for each vector.
 template <class T, class Body>
-HWY_INLINE void for_each_gradient(const NormBlock<T>& block, const Body& body) {
+HWY_INLINE void for_each_gradient(const NormBlock<T>& block, std::int64_t streams, const Body& body) {
   const T slope = block.slope;
   if (block.x_is_output) {
     const T inverse_slope = 1 / slope;
-    for_each_in_periods(block, [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
+    for_each_in_periods(block, streams, [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
       const auto y = hn::LoadU(d, block.x + i);
       const auto dy = hn::LoadU(d, block.dy + i);
       const auto above = y > hn::Zero(d);
@@ -35,7 +35,7 @@ HWY_INLINE void for_each_gradient(const NormBlock<T>& block, const Body& body) {
     });
     return;
   }
-  for_each_in_periods(block, [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
+  for_each_in_periods(block, streams, [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
     const auto u = hn::LoadU(d, block.x + i) - hn::LoadU(d, block.centre + j);
     const auto z = hn::MulAdd(u, hn::LoadU(d, block.scale + j), hn::LoadU(d, block.shift + j));
     const auto dy = hn::LoadU(d, block.dy + i);
@@ -54,7 +54,7 @@ HWY_INLINE void add_to_sums(const NormBlock<T>& block, D d, std::int64_t j, V a,
 
 template <class T>
 HWY_FLATTEN void add_moments(const NormBlock<T> block) {
-  for_each_in_periods(block, [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
+  for_each_in_periods(block, streams_of_a_sum, [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
     const auto u = hn::LoadU(d, block.x + i) - hn::LoadU(d, block.centre + j);
     add_to_sums(block, d, j, u, u);
   });
@@ -62,7 +62,7 @@ HWY_FLATTEN void add_moments(const NormBlock<T> block) {
 
 template <class T>
 HWY_FLATTEN void output(const NormBlock<T> block) {
-  for_each_in_periods(block, [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
+  for_each_in_periods(block, fastest_streams(), [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
     const auto u = hn::LoadU(d, block.x + i) - hn::LoadU(d, block.centre + j);
     const auto z = hn::MulAdd(u, hn::LoadU(d, block.scale + j), hn::LoadU(d, block.shift + j));
     hn::StoreU(leaky_relu(z, hn::Set(d, block.slope)), d, block.out + i);
@@ -71,13 +71,14 @@ HWY_FLATTEN void output(const NormBlock<T> block) {
 
 template <class T>
 HWY_FLATTEN void add_grad_sums(const NormBlock<T> block) {
-  for_each_gradient(block, [&](auto d, std::int64_t /*i*/, std::int64_t j, auto g, auto u)
-                               HWY_ATTR { add_to_sums(block, d, j, g, u); });
+  for_each_gradient(block, streams_of_a_sum, [&](auto d, std::int64_t /*i*/, std::int64_t j, auto g, auto u) HWY_ATTR {
+    add_to_sums(block, d, j, g, u);
+  });
 }
 
 template <class T>
 HWY_FLATTEN void input_grad(const NormBlock<T> block) {
-  for_each_gradient(block, [&](auto d, std::int64_t i, std::int64_t j, auto g, auto u) HWY_ATTR {
+  for_each_gradient(block, fastest_streams(), [&](auto d, std::int64_t i, std::int64_t j, auto g, auto u) HWY_ATTR {
     const auto through_statistics = hn::MulAdd(u, hn::LoadU(d, block.u_factor + j), hn::LoadU(d, block.constant + j));
     hn::StoreU(hn::MulAdd(g, hn::LoadU(d, block.g_factor + j), through_statistics), d, block.out + i);
   });

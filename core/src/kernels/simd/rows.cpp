@@ -169,10 +169,11 @@ HWY_INLINE void fold_columns(const Rows<T> rows, T* y, std::int64_t y_step) {
     });
   };
   if (rows.count == 1) {
-    for_each_in_streams(rows.length, stream_piece,
+    for_each_in_streams(rows.length, stream_piece, fastest_streams(),
                         [=](auto first, auto length) HWY_ATTR { fold_piece(0, first, length); });
   } else {
-    for_each_in_streams(rows.count, 1, [=](auto r, auto /*one*/) HWY_ATTR { fold_piece(r, 0, rows.length); });
+    for_each_in_streams(rows.count, 1, streams_of_a_sum,
+                        [=](auto r, auto /*one*/) HWY_ATTR { fold_piece(r, 0, rows.length); });
   }
 }
 
