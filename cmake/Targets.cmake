@@ -55,6 +55,8 @@ function(voxgrad_library name)
   # Outside the loops over elements, more than -O1 doubles the time to compile and saves next to none. A parent project
   # that sets no build type gets the same.
   target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:>,$<CONFIG:Release>>:-O1>)
+  # g++ spends a twentieth of its time collecting garbage, which few files need: it may use 400 MB before it starts.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=400000>)
   voxgrad_use_internals(${target})
   voxgrad_warnings(${target})
   if(NOT name STREQUAL core)  # which is compiled for OpenMP

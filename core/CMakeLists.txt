@@ -17,15 +17,16 @@ voxgrad_split_off(voxgrad_core voxgrad_kernels "/core/src/kernels/")
 target_link_libraries(voxgrad_kernels PRIVATE Eigen3::Eigen hwy::hwy)  # so that their warnings stay hidden
 target_compile_options(voxgrad_kernels PRIVATE ${voxgrad_optimise} -fno-math-errno)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  # The kernels gain from what -O3 does to loops. Its eager inlining only lengthens the build, so that is as with -O2.
+  # The kernels gain from what -O3 does to loops. Its eager inlining only lengthens the build, so that is as with -O2,
+  # and so does vectorising the last few turns of a loop.
   target_compile_options(voxgrad_kernels PRIVATE --param=early-inlining-insns=6 --param=max-inline-insns-auto=15
-    --param=max-inline-insns-single=70 --param=inline-min-speedup=30)
+    --param=max-inline-insns-single=70 --param=inline-min-speedup=30 --param=vect-epilogues-nomask=0)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(intrinsics <immintrin.h>)  # Highway includes it, and it takes longer to parse than all the rest
-  # With its generic tuning, g++ loads a voxel again for each multiply-add that uses it.
-  set_source_files_properties(src/kernels/conv/gemm/stencil.cpp src/kernels/conv/thin/products.cpp PROPERTIES
-    COMPILE_OPTIONS -mtune=skylake-avx512 SKIP_PRECOMPILE_HEADERS ON)
+  # With its generic tuning, g++ loads a voxel again for each multiply-add that uses it. It need not spend time on the
+  # order of instructions, which these processors choose for themselves.
+  target_compile_options(voxgrad_kernels PRIVATE -mtune=skylake-avx512 $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns2>)
 endif()
 voxgrad_precompile(voxgrad_kernels kernels ${intrinsics})
 # A user's spdlog may bring a copy of fmt of its own, which must not meet the library's in one translation unit.

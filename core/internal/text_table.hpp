@@ -30,4 +30,7 @@ class TextTable {
 /// "1,516", for a count.
 std::string with_commas(std::int64_t count);
 
+/// Each number in the given format, such as "{:.4g}". `fmt::join` would compile all of fmt's code for floats again.
+std::string join_numbers(const std::vector<double>& numbers, const char* separator, const char* format = "{}");
+
 }  // namespace voxgrad

@@ -170,13 +170,12 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias) {
   if (is_half(a.dtype()) || is_half(b.dtype())) return matmul(widened(a), widened(b), bias);
   const std::int64_t count = a.size(0);
   Tensor y = empty({count, a.size(1), b.size(2)}, a.dtype());
-  const bool has_no_terms = a.numel() == 0 || b.numel() == 0;
-  if (!has_no_terms && !bias.defined() && count >= many_matrices && a.size(1) * a.size(2) * b.size(2) <= tiny_product) {
-    with_float_type(y.dtype(), [&]<class T>() { multiply_tiny<T>(a, b, y); });
+  if (a.numel() == 0 || b.numel() == 0) {
+    copy(y, broadcast_view("matmul", bias.defined() ? bias : tensor_of({0}, {}, y.dtype()), y.shape()));
     return y;
   }
-  if (has_no_terms) {
-    copy(y, broadcast_view("matmul", bias.defined() ? bias : tensor_of({0}, {}, y.dtype()), y.shape()));
+  if (!bias.defined() && count >= many_matrices && a.size(1) * a.size(2) * b.size(2) <= tiny_product) {
+    with_float_type(y.dtype(), [&]<class T>() { multiply_tiny<T>(a, b, y); });
     return y;
   }
   const Tensor shifts = bias.defined() ? dense_in(bias, {0}, y.dtype()) : bias;

@@ -55,12 +55,12 @@ void update_each(const Rule& rule, const Tensor& gradient, const Tensors&... cha
     runs.for_each([&](const auto& at, std::int64_t length) {
       [[maybe_unused]] const FlushSubnormals flush;
       const Rule local = rule;  // no store in the loop can reach this copy, so its constants stay in registers
-      if (dense) {
-        for (std::int64_t i = 0; i < length; ++i) local(g[at[count] + i], data[K][at[K] + i]...);
-      } else {
+      const auto update_apart = [&]() __attribute__((cold, noinline)) {  // rare, so not worth compiling for speed
         for (std::int64_t i = 0; i < length; ++i)
-          local(g[at[count] + i * steps[count]], data[K][at[K] + i * steps[K]]...);
-      }
+          rule(g[at[count] + i * steps[count]], data[K][at[K] + i * steps[K]]...);
+      };
+      if (!dense) return update_apart();
+      for (std::int64_t i = 0; i < length; ++i) local(g[at[count] + i], data[K][at[K] + i]...);
     });
   }
   (std::make_index_sequence<count>());

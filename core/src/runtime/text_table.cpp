@@ -35,4 +35,11 @@ std::string with_commas(std::int64_t count) {
   return count < 1000 ? std::to_string(count) : fmt::format("{},{:03}", with_commas(count / 1000), count % 1000);
 }
 
+std::string join_numbers(const std::vector<double>& numbers, const char* separator, const char* format) {
+  std::string text;
+  for (const double number : numbers)
+    text += (text.empty() ? "" : separator) + fmt::format(fmt::runtime(format), number);
+  return text;
+}
+
 }  // namespace voxgrad

@@ -18,7 +18,7 @@ namespace {
 struct SettingText {
   std::string operator()(const Int3& value) const { return to_string(value); }
   std::string operator()(const Shape& value) const { return to_string(value); }
-  std::string operator()(const std::vector<double>& value) const { return fmt::format("({})", fmt::join(value, ", ")); }
+  std::string operator()(const std::vector<double>& value) const { return "(" + join_numbers(value, ", ") + ")"; }
   std::string operator()(const Tensor& value) const { return value.defined() ? to_string(value.shape()) : "none"; }
   std::string operator()(const auto& value) const { return fmt::format("{}", value); }
 };
@@ -70,8 +70,8 @@ std::string label(const std::vector<std::string>& lines) {
 }
 
 std::string numbers(const std::vector<double>& elements) {
-  if (elements.size() == 1) return fmt::format("{:.4g}", elements[0]);
-  return fmt::format("[{:.4g}]", fmt::join(elements, ", "));
+  const std::string list = join_numbers(elements, ", ", "{:.4g}");
+  return elements.size() == 1 ? list : "[" + list + "]";
 }
 
 // Parameters are orange, constants grey and results white.

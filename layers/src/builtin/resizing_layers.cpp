@@ -6,6 +6,7 @@
 
 #include "builtin/layer_setup.hpp"
 #include "checks.hpp"
+#include "text_table.hpp"
 
 namespace voxgrad {
 namespace {
@@ -27,7 +28,7 @@ std::string window_settings(Size kernel_size, const Options& options) {
 std::string resize_settings(const InterpolateOptions& options) {
   const char* modes[] = {"nearest", "nearest_exact", "bilinear", "trilinear"};
   const std::string amount = options.size.values().empty()
-                                 ? fmt::format("scale_factor={}", fmt::join(options.scale_factor.values(), "x"))
+                                 ? "scale_factor=" + join_numbers(options.scale_factor.values(), "x")
                                  : fmt::format("size={}", fmt::join(options.size.values(), "x"));
   return fmt::format("{}, mode={}{}", amount, modes[static_cast<int>(options.mode)],
                      options.align_corners ? ", align_corners=true" : "");

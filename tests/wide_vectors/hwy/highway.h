@@ -9,6 +9,7 @@
 #define HWY_ATTR
 #define HWY_INLINE inline
 #define HWY_NOINLINE
+#define HWY_FLATTEN
 #define HWY_ARCH_ARM_A64 0
 #define HWY_ONCE 1
 #define HWY_EXPORT(function) static_assert(true)

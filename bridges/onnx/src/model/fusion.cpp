@@ -110,14 +110,14 @@ class Fuser {
   void mark_chain(Node& node) {
     if (!joins_channels(node) || node.link) return;
     std::vector<Node*> chain = {&node};
-    for (bool goes_on = true; goes_on;) {
+    while (true) {
       const std::string& last = chain.back()->outputs[0];
       const std::vector<Node*>& readers = readers_[last];
       const auto next = std::ranges::find_if(readers, [&](Node* reader) {
         return reader != nullptr && joins_channels(*reader) && reader->inputs[0] == last;
       });
-      goes_on = next != readers.end();
-      if (goes_on) chain.push_back(*next);
+      if (next == readers.end()) break;
+      chain.push_back(*next);
     }
     for (std::int64_t i = 0; i < std::ssize(chain) && chain.size() > 1; ++i)
       chain[i]->link = {.extends = i > 0, .later = std::ssize(chain) - 1 - i};
@@ -126,7 +126,9 @@ class Fuser {
   void mark_deferrable(Node& node) {
     const Node* const next = after(&node);
     if (next == nullptr || !convolves(*next) || next->inputs[0] != node.outputs[0]) return;
-    node.feeds_convolution = normalizes(node) || node.op == "Concat" || (is_pointwise(node) && is_pointwise(*next));
+    const bool has_residual = node.inputs.size() > 7;  // see `take_in_sum`
+    const bool is_first_of_two = is_pointwise(node) && !has_residual && is_pointwise(*next);
+    node.feeds_convolution = normalizes(node) || node.op == "Concat" || is_first_of_two;
   }
 
  private:

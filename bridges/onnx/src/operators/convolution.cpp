@@ -54,7 +54,6 @@ class Convolution {
       if (norm_ && in.has(3)) block.norm = {in[5], in[6], in[3], in[4], norm_->eps};
       activation_.add_to(block);
       if (rank == 5) block.residual = in[7];
-      const Deferral deferral(modes().defers && !in.has(7));  // an image's residual is added to the result, below
       if (const std::optional<Tensor> y = fused_conv(x, block))
         return rank == 5 ? *y : plus_residual(from_volume(*y, rank), in);
     }

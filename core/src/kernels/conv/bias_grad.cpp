@@ -45,8 +45,7 @@ void add_voxels(const T* voxels, std::int64_t count, std::int64_t step, std::int
 template <class T>
 void sum_channels(const Problem<T>& problem, const View<T>& dy, T* sums, std::int64_t step) {
   const std::int64_t volume = dy.size.product();
-  const bool is_even = dy.step.h == dy.size.w * dy.step.w && (dy.size.d == 1 || dy.step.d == dy.size.h * dy.step.h);
-  const std::int64_t row = is_even ? volume : dy.size.w;  // the voxels that lie evenly
+  const std::int64_t row = is_evenly_spaced(dy.size, dy.step) ? volume : dy.size.w;  // the voxels that lie evenly
   const Partition voxels = {dy.samples * volume,
                             std::clamp<std::int64_t>(dy.samples * volume / 128, 1, most_partial_sums)};
   for (std::int64_t first = 0; first < dy.channels; first += widest_block) {

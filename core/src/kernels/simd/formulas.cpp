@@ -19,24 +19,19 @@ namespace {
 template <class T, class Function>
 HWY_NOINLINE HWY_FLATTEN void apply(const FormulaBlock<T> block, const Function& formula) {
   const hn::ScalableTag<T> d;
-  for_each_in_streams(block.count, stream_piece, fastest_streams(),
-                      [&](std::int64_t first, std::int64_t length) HWY_ATTR {
-                        for (std::int64_t i = first; i < first + length; i += lanes<T>) {
-                          const auto input = [&](int k) HWY_ATTR {
-                            return hn::LoadU(d, block.inputs[k] + i * std::int64_t{!block.is_constant[k]});
-                          };
-                          const Vector<T> x = input(0);
-                          if constexpr (requires { formula(x); }) {
-                            hn::StoreU(formula(x), d, block.y + i);
-                          } else if constexpr (requires { formula(x, x); }) {
-                            hn::StoreU(formula(x, input(1)), d, block.y + i);
-                          } else if constexpr (requires { formula(x, x, x); }) {
-                            hn::StoreU(formula(x, input(1), input(2)), d, block.y + i);
-                          } else {
-                            hn::StoreU(formula(x, input(1), input(2), input(3)), d, block.y + i);
-                          }
-                        }
-                      });
+  for (std::int64_t i = 0; i < block.count; i += lanes<T>) {
+    const auto input = [&](int k) HWY_ATTR { return hn::LoadU(d, block.input(k, i)); };
+    const Vector<T> x = input(0);
+    if constexpr (requires { formula(x); }) {
+      hn::StoreU(formula(x), d, block.y + i);
+    } else if constexpr (requires { formula(x, x); }) {
+      hn::StoreU(formula(x, input(1)), d, block.y + i);
+    } else if constexpr (requires { formula(x, x, x); }) {
+      hn::StoreU(formula(x, input(1), input(2)), d, block.y + i);
+    } else {
+      hn::StoreU(formula(x, input(1), input(2), input(3)), d, block.y + i);
+    }
+  }
 }
 
 template <class V>
@@ -182,8 +177,23 @@ void apply_formula(Formula formula, const FormulaBlock<T>& block) {
   }
 }
 
+// A short block is part of a small tensor, which is in the cache anyway.
 template <class T>
-constexpr FormulaLoop<T> loops_of = apply_formula<T>;
+void apply_in_streams(Formula formula, const FormulaBlock<T>& block) {
+  const std::int64_t streams = fastest_streams();
+  if (streams == 1 || block.count < 32 * stream_piece) return apply_formula(formula, block);
+  FormulaBlock<T> piece = block;
+  for_each_in_streams(block.count, stream_piece, streams, [&](std::int64_t first, std::int64_t length) HWY_ATTR {
+    for (int k = 0; k < std::ssize(block.inputs) && block.inputs[k] != nullptr; ++k)
+      piece.inputs[k] = block.input(k, first);
+    piece.y = block.y + first;
+    piece.count = length;
+    apply_formula(formula, piece);
+  });
+}
+
+template <class T>
+constexpr FormulaLoop<T> loops_of = apply_in_streams<T>;
 
 }  // namespace
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE

@@ -10,9 +10,10 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <limits>
+
+#include "partition.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxgrad::kernels::simd::HWY_NAMESPACE {
@@ -37,7 +38,7 @@ HWY_INLINE void for_each_vector(std::int64_t count, const Body& body) {
 }
 
 /// A good `step` for `for_each_in_streams`: a few cache lines.
-constexpr std::int64_t stream_piece = 128;
+constexpr std::int64_t stream_piece = 256;
 
 /// Intel's cores get more from memory if they fetch ahead in several places at once. AMD's are fastest with one.
 inline std::int64_t fastest_streams() {
@@ -51,16 +52,13 @@ inline std::int64_t fastest_streams() {
 constexpr std::int64_t streams_of_a_sum = 2;
 
 /// Covers [0, count) with calls of `body(first, length)`, for pieces of `step` elements, of which the last may be
-/// shorter. It takes them in turn from `streams` parts of the range, which must be a power of 2. The parts are an odd
-/// number of pieces apart, to fall into different cache sets.
+/// shorter. It takes them in turn from at most `streams` parts of the range. The parts are an odd number of pieces
+/// long, to fall into different cache sets.
 template <class Body>
 HWY_INLINE void for_each_in_streams(std::int64_t count, std::int64_t step, std::int64_t streams, const Body& body) {
-  const int bits = std::countr_zero<std::uint64_t>(streams);
-  const std::int64_t pieces = count / step >> bits;
-  const std::int64_t part = pieces == 0 ? 0 : (pieces - 1) | 1;
-  for (std::int64_t turn = 0; turn * step < count; ++turn) {
-    const std::int64_t first = step * (turn < streams * part ? (turn & (streams - 1)) * part + (turn >> bits) : turn);
-    body(first, std::min(step, count - first));
+  const std::int64_t part = (divide_up(count, step * streams) | 1) * step;
+  for (std::int64_t start = 0; start < part; start += step) {
+    for (std::int64_t first = start; first < count; first += part) body(first, std::min(step, count - first));
   }
 }
 

@@ -231,11 +231,9 @@ class Direct : public BlockedProblem {
     const Region region = grid.dest_region(tile.subgrid, tile.first, tile.cells);
     const ChannelSlice slice = dests(block);
     const Overlap overlap(slice, region);
-    const Int3 even = packed_steps(region.extent, overlap.step.w);
-    const bool is_even =
-        (region.extent.h == 1 || overlap.step.h == even.h) && (region.extent.d == 1 || overlap.step.d == even.d);
-    if (overlap.count == region.extent && slice.is_like_packed() && is_even && !is_crowded(overlap))
-      return {overlap.data, even};
+    const bool is_matrix = overlap.count == region.extent && is_evenly_spaced(region.extent, overlap.step);
+    if (is_matrix && slice.is_like_packed() && !is_crowded(overlap))
+      return {overlap.data, packed_steps(region.extent, overlap.step.w)};
     pack(slice, region, dest_tiles_[worker]);
     return {dest_tiles_[worker], packed_steps(region.extent, block.width)};
   }

@@ -44,9 +44,7 @@ Pointwise::Pointwise(const Problem<float>& problem, Workspace& workspace)
 
 bool Pointwise::serves() const {
   const auto is_contiguous = [](const View<float>& view) {
-    const bool has_adjacent_rows = view.size.h == 1 || view.step.h == view.size.w;
-    const bool has_adjacent_planes = view.size.d == 1 || view.step.d == view.size.h * view.size.w;
-    return view.data != nullptr && !view.is_deferred() && view.step.w == 1 && has_adjacent_rows && has_adjacent_planes;
+    return view.data != nullptr && !view.is_deferred() && view.step.w == 1 && is_evenly_spaced(view.size, view.step);
   };
   const Problem<float>& problem = correlation_.problem;
   const bool is_plain =

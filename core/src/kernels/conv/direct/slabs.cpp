@@ -76,9 +76,7 @@ bool PointwiseSlabs::suit(const PlainConv& conv) {
 bool PointwiseSlabs::is_matrix(const View<float>& volume) {
   bool holds = true;
   volume.for_each_part([&](const View<float>& part, std::int64_t /*first*/) {
-    const Int3 even = packed_steps(part.size, part.step.w);
-    holds &= part.channel_step == 1 && (part.size.h == 1 || part.step.h == even.h) &&
-             (part.size.d == 1 || part.step.d == even.d);
+    holds &= part.channel_step == 1 && is_evenly_spaced(part.size, part.step);
   });
   return holds;
 }

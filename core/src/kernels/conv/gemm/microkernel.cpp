@@ -31,7 +31,7 @@ constexpr int registers = lanes == 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
 
 /// On x86, the kernel is also compiled for rows of A that lie a constant `RowStep` apart, and so share one pointer.
 /// AVX-512 can then load an element, broadcast it and multiply by it in one step. With a `RowStep` of 0, each row has a
-/// pointer of its own.
+/// pointer of its own. That does as well in panels of over two vectors, which have few rows.
 constexpr bool has_row_steps = lanes >= 8;
 constexpr bool is_avx512 = lanes == 16;
 
@@ -151,10 +151,10 @@ void multiply_any_panel(const Product& product, const Panel& panel, std::int64_t
     if (vectors < Vectors) return multiply_any_panel<Vectors - 1>(product, panel, vectors);
   }
   const bool has_runs = product.run.rows >= 8 / Vectors;
-  if constexpr (is_avx512) {
+  if constexpr (is_avx512 && Vectors <= 2) {
     if (has_runs && product.run.step == 1) return multiply_panel<Vectors, 1>(product, panel);
   }
-  if constexpr (has_row_steps) {
+  if constexpr (has_row_steps && Vectors <= 2) {
     if (has_runs && product.run.step == lanes) return multiply_panel<Vectors, lanes>(product, panel);
   }
   multiply_panel<Vectors, 0>(product, panel);

@@ -22,6 +22,11 @@ constexpr bool is_inside(Int3 at, Int3 size) {
   return at.d >= 0 && at.d < size.d && at.h >= 0 && at.h < size.h && at.w >= 0 && at.w < size.w;
 }
 
+/// Whether the elements of an array of `size` all lie `step.w` apart, so that they are one long row.
+constexpr bool is_evenly_spaced(Int3 size, Int3 step) {
+  return (size.h == 1 || step.h == size.w * step.w) && (size.d == 1 || step.d == size.h * size.w * step.w);
+}
+
 /// Calls `body(position)` for each position in an array of `size`, along W first.
 template <class Body>
 [[gnu::always_inline]] inline void for_each_in(const Int3& size, const Body& body) {

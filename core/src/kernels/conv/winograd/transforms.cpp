@@ -29,10 +29,19 @@ struct Factors {
   bool takes_norm;
 };
 
-constexpr Factors factors_of(const Scheme& scheme, Transform transform) {
+constexpr bool goes_from_points(Transform transform) {
+  return transform == Transform::Output || transform == Transform::WeightTransposed;
+}
+
+/// The transform's matrix with a row for each point. One that goes from the points multiplies by its transpose.
+constexpr SmallMatrix matrix_of(const Scheme& scheme, Transform transform) {
   const bool is_weight = transform == Transform::Weight || transform == Transform::WeightTransposed;
-  const bool from_points = transform == Transform::Output || transform == Transform::WeightTransposed;
-  SmallMatrix m = transform == Transform::Input ? scheme.input : is_weight ? scheme.weight : scheme.output.transposed();
+  return transform == Transform::Input ? scheme.input : is_weight ? scheme.weight : scheme.output.transposed();
+}
+
+constexpr Factors factors_of(const Scheme& scheme, Transform transform) {
+  const bool from_points = goes_from_points(transform);
+  SmallMatrix m = matrix_of(scheme, transform);
   for (int point = 0; point < m.rows; ++point) {
     for (int column = 0; column < m.columns && scheme.mirrored[point]; ++column) {
       const double plus = m.at[point][column];
@@ -174,17 +183,47 @@ void apply(const Lines& from_lines, const Lines& to_lines, const Int3& counts) {
   }
 }
 
+/// The same by the definition, one term at a time. It serves the target without vectors, which saves a third of the
+/// time that this file takes to compile.
+[[maybe_unused]] HWY_NOINLINE void apply_matrix(const Scheme& scheme, Transform transform, const Lines& from,
+                                                const Lines& to, Int3 count) {
+  const SmallMatrix m =
+      goes_from_points(transform) ? matrix_of(scheme, transform).transposed() : matrix_of(scheme, transform);
+  for_each_in({count.d, count.h, m.rows}, [&](Int3 at) {
+    const float* const in = from.data + at.d * from.step.d + at.h * from.step.h;
+    float* const out = to.data + at.d * to.step.d + at.h * to.step.h + at.w * to.element;
+    for (std::int64_t w = 0; w < count.w; ++w) out[w * to.step.w] = 0;
+    for (int column = 0; column < m.columns; ++column) {
+      const auto factor = static_cast<float>(m.at[at.w][column]);
+      if (factor == 0) continue;
+      for (std::int64_t w = 0; w < count.w; ++w)
+        out[w * to.step.w] += factor * in[column * from.element + w * from.step.w];
+    }
+  });
+}
+
+template <int Index, Transform Kind>
+constexpr TransformFunction function_for() {
+  if constexpr (hn::MaxLanes(Tag()) > 1) {
+    return apply<factors<Index, Kind>>;
+  } else {
+    return [](const Lines& from, const Lines& to, const Int3& count) {
+      apply_matrix(schemes[Index], Kind, from, to, count);
+    };
+  }
+}
+
 template <int Index = 0>
 TransformFunction function_of(int scheme, Transform transform) {
   if constexpr (Index + 1 < std::ssize(schemes)) {
     if (scheme > Index) return function_of<Index + 1>(scheme, transform);
   }
-  if (transform == Transform::Input) return apply<factors<Index, Transform::Input>>;
-  if (transform == Transform::Weight) return apply<factors<Index, Transform::Weight>>;
-  if (transform == Transform::Output) return apply<factors<Index, Transform::Output>>;
+  if (transform == Transform::Input) return function_for<Index, Transform::Input>();
+  if (transform == Transform::Weight) return function_for<Index, Transform::Weight>();
+  if (transform == Transform::Output) return function_for<Index, Transform::Output>();
   if constexpr (schemes[Index].axis.up == 1) {  // a strided weight gradient always goes from x to y
-    if (transform == Transform::OutputTransposed) return apply<factors<Index, Transform::OutputTransposed>>;
-    return apply<factors<Index, Transform::WeightTransposed>>;
+    if (transform == Transform::OutputTransposed) return function_for<Index, Transform::OutputTransposed>();
+    return function_for<Index, Transform::WeightTransposed>();
   }
   return nullptr;
 }
