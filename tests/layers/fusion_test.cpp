@@ -136,6 +136,15 @@ TEST_F(KeptWeights, LastUntilTheWeightIsWrittenTo) {
   EXPECT_EQ(kept_bytes(), bytes);
 }
 
+TEST_F(KeptWeights, AreKeptUntransformedWhereTheTransformedOnesAreTooLarge) {
+  x = vg::randn({1, 256, 12, 12, 12});
+  const vg::Tensor weight = vg::randn({256, 256, 3, 3, 3});
+  const std::int64_t before = vg::memory_stats().allocated;
+  expect_current(weight);
+  EXPECT_GE(vg::memory_stats().allocated - before, weight.numel() * 4);
+  EXPECT_LE(vg::memory_stats().allocated - before, 32 << 20);
+}
+
 TEST_F(KeptWeights, AreNeverStaleAfterAWriteThroughAPointer) {
   expect_current(conv.weight);
   auto* const pointer = conv.weight.data<float>();

@@ -8,6 +8,7 @@
 #include "kernels/conv/bias_grad.hpp"
 #include "kernels/conv/choice.hpp"
 #include "kernels/conv/direct/slabs.hpp"
+#include "kernels/conv/gemm/block_sizes.hpp"
 #include "kernels/conv/mixed_dtypes.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"

@@ -10,10 +10,6 @@
 
 namespace voxgrad::kernels {
 
-/// No more bytes than this are kept for one layer. More would come from main memory, hardly faster than they are made
-/// afresh, and Winograd's are up to eight times the size of the weight.
-constexpr std::int64_t largest_kept_weights = 32 << 20;
-
 /// A layer that the input goes through on its way in. See `can_follow`.
 struct LayerBefore {
   const ConvGeometry& geometry;

@@ -126,8 +126,9 @@ class PerSamplePass {
     return id >= 0 && input != inputs.end() ? axes_.input_axis(index, input - inputs.begin()) : output_axis;
   }
 
+  // An axis of size 1 is shared by all samples, as in a batch norm's statistics.
   Tensor part_of(const Tensor& x, std::int64_t axis, std::int64_t n) const {
-    if (!x.defined() || axis < 0) return x;
+    if (!x.defined() || axis < 0 || x.size(axis) == 1) return x;
     const std::int64_t size = x.size(axis) / std::ssize(each_);
     return x.slice(axis, n * size, (n + 1) * size);
   }

@@ -72,6 +72,10 @@ constexpr std::int64_t far_floats = 512 << 10;
 /// What a layer can count on, when other cores and the volumes have had their share.
 constexpr std::int64_t l3_floats = 1 << 20;
 
+/// No more bytes than this are kept in prediction for one layer. More would come from main memory, hardly faster than
+/// they are made afresh, and Winograd's are up to eight times the size of the weight.
+constexpr std::int64_t largest_kept_weights = 32 << 20;
+
 // ---- Threads
 
 /// A weight gradient is added up from at most this many partial sums. Their number decides its bits, so it follows from

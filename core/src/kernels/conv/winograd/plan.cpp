@@ -132,9 +132,11 @@ double score_for_any_threads(const WinogradSizes& sizes, const WinogradPlan& pla
 }
 
 WinogradPlan with_best_tasks(const WinogradSizes& sizes, WinogradPlan plan) {
+  // Reading kept points, even from main memory, beats making them again. If they are too many, the taps are kept.
+  const std::int64_t point_bytes = plan.points.product() * sizes.blocks.floats_per_tap * sizeof(float);
   Cheapest cheapest;
   for (const bool stores_points : {true, false}) {
-    if (sizes.keeps_weights && !stores_points) break;  // reading them, even from main memory, beats making them again
+    if (sizes.keeps_weights && stores_points != (point_bytes <= largest_kept_weights)) continue;
     plan.stores_points = stores_points;
     for_each_cut(sizes, plan, [&](WinogradPlan cut) {
       const std::int64_t blocks = cut.cut.pieces();
