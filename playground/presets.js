@@ -88,7 +88,8 @@ export const PRESETS = {
     group: LOOK, title: "Feature maps", lesson: "04_convolution", layer: "conv1",
     story: "Each convolution slides small kernels over its input, and gives one feature map for each channel. Click the layers " +
       "in turn: the maps get coarser on the way down, and sharp again at the end.",
-    next: {settings: {width: 2}, label: "Use only 2 channels", story: "The top level now has only two maps to carry all that the network knows."},
+    next: {settings: {width: 2}, label: "Use only 2 channels", story: "The top level now has only two maps to carry all that the network knows. " +
+      "For shapes as simple as these, that does about as well."},
   },
   "gradients": {
     group: LOOK, title: "Gradients", lesson: "05_gradients", tab: "gradients", layer: "head", settings: {depth: 1},

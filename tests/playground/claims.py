@@ -34,7 +34,7 @@ CLAIMS: dict[str, Callable[[Run, Run], bool]] = {
     "default": lambda run, then: learns(run) and guesses(then),
     "voxels": lambda run, then: learns(run) and learns(then),
     "tape": lambda run, then: run.dice > 0.8 and learns(then),
-    "features": lambda run, then: learns(run) and then.late_loss > run.late_loss,
+    "features": lambda run, then: learns(run) and abs(then.dice - run.dice) < 0.02,
     "gradients": lambda run, then: learns(run) and learns(then),
     "upsampling": lambda run, then: run.dice > then.dice,
     "one-layer": lambda run, then: guesses(run) and learns(then),
