@@ -55,7 +55,7 @@ constexpr Factors factors_of(const Scheme& scheme, Transform transform) {
 }
 
 template <int Index, Transform Kind>
-constexpr Factors factors = factors_of(schemes[Index], Kind);
+[[maybe_unused]] constexpr Factors factors = factors_of(schemes[Index], Kind);
 
 /// The column that a row's sum starts from: one that holds a 1 and so needs no multiplication, if there is any.
 constexpr int first_term(const SmallMatrix& m, int row) {
@@ -70,7 +70,7 @@ constexpr int first_term(const SmallMatrix& m, int row) {
 enum class Term { None, Plus, Minus, Positive, Negative };
 
 /// The matrix is known to the compiler, so its zeros cost nothing, and its ones no multiplication.
-constexpr Term term_at(const SmallMatrix& m, int row, int column) {
+[[maybe_unused]] constexpr Term term_at(const SmallMatrix& m, int row, int column) {
   const double factor = m.at[row][column];
   if (factor == 0 || column == first_term(m, row)) return Term::None;
   return factor == 1 ? Term::Plus : factor == -1 ? Term::Minus : factor > 0 ? Term::Positive : Term::Negative;
