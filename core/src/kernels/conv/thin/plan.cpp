@@ -16,6 +16,8 @@ constexpr std::int64_t widest_margin = 128;
 /// Enough partial sums to keep 16 cores busy. Adding up more would take as long as a small layer does.
 constexpr std::int64_t thin_partial_sums = 32;
 
+/// The wait for a vector of the source that is not in L1.
+constexpr double l2_read_cycles = 1.5;
 /// Adding up the lanes of one vector of a weight gradient, which is done for each tile block.
 constexpr double lane_sum_cycles = 4;
 
@@ -52,6 +54,15 @@ double estimate(const Correlation<float>& correlation, const Grid& grid, const W
   return row * grid.subgrids * plan.tiles.d * plan.tiles.h;
 }
 
+/// What the product loses if a row of the source's points overflows L1. This counts against the other algorithms, but
+/// not in the choice of schemes, since those with fewer points gain less by fitting than they lose.
+double waiting_for_l2(const Correlation<float>& correlation, const Grid& grid, const WinogradPlan& plan) {
+  const std::int64_t sources = correlation.source.channels;
+  const std::int64_t row = std::min(round_up(grid.cells.w + 1, line_floats), longest_row);
+  if (plan.points.h * sources * row <= 2 * l1_floats) return 0;
+  return l2_read_cycles * plan.points.product() * grid.axes[2].kernel * sources * plan.tiles.product() * grid.subgrids;
+}
+
 /// Cuts into tile blocks that fit L2, and that are at least `tasks` if there are that many rows of tiles.
 Partition3 cut_into_blocks(const Correlation<float>& correlation, const Grid& grid, const WinogradPlan& plan,
                            std::int64_t tasks) {
@@ -84,6 +95,8 @@ std::optional<WinogradPlan> plan_thin(const Problem<float>& problem, const std::
     const double weights =
         best->points.product() * problem.conv.kernel.w * problem.conv.x_channels * problem.conv.y_channels;
     best->cycles += weights * best->cut.pieces() * lane_sum_cycles;
+  } else {
+    best->cycles += waiting_for_l2(correlation, grid, *best);
   }
   return best;
 }
