@@ -1,4 +1,5 @@
-// The kernels that run along rows, against their formulas in plain ops: softmax, layer_norm and small matrix products.
+// The kernels that run along rows, against their formulas in plain ops: softmax, layer_norm, windows and small
+// matrix products.
 #include <array>
 #include <cmath>
 #include <voxgrad/voxgrad.hpp>
@@ -57,6 +58,31 @@ TEST(Rows, SoftmaxKeepsInfinitiesAndNaN) {
     EXPECT_TRUE(is_close(y.select(1, 0), vg::tensor({0.0F, 1.0F / 36, NAN})));
     EXPECT_TRUE(is_close(y.select(1, 36), vg::tensor({1.0F, 0.0F, NAN})));
   });
+}
+
+// A contiguous row is shuffled or gathered, depending on its width and the window. A channels-last one is neither.
+TEST(Rows, WindowsAreTheSameInBothLayouts) {
+  const std::vector<Formula> ops = {
+      [](const auto& x) {
+        return vg::max_pool3d(x[0], {1, 2, 3}, {.stride = 2, .padding = {0, 0, 1}});
+      },
+      [](const auto& x) {
+        return vg::avg_pool3d(x[0], {1, 1, 3}, {.ceil_mode = true});
+      },
+      [](const auto& x) { return vg::interpolate(x[0], {.scale_factor = 2}); },
+      [](const auto& x) {
+        return vg::interpolate(x[0], {.size = {1, 3, 37}, .mode = vg::InterpolateMode::Trilinear});
+      },
+      [](const auto& x) {
+        return vg::pad(x[0], {5, 3}, {.mode = vg::PadMode::Reflect});
+      },
+      [](const auto& x) {
+        return vg::pad(x[0], {2, 6}, {.mode = vg::PadMode::Circular});
+      }};
+  for (const std::int64_t width : {7, 8, 15, 16, 17, 32, 33, 70}) {
+    for (const Formula& op : ops)
+      expect_formula(op, [&](const auto& x) { return op({x[0].channels_last()}); }, {vg::randn({1, 2, 1, 2, width})});
+  }
 }
 
 TEST(Rows, LayerNormIsItsFormula) {

@@ -74,6 +74,7 @@ class OutputRows {
         table_weights_.push_back(tap.weight);
       }
     }
+    table_.inputs = static_cast<simd::Winner<T>>(windows_[2].input_size);
     table_.columns = table_columns_.data();
     table_.weights = table_weights_.data();
   }

@@ -36,7 +36,7 @@ struct ChannelLanes {
   std::int64_t c;
 };
 
-// The same for a vector of neighbouring output voxels of one channel. Each lane gathers its own taps.
+// The same for a vector of neighbouring output voxels of one channel. Each lane reads its own taps.
 template <class D>
 struct VoxelLanes {
   using T = hn::TFromD<D>;
@@ -49,8 +49,26 @@ struct VoxelLanes {
   HWY_INLINE auto unless_filler(std::int64_t t, hn::Vec<D> value) const {
     return hn::IfThenZeroElse(weight(t) == hn::Zero(d), value);
   }
+  // Gathering is slow, most of all on AMD's cores. The taps usually lie in two vectors of the row, which start at `low`
+  // and `high`, so those are shuffled instead.
   template <class Tag, class Element>
   HWY_INLINE auto read(Tag tag, const Element* x, std::int64_t t) const {
+    constexpr Winner<T> count = hn::MaxLanes(d);
+    if constexpr (count >= 8) {
+      constexpr Whole<D> whole;
+      const Winner<T>* const columns = table.columns + t * width + w;
+      const Winner<T> last = table.inputs - count;
+      const Winner<T> low = std::min({columns[0], columns[1], last});  // a reflected row starts backwards
+      const Winner<T> high = std::min(low + count, last);
+      const auto is_outside = hn::Or(column(t) < hn::Set(whole, low), column(t) > hn::Set(whole, high + count - 1));
+      if (last >= 0 && hn::AllFalse(whole, is_outside)) {
+        const auto from = [&](Winner<T> first) HWY_ATTR {
+          const auto places = (column(t) - hn::Set(whole, first)) & hn::Set(whole, count - 1);
+          return hn::TableLookupLanes(hn::LoadU(tag, x + first), hn::IndicesFromVec(tag, places));
+        };
+        return hn::IfThenElse(hn::RebindMask(tag, column(t) < hn::Set(whole, high)), from(low), from(high));
+      }
+    }
     return hn::GatherIndex(tag, x, column(t));
   }
 

@@ -22,6 +22,7 @@ struct VoxelTap {
 /// its last column with a weight of 0.
 template <class T>
 struct TapTable {
+  Winner<T> inputs = 0;  ///< the length of a row that is read
   std::int64_t taps = 0;
   const Winner<T>* columns = nullptr;
   const T* weights = nullptr;
