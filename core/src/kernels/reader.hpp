@@ -1,25 +1,17 @@
 // Reading any view as dense blocks, so that the SIMD loops need to know nothing of strides or dtypes.
 #pragma once
-#include <hwy/aligned_allocator.h>
-
 #include <cstdint>
 #include <optional>
 #include <utility>
 #include <vector>
 #include <voxgrad/tensor.hpp>
 
+#include "kernels/scratch.hpp"
+
 namespace voxgrad::kernels {
 
 /// Elements in a block: a few blocks fit in a 32 KB L1 cache together, even in float64.
 constexpr std::int64_t elements_per_block = 1024;
-
-/// Scratch memory that starts on a cache line and holds anything. Throws if there is none.
-template <class T>
-hwy::AlignedFreeUniquePtr<T[]> allocate_scratch(std::int64_t count) {
-  auto scratch = hwy::AllocateAligned<T>(static_cast<std::size_t>(count) + 1);
-  if (scratch == nullptr) throw std::bad_alloc();
-  return scratch;
-}
 
 /// A tensor's elements, numbered as they would lie if it were dense in `order`. The tensor must outlive it.
 struct Walk {
@@ -59,7 +51,7 @@ class Reader {
   const T* pack(std::int64_t begin, std::int64_t count);
 
   const Walk& walk_;
-  hwy::AlignedFreeUniquePtr<T[]> scratch_;
+  Scratch<T> scratch_;
   std::int64_t capacity_ = 0;
   std::int64_t packed_ = 0;
   std::optional<Repetition> repetition_;  // what the scratch memory holds, if it is one

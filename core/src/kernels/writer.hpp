@@ -46,7 +46,7 @@ class Writer {
   void store(std::int64_t begin, std::int64_t count) const;
 
   const Result& result_;
-  hwy::AlignedFreeUniquePtr<T[]> scratch_;
+  Scratch<T> scratch_;
   std::int64_t capacity_ = 0;
 };
 

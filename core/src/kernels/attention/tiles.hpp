@@ -120,7 +120,7 @@ class Tiles {
  private:
   const AttentionProblem& problem_;
   const simd::ProductLoops<T> products_ = std::get<simd::ProductLoops<T>>(simd::product_loops());
-  std::vector<hwy::AlignedFreeUniquePtr<T[]>> memory_;
+  std::vector<Scratch<T>> memory_;
   simd::PaddedRows<T> queries_;
   simd::PaddedRows<T> turned_keys_;  // times the scale
   simd::PaddedRows<T> scores_;

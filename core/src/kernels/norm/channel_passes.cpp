@@ -122,7 +122,7 @@ class Piece {
 
   const Slabs& slabs_;
   std::int64_t task_;
-  hwy::AlignedFreeUniquePtr<T[]> arrays_;
+  Scratch<T> arrays_;
   std::int64_t arrays_used_ = 0;
   simd::NormBlock<T> block_;
 };
