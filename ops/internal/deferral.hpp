@@ -5,6 +5,7 @@
 #include <voxgrad/autocast.hpp>
 #include <voxgrad/tensor.hpp>
 
+#include "layout.hpp"
 #include "modes.hpp"
 #include "observer.hpp"
 #include "recompute.hpp"
@@ -12,7 +13,8 @@
 namespace voxgrad {
 
 /// While it lives, a norm, a `cat` of two volumes along the channels, or `fused_conv` may return a stand-in. Whoever
-/// turns it on promises to hand that result to one of the convolutions, as its input, and to nothing else.
+/// turns it on promises to hand that result to one of the convolutions, as its input, and to nothing else. So may
+/// `conv_before_rectifier`, whose result goes to its ReLU.
 class Deferral {
  public:
   explicit Deferral(bool is_on) : was_on_(std::exchange(modes().defers, is_on)) {}
@@ -22,9 +24,10 @@ class Deferral {
 
   /// Whether an op on x is to be deferred. A tensor that fits L2 is passed over too quickly for that to pay. A
   /// checkpoint keeps nothing anyway, and its two runs must do the same even if only one of them is observed.
-  static bool applies_to(const Tensor& x) {
-    const bool is_large_volume = (x.dim() == 4 || x.dim() == 5) && x.numel() >= 1 << 17;
-    return modes().defers && is_large_volume && x.dtype() == DType::Float32 && !Autocast::current() && may_fuse() &&
+  static bool applies_to(const Tensor& x) { return applies_to(x.shape(), x.dtype()); }
+  static bool applies_to(const Shape& shape, DType dtype) {
+    const bool is_large_volume = (shape.size() == 4 || shape.size() == 5) && count_elements(shape) >= 1 << 17;
+    return modes().defers && is_large_volume && dtype == DType::Float32 && !Autocast::current() && may_fuse() &&
            !is_inside_checkpoint();
   }
 

@@ -1,4 +1,4 @@
-// A norm or a cat that is left to the next convolution must show in nothing but the memory.
+// A norm, a cat or a ReLU that is left to a convolution must show in nothing but the memory.
 #include <voxgrad/voxgrad.hpp>
 
 #include "support/expect.hpp"
@@ -126,6 +126,57 @@ TEST(Deferral, KeepsOneVolumeForANormAndItsRelu) {
   EXPECT_LT(vg::memory_stats().allocated - before, 1.2 * 16 * 4 * x.numel());
 }
 
+TEST(Deferral, EveryKindOfConvolutionTakesTheReluAfterIt) {
+  using vg::Conv3d;
+  const auto expect_rectified = [](auto conv, const vg::Shape& shape) {
+    expect_same_bits(vg::Sequential(std::move(conv), vg::ReLU()), shape);
+  };
+  expect_rectified(Conv3d(16, 32, 3, {.padding = 1}), {1, 16, 17, 16, 19});
+  expect_rectified(Conv3d(5, 6, 3, {.padding = 1}), {2, 5, 18, 19, 40});
+  expect_rectified(Conv3d(32, 32, 5, {.padding = 2, .groups = 32}), {1, 32, 17, 16, 19});
+  expect_rectified(Conv3d(2, 40, 4, {.stride = 2}), {1, 2, 34, 34, 36});
+  expect_rectified(vg::ConvTranspose3d(16, 4, 2, {.stride = 2}), {1, 16, 17, 16, 19});
+  expect_rectified(vg::Conv2d(3, 16, 3, {.padding = 1}), {2, 3, 61, 70});
+  expect_rectified(vg::Conv2d(3, 16, {61, 70}), {2, 3, 61, 70});  // too small a result to be fused
+  for (const double slope : {0.2, -0.2})
+    expect_same_bits(vg::Sequential(Conv3d(4, 32, 1), vg::LeakyReLU(slope)), {1, 4, 17, 16, 19});
+  expect_same_bits(vg::Sequential(vg::GroupNorm(1, 32), Conv3d(32, 32, 1), vg::ReLU()), {1, 32, 17, 16, 19});
+}
+
+TEST(Deferral, NeverStoresWhatGoesIntoAReluButRecordsBothOps) {
+  vg::Sequential net(vg::Conv3d(1, 16, 1), vg::ReLU());
+  const vg::Tensor x = vg::randn({1, 1, 64, 64, 64});
+  const std::int64_t before = vg::memory_stats().allocated;
+  vg::reset_peak_memory();
+  const vg::Tape tape;
+  const vg::Tensor y = net(x);
+  EXPECT_LT(vg::memory_stats().peak - before, 1.5 * 4 * y.numel());
+  ASSERT_EQ(tape.entries().size(), 2);
+  EXPECT_EQ(tape.entries()[0].scope + tape.entries()[0].name, "0conv3d");
+  EXPECT_EQ(tape.entries()[1].scope + tape.entries()[1].name, "1relu");
+}
+
+std::vector<vg::Tensor> per_sample_gradients(vg::Module& net, const vg::Tensor& images) {
+  vg::Tape tape;
+  return tape.per_sample_grads(loss_of(net(images)), net.parameters());
+}
+
+std::vector<vg::Tensor> second_derivatives(vg::Module& net, const vg::Tensor& images) {
+  vg::Tape tape;
+  std::vector<vg::Tensor> squares;
+  for (const vg::Tensor& gradient : tape.grad(loss_of(net(images)), net.parameters(), {.create_graph = true})) {
+    squares.push_back(vg::sum(gradient * gradient));
+  }
+  return tape.grad(vg::sum(vg::stack(squares)), net.parameters());
+}
+
+TEST(Deferral, AReluInItsConvolutionHasTheSamePerSampleAndSecondDerivatives) {
+  vg::Sequential net(vg::Conv3d(2, 16, 3), vg::ReLU(), vg::Conv3d(16, 16, 1), vg::LeakyReLU());
+  const vg::Tensor x = vg::randn({2, 2, 19, 18, 21});
+  expect_alike(net, x, per_sample_gradients);
+  expect_alike(net, x, second_derivatives);
+}
+
 class DeferralInUNet : public testing::TestWithParam<std::int64_t> {
  protected:
   vg::UNet3d net{{.in_channels = 1, .classes = 2, .widths = {GetParam(), 4}}};
@@ -147,23 +198,9 @@ TEST_P(DeferralInUNet, ShowsAWatcherTheRealGradients) {
   });
 }
 
-TEST_P(DeferralInUNet, GivesTheSamePerSampleGradients) {
-  expect_alike(net, x, [](vg::Module& model, const vg::Tensor& images) {
-    vg::Tape tape;
-    return tape.per_sample_grads(loss_of(model(images)), model.parameters());
-  });
-}
+TEST_P(DeferralInUNet, GivesTheSamePerSampleGradients) { expect_alike(net, x, per_sample_gradients); }
 
-TEST_P(DeferralInUNet, GivesTheSameSecondDerivatives) {
-  expect_alike(net, x, [](vg::Module& model, const vg::Tensor& images) {
-    vg::Tape tape;
-    std::vector<vg::Tensor> squares;
-    for (const vg::Tensor& gradient : tape.grad(loss_of(model(images)), model.parameters(), {.create_graph = true})) {
-      squares.push_back(vg::sum(gradient * gradient));
-    }
-    return tape.grad(vg::sum(vg::stack(squares)), model.parameters());
-  });
-}
+TEST_P(DeferralInUNet, GivesTheSameSecondDerivatives) { expect_alike(net, x, second_derivatives); }
 
 TEST_P(DeferralInUNet, LetsAnomalyDetectionBeginAfterTheForwardPass) {
   const vg::Tensor want = gradients(net, x)[1];

@@ -1,7 +1,8 @@
 // A norm or a `cat` whose result only a convolution reads need not be computed: the convolution can do that work as it
 // packs its input. The op then returns a stand-in, which has the result's shape but no elements of its own, and is
 // recorded as usual. So the tape and the gradients are what they would be anyway. In prediction, one 1x1x1 layer can be
-// left to another in the same way. A first reader can skip this.
+// left to another in the same way. And in training, a convolution that has already applied the ReLU after it returns a
+// stand-in for plain x, which is what that ReLU gives. A first reader can skip this.
 #pragma once
 #include <optional>
 #include <voxgrad/conv_geometry.hpp>
@@ -34,6 +35,9 @@ Tensor stand_in_for(ConvInput input);
 
 /// What a stand-in or a view of one stands for, as volumes. Null for any other tensor.
 const ConvInput* deferred_in(const Tensor& x);
+
+/// What x stands for, or else x itself.
+ConvInput input_of(const Tensor& x);
 
 Tensor computed(const ConvInput& input);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/deferred.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
 #include "reader.hpp"
@@ -43,7 +44,7 @@ void map_blocks(Formula formula, const std::vector<Walk>& walks, const Tensor& y
   const std::int64_t elements = y.numel();
 
   const std::int64_t per_task = task_size(elements);
-  const auto is_copied = [&](const Walk& walk) { return !walk.is_constant() && !walk.is_in_place(dtype_of<T>()); };
+  const auto is_copied = [&](const Walk& walk) { return !walk.is_steady() && !walk.is_in_place(dtype_of<T>()); };
   const std::int64_t per_block = std::ranges::any_of(walks, is_copied) ? elements_per_block : per_task;
   parallel_for(divide_up(elements, per_task), [&](std::int64_t task) {
     std::vector<Reader<T>> readers(walks.begin(), walks.end());
@@ -51,10 +52,13 @@ void map_blocks(Formula formula, const std::vector<Walk>& walks, const Tensor& y
     const std::int64_t end = std::min(elements, (task + 1) * per_task);
     for (std::int64_t begin = task * per_task, count = 0; begin < end; begin += count) {
       count = std::min(per_block, end - begin);
+      for (const Walk& walk : walks) {
+        if (walk.is_steady()) count = std::min(count, walk.axes[0].size - begin % walk.axes[0].size);
+      }
       if (count > elements_per_block) count -= count % simd::max_lanes;  // or the whole block would be copied
       simd::FormulaBlock<T> block = {.count = simd::round_up_to_vectors(count)};
       for (std::size_t k = 0; k < readers.size(); ++k) {
-        block.is_constant[k] = walks[k].is_constant();
+        block.is_constant[k] = walks[k].is_steady();
         block.inputs[k] =
             readers[k].read_vectors(begin, block.is_constant[k] ? std::min(count, simd::max_lanes) : count);
       }
@@ -89,7 +93,11 @@ Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs, con
 }
 
 Tensor map(Formula formula, std::initializer_list<Term> inputs) {
-  return map(formula, inputs.begin()->tensor.dtype(), inputs);
+  const Tensor& x = inputs.begin()->tensor;
+  // A convolution may have done a ReLU's work already: see deferred.hpp.
+  if (const ConvInput* const done = deferred_in(x); done != nullptr && formula == Formula::LeakyRelu)
+    return x.dim() == 5 ? done->x : done->x.squeeze(2);
+  return map(formula, x.dtype(), inputs);
 }
 
 Tensor take_over(const Tensor& dy, const Tensor& x, const Shape& order) {

@@ -22,7 +22,8 @@ struct Walk {
 
   Walk(const Tensor& tensor, const Shape& order);
 
-  bool is_constant() const { return axes[0].step == 0 && axes[1].size == 1; }
+  /// Whether it repeats each element for a block or longer, as a number does, or a bias over a contiguous volume.
+  bool is_steady() const { return axes[0].step == 0 && (axes[1].size == 1 || axes[0].size >= elements_per_block); }
   /// Whether a reader of `type` never has to copy. A block can then be as long as a task, which streams better.
   bool is_in_place(DType type) const { return dtype == type && axes[0].step == 1 && axes[1].size == 1; }
 

@@ -1,9 +1,10 @@
-// Four patterns are fused:
+// Five patterns are fused:
 //
 //   a norm or a cat, then a convolution                                          if `Deferral` applies
 //   a norm, then a ReLU or a leaky ReLU                                          always
 //   a convolution, then a batch norm in eval mode or an activation, or both      if `fused_conv` can
 //   such a block of 1x1x1, then another 1x1x1 convolution                        if both of those hold
+//   a convolution, then a ReLU or a leaky ReLU, under a tape                     if `Deferral` applies
 //
 // Only the library's exact types count, since a subclass may override `forward`. A layer with a forward hook runs
 // alone.
@@ -113,6 +114,14 @@ std::int64_t Fusion::run_convolution(Sequential& layers, std::int64_t first, Ten
     if (block.activation != None) ++next;
   }
 
+  if (is_grad_enabled()) {
+    const Deferral deferral(true);
+    const ModuleCall call(*conv);
+    const bool is_rectified = !block.norm && block.activation == LeakyRelu && block.slope >= 0;
+    const std::optional<Tensor> y = is_rectified ? conv_before_rectifier(x, block) : std::nullopt;
+    x = y.value_or(x);
+    return y ? 1 : 0;  // the activation still runs, to be recorded
+  }
   const ConvNd* const reader = as_convolution(next < layers.size() ? &layers[next] : nullptr);
   const Deferral deferral(reader != nullptr && is_1x1x1(reader->weight));
   const ModuleCall call(*conv);

@@ -14,7 +14,7 @@ Tensor in_place_of(const Tensor& stand_in, const kernels::ConvInput& input) {
   return record(op, {stand_in}, kernels::computed(input), {}, [](Backward& back) { back.give(0, back.dy()); });
 }
 
-/// The hook of conv.cpp, but that it reads the parts of x. They are saved after the weight and the stand-in.
+/// The hook of conv.cpp, but that it reads the parts of a stand-in. They are saved after the weight and x.
 struct DeferredHook {
   void operator()(Backward& back) const {
     if (back.is_recorded()) *was_recorded = true;
@@ -24,6 +24,7 @@ struct DeferredHook {
   }
 
   Tensor weight_grad(const Backward& back) const {
+    if (!back.saved(2).defined()) return gradients.weight_grad(back.dy(), back.saved(1));
     const kernels::ConvInput x = {back.saved(2), back.saved(3), back.saved(4), slope};
     if (back.is_recorded()) return gradients.weight_grad(back.dy(), in_place_of(back.saved(1), x));
     return kernels::block_weight_grad(gradients.geometry_for(back.dy()), back.dy(), x);
@@ -50,13 +51,18 @@ struct DeferredHook {
 
 Tensor convolve_deferred(const OpDescriptor& op, const ConvGeometry& geometry, const Tensor& stand_in,
                          const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
-  const kernels::ConvInput& input = *kernels::deferred_in(stand_in);
-  const Tensor y = kernels::block_output(geometry, input, weight, bias, {.keeps_weights = !is_grad_enabled()});
+  const Tensor y =
+      kernels::block_output(geometry, kernels::input_of(stand_in), weight, bias, {.keeps_weights = !is_grad_enabled()});
+  return record_convolution(op, geometry, stand_in, weight, bias, options, y);
+}
 
-  RecordOptions kept = {.saved = {keep_if(stand_in.requires_grad(), weight)},
-                        .settings = settings_of(geometry, options)};
-  if (weight.requires_grad()) kept.saved.insert(kept.saved.end(), {stand_in, input.x, input.joined, input.norm});
-  return record(op, {stand_in, weight, bias}, y, std::move(kept),
+Tensor record_convolution(const OpDescriptor& op, const ConvGeometry& geometry, const Tensor& x, const Tensor& weight,
+                          const Tensor& bias, const ConvOptions& options, const Tensor& y) {
+  const kernels::ConvInput input = kernels::input_of(x);
+  const Tensor first_part = keep_if(kernels::deferred_in(x) != nullptr, input.x);
+  RecordOptions kept = {.saved = {keep_if(x.requires_grad(), weight)}, .settings = settings_of(geometry, options)};
+  if (weight.requires_grad()) kept.saved.insert(kept.saved.end(), {x, first_part, input.joined, input.norm});
+  return record(op, {x, weight, bias}, y, std::move(kept),
                 DeferredHook{.gradients = {geometry, options, input.x},
                              .bias_shape = bias.defined() ? bias.shape() : Shape(),
                              .slope = input.slope,

@@ -1,4 +1,4 @@
-// The convolution of a stand-in, which deferral.hpp explains.
+// A convolution whose input or result is a stand-in, which deferral.hpp explains.
 #pragma once
 #include <voxgrad/conv_geometry.hpp>
 
@@ -8,5 +8,9 @@ namespace voxgrad {
 
 Tensor convolve_deferred(const OpDescriptor& op, const ConvGeometry& geometry, const Tensor& stand_in,
                          const Tensor& weight, const Tensor& bias, const ConvOptions& options);
+
+/// Records `y` as the convolution of x, which may be a stand-in.
+Tensor record_convolution(const OpDescriptor& op, const ConvGeometry& geometry, const Tensor& x, const Tensor& weight,
+                          const Tensor& bias, const ConvOptions& options, const Tensor& y);
 
 }  // namespace voxgrad

@@ -23,6 +23,8 @@ Tensor stand_in_for(ConvInput input) {
 
 const ConvInput* deferred_in(const Tensor& x) { return TensorImpl::of(x).storage->stands_for.get(); }
 
+ConvInput input_of(const Tensor& x) { return deferred_in(x) != nullptr ? *deferred_in(x) : ConvInput{x}; }
+
 Tensor computed(const ConvInput& input) {
   const Tensor& x = input.x;
   if (const auto& layer = input.layer) {
