@@ -1,5 +1,7 @@
 #include "kernels/windows.hpp"
 
+#include <bit>
+
 #include "kernels/copy.hpp"
 #include "kernels/dispatch.hpp"
 #include "layout.hpp"
@@ -16,6 +18,11 @@ Tensor empty_output(const Tensor& x, const Windows& windows, const Shape& order)
   return empty_in_order(shape, order, x.dtype());
 }
 
+template <class T>
+simd::WindowLoops<T> loops() {
+  return std::get<simd::WindowLoops<T>>(simd::window_loops());
+}
+
 // The output as rows along W. A contiguous tensor counts as N * C volumes of one channel.
 template <class T>
 class OutputRows {
@@ -29,7 +36,7 @@ class OutputRows {
       for (const Tap& tap : taps) own.push_back({tap.input, static_cast<T>(tap.weight)});
     }
     columns_.assign(column_taps_.begin(), column_taps_.end());
-    if (channels_ == 1) tabulate_columns();
+    if (channels_ == 1 && elements_ > 0) tabulate_columns();
   }
 
   std::int64_t input_row_length() const { return windows_[2].input_size * channels_; }
@@ -49,16 +56,23 @@ class OutputRows {
     parallel_for(divide_up(count, per_task), [&](std::int64_t task) {
       const auto scratch = allocate_scratch<T>(input_row_length());
       std::vector<simd::VoxelTap<T>> rows;
-      for (std::int64_t r = task * per_task; r < std::min(count, (task + 1) * per_task); ++r) {
-        rows.clear();
-        for (const Tap& d : windows_[0].taps[r % volume / plane]) {
-          const std::int64_t slice = r / volume * windows_[0].input_size + d.input;
-          for (const Tap& h : windows_[1].taps[r % plane]) {
-            const std::int64_t voxel = (slice * windows_[1].input_size + h.input) * windows_[2].input_size;
-            rows.push_back({voxel, static_cast<T>(d.weight * h.weight)});
+      simd::WindowRow<T> row = {{}, columns_, table_, channels_};
+      const std::int64_t end = std::min(count, (task + 1) * per_task);
+      for (std::int64_t r = task * per_task; r < end;) {
+        const std::vector<Tap>& along_d = windows_[0].taps[r % volume / plane];
+        const std::int64_t first_slice = r / volume * windows_[0].input_size;
+        for (std::int64_t y = r % plane; y < plane && r < end; ++y, ++r) {
+          rows.resize(along_d.size() * windows_[1].taps[y].size());
+          auto next = rows.begin();
+          for (const Tap& d : along_d) {
+            for (const Tap& h : windows_[1].taps[y]) {
+              next->voxel = ((first_slice + d.input) * windows_[1].input_size + h.input) * windows_[2].input_size;
+              next++->weight = static_cast<T>(d.weight * h.weight);
+            }
           }
+          row.rows = rows;
+          body(row, r * std::ssize(columns_), scratch.get());
         }
-        body(simd::WindowRow<T>{rows, columns_, table_, channels_}, r * std::ssize(columns_), scratch.get());
       }
     });
   }
@@ -75,6 +89,12 @@ class OutputRows {
       }
     }
     table_.inputs = static_cast<simd::Winner<T>>(windows_[2].input_size);
+    const auto lanes = std::min<simd::Winner<T>>(loops<T>().lanes, std::bit_floor(columns_.size()));
+    for (auto first = table_columns_.begin(); table_columns_.end() - first >= lanes; ++first) {
+      const auto [least, most] = std::minmax_element(first, first + lanes);
+      table_lows_.push_back(*most - *least < 2 * lanes ? std::min(*least, table_.inputs - lanes) : -1);
+    }
+    table_.lows = table_lows_.data();
     table_.columns = table_columns_.data();
     table_.weights = table_weights_.data();
   }
@@ -86,13 +106,9 @@ class OutputRows {
   std::vector<Taps> columns_;
   std::vector<simd::Winner<T>> table_columns_;
   std::vector<T> table_weights_;
+  std::vector<simd::Winner<T>> table_lows_;
   simd::TapTable<T> table_;
 };
-
-template <class T>
-simd::WindowLoops<T> loops() {
-  return std::get<simd::WindowLoops<T>>(simd::window_loops());
-}
 
 // Whether x is some of the channels of a channels-last volume, as the gradient of one part of a `cat` is.
 bool is_slice_of_channels(const Tensor& x) {
@@ -153,14 +169,13 @@ WindowMaxima window_maxima(const Tensor& x, const Windows& windows, const Shape&
         wants_winners ? reinterpret_cast<simd::Winner<T>*>(elements_to_write<std::uint8_t>(winners)) : nullptr;
     const simd::WindowLoops<T> loop = loops<T>();
     const OutputRows<T> rows(y, windows, order);
-    rows.for_each([&](simd::WindowRow<T> row, std::int64_t first, T* scratch) {
+    rows.for_each([&](const simd::WindowRow<T>& row, std::int64_t first, T* scratch) {
       const std::int64_t offset = first * row.channels;
       if (wants_winners) return loop.maxima(row, input, output + offset, places + offset);
       // It is faster to take the maximum of whole rows first, but that forgets where each came from.
       loop.largest_of_rows(row, input, rows.input_row_length(), scratch);
       const simd::VoxelTap<T> only_row;
-      row.rows = {&only_row, 1};
-      loop.maxima(row, scratch, output + offset, nullptr);
+      loop.maxima({{&only_row, 1}, row.columns, row.table, row.channels}, scratch, output + offset, nullptr);
     });
   });
   return {y, winners};

@@ -56,12 +56,8 @@ struct VoxelLanes {
     constexpr Winner<T> count = hn::MaxLanes(d);
     if constexpr (count >= 8) {
       constexpr Whole<D> whole;
-      const Winner<T>* const columns = table.columns + t * width + w;
-      const Winner<T> last = table.inputs - count;
-      const Winner<T> low = std::min({columns[0], columns[1], last});  // a reflected row starts backwards
-      const Winner<T> high = std::min(low + count, last);
-      const auto is_outside = hn::Or(column(t) < hn::Set(whole, low), column(t) > hn::Set(whole, high + count - 1));
-      if (last >= 0 && hn::AllFalse(whole, is_outside)) {
+      if (const Winner<T> low = table.lows[t * width + w]; low >= 0) {
+        const Winner<T> high = std::min(low + count, table.inputs - count);
         const auto from = [&](Winner<T> first) HWY_ATTR {
           const auto places = (column(t) - hn::Set(whole, first)) & hn::Set(whole, count - 1);
           return hn::TableLookupLanes(hn::LoadU(tag, x + first), hn::IndicesFromVec(tag, places));
@@ -77,16 +73,26 @@ struct VoxelLanes {
   std::int64_t w;
 };
 
+// Covers a row of one channel with the widest vectors that fit. The last overlaps the one before it, since a tail of
+// narrow ones would have to gather.
+template <class D, class T, class Body>
+HWY_INLINE void for_each_of_voxels(D d, const WindowRow<T>& row, const Body& body) {
+  constexpr std::int64_t count = hn::MaxLanes(D());
+  const std::int64_t width = std::ssize(row.columns);
+  if constexpr (count > 1) {
+    if (width < count) return for_each_of_voxels(hn::CappedTag<T, (count > 4 ? count / 2 : 1)>(), row, body);
+  }
+  for (std::int64_t next = 0; next < width; next += count) {
+    const std::int64_t w = std::min(next, width - count);
+    body(d, VoxelLanes<D>{row.table, width, w}, w);
+  }
+}
+
 // Calls `body(tag, lanes, i)` for each vector of the row, which starts at its element i.
 template <class T, class Body>
 HWY_INLINE void for_each_in_row(const WindowRow<T>& row, const Body& body) {
-  const std::int64_t width = std::ssize(row.columns);
-  if (row.channels == 1) {
-    return for_each_vector<T>(width, [&](auto d, std::int64_t w) HWY_ATTR {
-      body(d, VoxelLanes<decltype(d)>{row.table, width, w}, w);
-    });
-  }
-  for (std::int64_t w = 0; w < width; ++w) {
+  if (row.channels == 1) return for_each_of_voxels(hn::ScalableTag<T>(), row, body);
+  for (std::int64_t w = 0; w < std::ssize(row.columns); ++w) {
     const auto columns = row.columns[w];
     for_each_vector<T>(row.channels, [&](auto d, std::int64_t c) HWY_ATTR {
       body(d, ChannelLanes<decltype(d)>{columns, row.channels, w, c}, w * row.channels + c);
@@ -95,7 +101,7 @@ HWY_INLINE void for_each_in_row(const WindowRow<T>& row, const Body& body) {
 }
 
 template <class T>
-HWY_FLATTEN void blend_rows(const WindowRow<T> row, const T* x, std::int64_t width, std::int64_t pitch, T* y) {
+HWY_FLATTEN void blend_rows(const WindowRow<T>& row, const T* x, std::int64_t width, std::int64_t pitch, T* y) {
   const std::int64_t together = pitch == row.channels ? width : 1;
   for (std::int64_t w = 0; w < width; w += together, x += pitch, y += row.channels) {
     for_each_vector<T>(together * row.channels, [&](auto d, std::int64_t i) HWY_ATTR {
@@ -109,7 +115,7 @@ HWY_FLATTEN void blend_rows(const WindowRow<T> row, const T* x, std::int64_t wid
 }
 
 template <class T>
-HWY_FLATTEN void blend_columns(const WindowRow<T> row, const T* x, T* y) {
+HWY_FLATTEN void blend_columns(const WindowRow<T>& row, const T* x, T* y) {
   for_each_in_row(row, [&](auto d, const auto& at, std::int64_t i) HWY_ATTR {
     auto sum = hn::Zero(d);
     for (std::int64_t t = 0; t < at.taps(); ++t)
@@ -119,7 +125,7 @@ HWY_FLATTEN void blend_columns(const WindowRow<T> row, const T* x, T* y) {
 }
 
 template <class T>
-HWY_FLATTEN void largest_of_rows(const WindowRow<T> row, const T* x, std::int64_t length, T* y) {
+HWY_FLATTEN void largest_of_rows(const WindowRow<T>& row, const T* x, std::int64_t length, T* y) {
   for_each_vector<T>(length, [&](auto d, std::int64_t i) HWY_ATTR {
     auto best = hn::Set(d, -std::numeric_limits<T>::infinity());
     for (const VoxelTap<T>& line : row.rows) best = maximum(hn::LoadU(d, x + line.voxel * row.channels + i), best);
@@ -128,7 +134,7 @@ HWY_FLATTEN void largest_of_rows(const WindowRow<T> row, const T* x, std::int64_
 }
 
 template <class T>
-HWY_FLATTEN void maxima(const WindowRow<T> row, const T* x, T* y, Winner<T>* winners) {
+HWY_FLATTEN void maxima(const WindowRow<T>& row, const T* x, T* y, Winner<T>* winners) {
   for_each_in_row(row, [&](auto d, const auto& at, std::int64_t i) HWY_ATTR {
     const Whole<decltype(d)> whole;
     auto best = hn::Set(d, -std::numeric_limits<T>::infinity());
@@ -148,7 +154,8 @@ HWY_FLATTEN void maxima(const WindowRow<T> row, const T* x, T* y, Winner<T>* win
 }
 
 template <class T>
-HWY_FLATTEN void maxima_grad(const WindowRow<T> row, const T* dy, const Winner<T>* winners, std::int64_t first, T* dx) {
+HWY_FLATTEN void maxima_grad(const WindowRow<T>& row, const T* dy, const Winner<T>* winners, std::int64_t first,
+                             T* dx) {
   for_each_in_row(row, [&](auto d, const auto& at, std::int64_t i) HWY_ATTR {
     const Whole<decltype(d)> whole;
     const auto here = hn::Set(whole, static_cast<Winner<T>>(first)) + at.output_column();
@@ -165,7 +172,8 @@ HWY_FLATTEN void maxima_grad(const WindowRow<T> row, const T* dy, const Winner<T
 }
 
 template <class T>
-constexpr WindowLoops<T> loops_of = {blend_rows<T>, blend_columns<T>, largest_of_rows<T>, maxima<T>, maxima_grad<T>};
+constexpr WindowLoops<T> loops_of = {lanes<T>,           blend_rows<T>, blend_columns<T>,
+                                     largest_of_rows<T>, maxima<T>,     maxima_grad<T>};
 
 }  // namespace
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE

@@ -26,6 +26,9 @@ struct TapTable {
   std::int64_t taps = 0;
   const Winner<T>* columns = nullptr;
   const T* weights = nullptr;
+  /// For the vector of outputs that starts at w: the first of two vectors of the row that hold all that tap t reads, or
+  /// -1 if there are no such two. The vectors are the widest that fit the outputs.
+  const Winner<T>* lows = nullptr;
 };
 
 /// One row of output voxels, each of `channels` elements. The window of output w is every sum of one of `rows` and
@@ -41,16 +44,17 @@ struct WindowRow {
 
 template <class T>
 struct WindowLoops {
+  std::int64_t lanes;
   /// y = the weighted sum of the rows of x, each of `width` voxels, which lie `pitch` apart in x.
-  void (*blend_rows)(WindowRow<T> row, const T* x, std::int64_t width, std::int64_t pitch, T* y);
+  void (*blend_rows)(const WindowRow<T>& row, const T* x, std::int64_t width, std::int64_t pitch, T* y);
   /// y[w] = the weighted sum over columns[w] of x, which is one row.
-  void (*blend_columns)(WindowRow<T> row, const T* x, T* y);
+  void (*blend_columns)(const WindowRow<T>& row, const T* x, T* y);
   /// y = the largest of the rows of x.
-  void (*largest_of_rows)(WindowRow<T> row, const T* x, std::int64_t length, T* y);
+  void (*largest_of_rows)(const WindowRow<T>& row, const T* x, std::int64_t length, T* y);
   /// `winners` gets the voxel that each maximum came from, and may be null.
-  void (*maxima)(WindowRow<T> row, const T* x, T* y, Winner<T>* winners);
+  void (*maxima)(const WindowRow<T>& row, const T* x, T* y, Winner<T>* winners);
   /// Over transposed windows: dx[w] sums the dy whose winner is voxel `first` + w.
-  void (*maxima_grad)(WindowRow<T> row, const T* dy, const Winner<T>* winners, std::int64_t first, T* dx);
+  void (*maxima_grad)(const WindowRow<T>& row, const T* dy, const Winner<T>* winners, std::int64_t first, T* dx);
 };
 
 ForFloats<WindowLoops> window_loops();
