@@ -1,5 +1,5 @@
-// The kernels that run along rows, against their formulas in plain ops: softmax, layer_norm, windows and small
-// matrix products.
+// The kernels that run along rows, against their formulas in plain ops: softmax, layer_norm, windows, broadcasts
+// and small matrix products.
 #include <array>
 #include <cmath>
 #include <voxgrad/voxgrad.hpp>
@@ -79,9 +79,28 @@ TEST(Rows, WindowsAreTheSameInBothLayouts) {
       [](const auto& x) {
         return vg::pad(x[0], {2, 6}, {.mode = vg::PadMode::Circular});
       }};
-  for (const std::int64_t width : {7, 8, 15, 16, 17, 32, 33, 70}) {
+  for (const std::int64_t width : {7, 8, 11, 15, 16, 17, 32, 33, 70}) {
     for (const Formula& op : ops)
       expect_formula(op, [&](const auto& x) { return op({x[0].channels_last()}); }, {vg::randn({1, 2, 1, 2, width})});
+  }
+}
+
+// Over a contiguous volume a channel's number stays the same for a long stretch, which need not fill whole vectors.
+TEST(Rows, ABroadcastIsTheSameInBothLayouts) {
+  const Formula op = [](const auto& x) { return x[0] * x[1] + x[2]; };
+  const Formula plain = [&](const auto& x) { return op({x[0].channels_last(), x[1], x[2]}); };
+  for (const std::int64_t width : {341, 1024, 1667})
+    expect_formula(op, plain, {vg::randn({2, 3, 1, 3, width}), vg::randn({3, 1, 1, 1}), vg::randn({2, 1, 1, 3, 1})});
+}
+
+TEST(Rows, GradientsOfDifferentLayoutsAreAddedUp) {
+  const Tensor planar = vg::randn({2, 9, 3, 5, 7});
+  const Tensor last = vg::randn({2, 12, 3, 5, 7}).channels_last().slice(1, 2, 11);
+  for (const auto& [a, b] : {std::pair(planar, last), std::pair(last, planar)}) {
+    const Tensor x = vg::zeros(planar.shape()).set_requires_grad();
+    vg::Tape tape;
+    tape.backward(vg::sum(x * a) + vg::sum(x * b));
+    EXPECT_TRUE(is_identical(x.grad(), a + b));
   }
 }
 

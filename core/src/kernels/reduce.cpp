@@ -101,6 +101,29 @@ Tensor fold_middle(Fold fold, Tensor x, Shape order, AxisSplit split) {
   return x;
 }
 
+struct Stage {
+  AxisSplit split;
+  Shape left;  // the shape after it
+};
+
+// Folded axes that are neighbours in memory go together. The largest such group goes first, so that little is left to
+// be written and read again.
+Stage largest_stage(const Shape& from, const Shape& order, const Shape& to) {
+  Stage largest;
+  for (auto axis = order.begin(); axis != order.end(); ++axis) {
+    if (from[*axis] == to[*axis]) continue;
+    Stage stage = {split_at(from, order, *axis), from};
+    stage.left[*axis] = 1;
+    for (auto next = axis + 1; next != order.end() && to[*next] == 1; ++next) {
+      stage.split.size *= from[*next];
+      stage.split.inner /= from[*next];
+      stage.left[*next] = 1;
+    }
+    if (stage.split.size > largest.split.size) largest = stage;
+  }
+  return largest;
+}
+
 // The place of the first extreme among `size` values that lie `step` apart.
 template <class T>
 std::int32_t first_extreme(const T* x, std::int64_t size, std::int64_t step, double sign) {
@@ -123,20 +146,11 @@ Tensor reduce(Fold fold, const Tensor& x, const Shape& shape) {
   if (x.numel() == 0) return tensor_of(std::vector(count_elements(shape), identity_of<double>(fold)), shape, dtype);
   Tensor y = empty_in_order(shape, order, dtype);
 
-  // Folded axes that are neighbours in memory go together, the outermost first.
   Tensor folded = x;
-  Shape left = x.shape();
-  for (auto axis = order.begin(); axis != order.end(); ++axis) {
-    if (left[*axis] == shape[*axis]) continue;
-    AxisSplit split = split_at(left, order, *axis);
-    left[*axis] = 1;
-    for (auto next = axis + 1; next != order.end() && shape[*next] == 1; ++next) {
-      split.size *= left[*next];
-      split.inner /= left[*next];
-      left[*next] = 1;
-    }
-    folded = with_float_type(dtype, [&]<class T>() { return fold_middle<T>(fold, folded, order, split); });
-    folded = as_strided(folded, left, dense_strides(left, order));
+  while (folded.shape() != shape) {
+    const Stage stage = largest_stage(folded.shape(), order, shape);
+    folded = with_float_type(dtype, [&]<class T>() { return fold_middle<T>(fold, folded, order, stage.split); });
+    folded = as_strided(folded, stage.left, dense_strides(stage.left, order));
   }
   copy(y, folded);
   return y;
