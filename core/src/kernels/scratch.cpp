@@ -53,7 +53,9 @@ void* take_scratch(std::size_t bytes) {
 void GiveBackScratch::operator()(void* block) const {
   if (auto* const shelf = shelf_for(bytes)) {
     for (void*& spare : *shelf) {
-      if (spare == nullptr) std::swap(spare, block);
+      if (spare != nullptr) continue;
+      spare = block;
+      return;
     }
   }
   hwy::FreeAlignedBytes(block, nullptr, nullptr);

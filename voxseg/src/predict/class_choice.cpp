@@ -1,12 +1,10 @@
 // The rows of the grid are first mixed into one, a column at a time, which neighbouring voxels of the image share.
 #include "predict/class_choice.hpp"
 
-#include <hwy/aligned_allocator.h>
-
 #include <algorithm>
-#include <new>
 #include <utility>
 
+#include "kernels/scratch.hpp"
 #include "partition.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -90,8 +88,7 @@ HWY_INLINE void tally_losers(const Voxel voxel, std::int64_t winner, const Voxel
 
 void choose_in_vectors(const Blended& blended, const ImageRow& row, std::span<ClassTally> tallies) {
   const std::int64_t width = round_up(blended.classes, lanes);
-  const auto memory = hwy::AllocateAligned<float>(5 * width);
-  if (memory == nullptr) throw std::bad_alloc();
+  const auto memory = kernels::allocate_scratch<float>(5 * width);
   std::fill_n(memory.get(), 5 * width, 0.0F);
   const auto scratch = [&](std::int64_t k) { return Voxel{&memory[k * width], width}; };
   const Voxel voxel = scratch(2);

@@ -14,6 +14,9 @@ constexpr double store_cycles = 2;  ///< storing a finished sum, or the result o
 constexpr double copy_cycles = 2;   ///< moving a vector between a tensor and a packed buffer
 constexpr double row_cycles = 30;   ///< starting on a new row of a tensor, whatever its length
 
+/// The extra wait for a vector that the innermost loop of a thin layer finds in L2, and not in L1.
+constexpr double l2_read_cycles = 1.5;
+
 /// The extra wait for a vector of a buffer of this many floats, when that is too large for L2, or even for L3.
 constexpr double stream_cycles(double floats) { return floats <= l2_floats ? 0 : floats <= l3_floats ? 1 : 4; }
 

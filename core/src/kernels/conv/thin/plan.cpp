@@ -16,8 +16,6 @@ constexpr std::int64_t widest_margin = 128;
 /// Enough partial sums to keep 16 cores busy. Adding up more would take as long as a small layer does.
 constexpr std::int64_t thin_partial_sums = 32;
 
-/// The wait for a vector of the source that is not in L1.
-constexpr double l2_read_cycles = 1.5;
 /// Adding up the lanes of one vector of a weight gradient, which is done for each tile block.
 constexpr double lane_sum_cycles = 4;
 
