@@ -13,8 +13,8 @@
 namespace voxgrad {
 
 /// While it lives, a norm, a `cat` of two volumes along the channels, or `fused_conv` may return a stand-in. Whoever
-/// turns it on promises to hand that result to one of the convolutions, as its input, and to nothing else. So may
-/// `conv_before_rectifier`, whose result goes to its ReLU.
+/// turns it on promises to hand that result to one of the convolutions, as its input, and to nothing else. A norm
+/// without an activation may go to `sum_of_norms` instead, and `conv_before_rectifier` goes to its ReLU.
 class Deferral {
  public:
   explicit Deferral(bool is_on) : was_on_(std::exchange(modes().defers, is_on)) {}

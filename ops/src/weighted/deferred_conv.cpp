@@ -8,12 +8,6 @@
 namespace voxgrad {
 namespace {
 
-// A second derivative needs x as a value on the tape. These are its elements, and its gradient goes to the stand-in.
-Tensor in_place_of(const Tensor& stand_in, const kernels::ConvInput& input) {
-  static constexpr OpDescriptor op = {"compute_deferred", Batch::Elementwise};
-  return record(op, {stand_in}, kernels::computed(input), {}, [](Backward& back) { back.give(0, back.dy()); });
-}
-
 /// The hook of conv.cpp, but that it reads the parts of a stand-in. They are saved after the weight and x.
 struct DeferredHook {
   void operator()(Backward& back) const {
@@ -48,6 +42,12 @@ struct DeferredHook {
 };
 
 }  // namespace
+
+Tensor in_place_of(const Tensor& stand_in, const kernels::ConvInput& input) {
+  static constexpr OpDescriptor op = {"compute_deferred", Batch::Elementwise};
+  const Tensor x = kernels::computed(input).reshape(stand_in.shape());
+  return record(op, {stand_in}, x, {}, [](Backward& back) { back.give(0, back.dy()); });
+}
 
 Tensor convolve_deferred(const OpDescriptor& op, const ConvGeometry& geometry, const Tensor& stand_in,
                          const Tensor& weight, const Tensor& bias, const ConvOptions& options) {

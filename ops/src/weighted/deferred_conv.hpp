@@ -2,9 +2,14 @@
 #pragma once
 #include <voxgrad/conv_geometry.hpp>
 
+#include "kernels/deferred.hpp"
 #include "op_descriptor.hpp"
 
 namespace voxgrad {
+
+/// The elements that it stands for, as a value on the tape, such as a second derivative needs. Their gradient goes to
+/// the stand-in.
+Tensor in_place_of(const Tensor& stand_in, const kernels::ConvInput& input);
 
 Tensor convolve_deferred(const OpDescriptor& op, const ConvGeometry& geometry, const Tensor& stand_in,
                          const Tensor& weight, const Tensor& bias, const ConvOptions& options);

@@ -1,7 +1,22 @@
-// A convolution takes in the norm, the Concat or the 1x1x1 convolution before it, and the sum after it.
+// A convolution takes in the norm, Concat, Pad or 1x1x1 convolution before it, and the sum after it. A sum takes in
+// norms.
 #include "models.hpp"
 
 namespace {
+
+void expect_same_bits(vg::OnnxModel& net, const auto& by_hand, const vg::Shape& shape) {
+  SCOPED_TRACE(vg::to_string(shape));
+  const auto gradient = [](auto& function, const vg::Tensor& images) {
+    const vg::Tensor x = images.clone().set_requires_grad(true);
+    vg::Tape tape;
+    return tape.grad(vg::sum(vg::sin(function(x))), {x})[0];
+  };
+  const vg::Tensor planar = vg::randn(shape);
+  for (const vg::Tensor& x : {planar, planar.channels_last()}) {
+    for (int call = 0; call < 3; ++call) EXPECT_TRUE(is_identical(net(x), by_hand(x)));
+    EXPECT_LT(relative_error(gradient(net, x), gradient(by_hand, x)), 1e-6);
+  }
+}
 
 // y = conv(cat(n, x)) + r, where n = conv(relu(norm(x))) + r, and r = -x has the given layout.
 void expect_block_agrees(const vg::Shape& shape) {
@@ -26,23 +41,61 @@ void expect_block_agrees(const vg::Shape& shape) {
     const vg::Tensor n = vg::conv3d(active, weights.at("w1"), weights.at("b"), {.padding = 1}) - x;
     return vg::conv3d(vg::cat({n, x}, 1), weights.at("w2")) - x;
   };
-  const auto gradient = [](const auto& function, const vg::Tensor& images) {
-    const vg::Tensor x = images.clone().set_requires_grad(true);
-    vg::Tape tape;
-    return tape.grad(vg::sum(vg::sin(function(x))), {x})[0];
-  };
-  const vg::Tensor planar = vg::randn(shape);
-  for (const vg::Tensor& x : {planar, planar.channels_last()}) {
-    for (int call = 0; call < 3; ++call) EXPECT_TRUE(is_identical(net(x), by_hand(x)));
-    EXPECT_LT(relative_error(gradient([&](const vg::Tensor& input) { return net(input); }, x), gradient(by_hand, x)),
-              1e-6);
-  }
+  expect_same_bits(net, by_hand, shape);
   EXPECT_EQ(vg::summary(net, shape).rows.back().type, "Conv+Add");
 }
 
 TEST(OnnxModel, RunsAWholeBlockInItsConvolutions) {
   expect_block_agrees({2, 16, 13, 17, 19});
   expect_block_agrees({1, 5, 21, 33, 40});
+}
+
+// y = leaky_relu(norm(x) + other), where `other` is another norm, a plain tensor, or one that is broadcast.
+TEST(OnnxModel, RunsTheEndOfAResidualBlockInOnePass) {
+  using vg::onnx_bridge::Node;
+  using Branch = std::function<vg::Tensor(const vg::Tensor& x)>;
+  const vg::StateDict weights = {{"g", vg::randn({7})}, {"b", vg::randn({7})}};
+  const auto norm = [&](const vg::Tensor& x, const char* weight, const char* bias) {
+    return vg::instance_norm(x, weights.at(weight), weights.at(bias));
+  };
+  const std::vector<std::pair<Node, Branch>> branches = {
+      {{"InstanceNormalization", {"x", "b", "g"}, {"other"}}, [&](const vg::Tensor& x) { return norm(x, "b", "g"); }},
+      {{"Neg", {"x"}, {"other"}}, [](const vg::Tensor& x) { return -x; }},
+      {{"ReduceMax", {"x"}, {"other"}}, [](const vg::Tensor& x) { return vg::max(x); }}};
+  for (const auto& branch : branches) {
+    const ScratchFolder folder;
+    vg::OnnxModel net(write_model(folder,
+                                  {{"InstanceNormalization", {"x", "g", "b"}, {"normed"}},
+                                   branch.first,
+                                   {"Add", {"other", "normed"}, {"sum"}},
+                                   {"LeakyRelu", {"sum"}, {"y"}, {{"alpha", 0.25}}}},
+                                  weights));
+    const auto by_hand = [&](const vg::Tensor& x) {
+      return vg::leaky_relu(branch.second(x) + norm(x, "g", "b"), 0.25);
+    };
+    for (const vg::Shape& shape : {vg::Shape{2, 7, 21, 22, 23}, {2, 7, 101, 103}, {2, 7, 3, 4, 5}})
+      expect_same_bits(net, by_hand, shape);
+    EXPECT_EQ(vg::summary(net, {2, 7, 3, 4, 5}).rows.back().type, "SumOfNorms+LeakyRelu");
+  }
+}
+
+TEST(OnnxModel, AConvolutionTakesInOnlyAPadOfZeros) {
+  const vg::Tensor w = vg::randn({3, 2, 3, 3});
+  const auto expect_padded = [&](const vg::Shape& pads, double value, const vg::Shape& amounts, const char* last_step) {
+    SCOPED_TRACE(vg::to_string(pads));
+    const ScratchFolder folder;
+    vg::OnnxModel net(write_model(folder,
+                                  {{"Pad", {"x", "pads", "value"}, {"padded"}},
+                                   {"Conv", {"padded", "w"}, {"y"}, {{"pads", vg::Shape{1, 1, 1, 1}}}}},
+                                  {{"pads", whole_numbers(pads)}, {"value", vg::full({}, value)}, {"w", w}}));
+    const vg::Tensor x = vg::randn({2, 2 - pads[1], 6, 7});
+    EXPECT_TRUE(is_close(net(x), vg::conv2d(vg::pad(x, amounts, {.value = value}), w, {}, {.padding = 1})));
+    EXPECT_EQ(vg::summary(net, x.shape()).rows.back().type, last_step);
+  };
+  expect_padded({0, 0, 1, 2, 0, 0, 0, 5}, 0, {2, 5, 1, 0}, "Conv+Pad");
+  expect_padded({0, 0, -2, 2, 0, 0, 0, 5}, 0, {2, 5, -2, 0}, "Conv+Pad");
+  expect_padded({0, 1, 1, 2, 0, 0, 0, 5}, 0, {2, 5, 1, 0, 1, 0}, "Conv+Pad");
+  expect_padded({0, 0, 1, 2, 0, 0, 0, 5}, 1, {2, 5, 1, 0}, "Conv");
 }
 
 TEST(OnnxModel, RunsAPReluInTheNormBeforeIt) {

@@ -30,8 +30,8 @@ struct Node {
   Names outputs = {};
   std::map<std::string, Attribute> attributes = {};
   std::string name = {};
-  Names fused = {};                ///< the operators that loading has merged into it
-  bool feeds_convolution = false;  ///< its result is the input of one convolution, which may compute it
+  Names fused = {};            ///< the operators that loading has merged into it
+  bool is_deferrable = false;  ///< only one node reads its result, and may compute that itself
   std::optional<ChainLink> link = {};
 };
 

@@ -1,7 +1,12 @@
-// First, what an exporter took apart is put together again: GELU, SiLU and group norm. Then come the fusions of a
-// Sequential: a convolution takes in a batch norm and an activation, and a norm takes in a ReLU or a leaky one. An
-// instance norm may also take in a PReLU. Last, a convolution takes in a residual sum, and a norm or a Concat in front
-// of one is marked for `Deferral`, as is the first of two 1x1x1 convolutions. Chains of Concats are linked.
+// The passes, in their order:
+//
+//   1. What an exporter took apart is put together again: GELU, SiLU and group norm.
+//   2. As in a Sequential, a convolution takes in a batch norm and an activation, and a norm takes in a ReLU or a leaky
+//      one. An instance norm may also take in a PReLU.
+//   3. A convolution takes in a residual sum. Any other sum takes in the norms before it and the ReLU after it.
+//   4. Chains of Concats are linked.
+//   5. A norm or a Concat in front of a convolution is marked for `Deferral`, as is the first of two 1x1x1 ones.
+//   6. A convolution takes in the zeros that a Pad puts around its input.
 //
 // A merged node takes the place of the last of its parts, so that all it reads comes before it.
 #include <algorithm>
@@ -68,7 +73,7 @@ class Fuser {
   void take_in_next(Node& node) {
     const bool is_convolution = convolves(node);
     if (!is_convolution && !node.fused.empty()) return;  // a norm takes in one activation
-    Node* const next = is_convolution || normalizes(node) ? after(&node) : nullptr;
+    Node* const next = is_convolution || normalizes(node) || node.op == "SumOfNorms" ? after(&node) : nullptr;
     if (next == nullptr || next->inputs[0] != node.outputs[0] || node.attributes.contains("activation")) return;
 
     if (std::ranges::count(node.outputs, "") + 1 != std::ssize(node.outputs) || next->outputs[0].empty()) return;
@@ -106,6 +111,17 @@ class Fuser {
     *sum = std::exchange(node, {});
   }
 
+  void find_sum_of_norms(Node& node) {
+    Node* const sum = normalizes(node) && node.fused.empty() && node.outputs.size() == 1 ? after(&node) : nullptr;
+    if (sum == nullptr || (sum->op != "Add" && sum->op != "SumOfNorms")) return;
+    node.is_deferrable = true;
+    sum->op = "SumOfNorms";
+  }
+
+  void take_in_last_activation(Node& node) {
+    if (node.op == "SumOfNorms") take_in_next(node);
+  }
+
   // See operators/chained_concat.hpp. Nodes come in order, so a chain is met at its first.
   void mark_chain(Node& node) {
     if (!joins_channels(node) || node.link) return;
@@ -128,7 +144,21 @@ class Fuser {
     if (next == nullptr || !convolves(*next) || next->inputs[0] != node.outputs[0]) return;
     const bool has_residual = node.inputs.size() > 7;  // see `take_in_sum`
     const bool is_first_of_two = is_pointwise(node) && !has_residual && is_pointwise(*next);
-    node.feeds_convolution = normalizes(node) || node.op == "Concat" || is_first_of_two;
+    node.is_deferrable = normalizes(node) || node.op == "Concat" || is_first_of_two;
+  }
+
+  // The amounts become input 8 of the convolution. Exporters compute them, so they are only known when it runs.
+  void take_in_pad(Node& node) {
+    Node* const conv = node.op == "Pad" && node.inputs.size() <= 3 ? after(&node, "Conv") : nullptr;
+    if (conv == nullptr || conv->inputs[0] != node.outputs[0]) return;
+    const bool has_value = node.inputs.size() == 3 && !node.inputs[2].empty();
+    if (attribute_or<std::string>(node, "mode", "constant") != "constant" ||
+        (has_value && !is_filled(graph_, node.inputs[2], 0)))
+      return;
+    conv->inputs.resize(8);
+    conv->inputs[0] = node.inputs[0];
+    conv->inputs.push_back(node.inputs[1]);
+    conv->fused.push_back(node.op);
   }
 
  private:
@@ -184,7 +214,8 @@ class Fuser {
 
 void fuse(Graph& graph) {
   for (const auto pass : {&Fuser::find_gelu, &Fuser::find_silu, &Fuser::find_group_norm, &Fuser::take_in_next,
-                          &Fuser::take_in_sum, &Fuser::mark_chain, &Fuser::mark_deferrable}) {
+                          &Fuser::take_in_sum, &Fuser::find_sum_of_norms, &Fuser::take_in_last_activation,
+                          &Fuser::mark_chain, &Fuser::mark_deferrable, &Fuser::take_in_pad}) {
     Fuser fuser(graph);
     for (Node& node : graph.nodes) (fuser.*pass)(node);
     remove_unused(graph);

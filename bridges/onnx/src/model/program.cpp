@@ -46,7 +46,7 @@ Program::Program(const Graph& graph, const std::set<std::string>& constants) {
   std::set<std::string> none;
   for (const Node& node : graph.nodes) {
     Step step = {.node = node.name, .op = node.op, .scope = node.name, .function = build_node(node, graph.opset, none)};
-    step.feeds_convolution = node.feeds_convolution;
+    step.is_deferrable = node.is_deferrable;
     for (const std::string& op : node.fused) step.op += "+" + op;
     for (const std::string& name : node.inputs) step.inputs.push_back(id_of(name));
     for (const std::string& name : node.outputs) step.outputs.push_back(id_of(name));
@@ -105,7 +105,7 @@ void Program::run_step(const Step& step, std::vector<Tensor>& values, bool is_tr
   }
   if (!step.folds) for_each_observer([&](Observer& observer) { observer.on_enter(step.scope, step.op, parameters); });
   const NameScope scope(step.scope);
-  const Deferral deferral(step.feeds_convolution && !step.folds);
+  const Deferral deferral(step.is_deferrable && !step.folds);
   const Outputs results = step.function(in);
   for (std::size_t i = 0; i < step.outputs.size(); ++i) {
     if (step.outputs[i] == 0) continue;

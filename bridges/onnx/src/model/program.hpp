@@ -43,7 +43,7 @@ class Program {
     Ids outputs = {};
     Ids last_reads = {};
     bool folds = false;
-    bool feeds_convolution = false;
+    bool is_deferrable = false;
   };
 
   struct Folded {

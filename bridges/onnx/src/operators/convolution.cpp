@@ -14,7 +14,7 @@ namespace voxgrad::onnx_bridge {
 namespace {
 
 // Conv or ConvTranspose: x, a weight and a bias, and after those what was fused with it: the four inputs of a batch
-// norm, and a residual.
+// norm, a residual, and the amounts of a Pad in front of it.
 class Convolution {
  public:
   explicit Convolution(NodeReader& node)
@@ -32,10 +32,16 @@ class Convolution {
       fail("input {} needs a weight of as many axes and a bias of one, but the weight is {}", to_string(in[0].shape()),
            to_string(in[1].shape()));
     }
-    const Tensor x = as_volume(in[0]);
+    const Shape pads = in.integers(8);
+    const bool takes_pads = in.has(8) && !window_.is_same() && only_adds_voxels(pads, rank);
+    const Tensor x = as_volume(in.has(8) && !takes_pads ? padded(in[0], pads) : in[0]);
     const Tensor weight = as_volume(in[1]);
-    const Window window = is_transposed_ ? transposed_window(extent_of(x), rank, extent_of(weight))
-                                         : window_.over(extent_of(x), rank, extent_of(weight));
+    Window window = is_transposed_ ? transposed_window(extent_of(x), rank, extent_of(weight))
+                                   : window_.over(extent_of(x), rank, extent_of(weight));
+    for (std::int64_t axis = 2; axis < rank && takes_pads; ++axis) {
+      window.front[axis + 3 - rank] += pads[axis];
+      window.back[axis + 3 - rank] += pads[axis + rank];
+    }
 
     // Padding behind a transposed convolution may be negative: output padding if it is little, and otherwise zeros.
     ConvOptions options = {.stride = window.stride, .dilation = window.dilation, .groups = groups_};
@@ -68,6 +74,22 @@ class Convolution {
   }
 
  private:
+  // `pads` has the fronts of all axes, and then their backs.
+  static bool only_adds_voxels(const Shape& pads, std::int64_t rank) {
+    bool holds = std::ssize(pads) == 2 * rank;
+    for (std::int64_t i = 0; i < std::ssize(pads); ++i)
+      holds &= pads[i] >= 0 && pads[i] <= (i % rank < 2 ? 0 : 1 << 16);
+    return holds;
+  }
+
+  static Tensor padded(const Tensor& x, const Shape& pads) {
+    if (std::ssize(pads) != 2 * x.dim()) fail("{} axes need two pads each, but got {}", x.dim(), to_string(pads));
+    Shape amounts;
+    for (std::int64_t axis = x.dim() - 1; axis >= 0; --axis)
+      amounts.insert(amounts.end(), {pads[axis], pads[axis + x.dim()]});
+    return pad(x, amounts);
+  }
+
   static Tensor plus_residual(const Tensor& y, const Inputs& in) { return in.has(7) ? y + in[7] : y; }
 
   // The padding is cut from the full output. It is given, or is whatever leaves the size that is asked for.
@@ -103,7 +125,7 @@ Function build_convolution(NodeReader& node) { return Convolution(node); }
 }  // namespace
 
 std::vector<Operator> convolution_operators() {
-  return {{"Conv", "XXx|xxrrx", build_convolution}, {"ConvTranspose", "XXx|xxrrx", build_convolution}};
+  return {{"Conv", "XXx|xxrrxs", build_convolution}, {"ConvTranspose", "XXx|xxrrx", build_convolution}};
 }
 
 }  // namespace voxgrad::onnx_bridge

@@ -7,6 +7,7 @@
 #include <voxgrad/reduce.hpp>
 
 #include "deferral.hpp"
+#include "deferred_sum.hpp"
 #include "layout.hpp"
 #include "operators/fused.hpp"
 
@@ -103,6 +104,13 @@ Function build_reshaped_norm(NodeReader& node) {
   };
 }
 
+// An Add of which an input may be a norm's stand-in, with its activation.
+Function build_sum_of_norms(NodeReader& node) {
+  return [activation = FusedActivation(node).of_norm()](const Inputs& in) {
+    return sum_of_norms(in[0], in[1], activation);
+  };
+}
+
 Shape axes_from(std::int64_t first, const Tensor& x) {
   const Shape axes = logical_order(x.dim());
   return {axes.begin() + axis_in(first, x.dim()), axes.end()};
@@ -161,7 +169,8 @@ std::vector<Operator> normalization_operators() {
           {"LayerNormalization", "XXx", build_layer_norm, 3},
           {"LpNormalization", "X", build_lp_normalization},
           {"RMSNormalization", "XX", build_rms_norm},
-          {"GroupNorm", "|XSSxx", build_reshaped_norm}};
+          {"GroupNorm", "|XSSxx", build_reshaped_norm},
+          {"SumOfNorms", "|XX", build_sum_of_norms}};
 }
 
 }  // namespace voxgrad::onnx_bridge

@@ -2,6 +2,7 @@
 
 #include "kernels/axis_split.hpp"
 #include "kernels/blocks.hpp"
+#include "kernels/copy.hpp"
 #include "kernels/join.hpp"
 #include "kernels/norm/channel_passes.hpp"
 #include "layout.hpp"
@@ -25,6 +26,14 @@ const ConvInput* deferred_in(const Tensor& x) { return TensorImpl::of(x).storage
 
 ConvInput input_of(const Tensor& x) { return deferred_in(x) != nullptr ? *deferred_in(x) : ConvInput{x}; }
 
+static ChannelTerms terms_of(const ConvInput& input) {
+  const auto term = [&](std::int64_t which) {
+    const PerChannel identity(input.x.size(0) * input.x.size(1), which == 1 ? 1 : 0);
+    return input.norm.defined() ? input.norm.select(1, which).to_vector<double>() : identity;
+  };
+  return {.slope = input.slope, .centre = term(0), .scale = term(1), .shift = term(2)};
+}
+
 Tensor computed(const ConvInput& input) {
   const Tensor& x = input.x;
   if (const auto& layer = input.layer) {
@@ -37,9 +46,18 @@ Tensor computed(const ConvInput& input) {
     return join({x, input.joined}, 1, shape);
   }
   if (!input.norm.defined()) return x;
-  const auto term = [&](std::int64_t which) { return input.norm.select(1, which).to_vector<double>(); };
   Tensor y = empty_in_order(x.shape(), volume_order(x), x.dtype());
-  channel_output(x, {.slope = input.slope, .centre = term(0), .scale = term(1), .shift = term(2)}, y);
+  channel_output(x, terms_of(input), y);
+  return y;
+}
+
+Tensor computed_sum(const ConvInput& a, const ConvInput& b, double slope) {
+  const auto volume = [](const Tensor& x) { return x.dim() == 5 ? x : x.unsqueeze(2); };
+  const Tensor x = volume(a.x);
+  Tensor y = empty_in_order(x.shape(), volume_order(x), x.dtype());
+  ChannelTerms terms = terms_of(a);
+  terms.slope = slope;
+  channel_output_of_sum(x, terms, dense_in(volume(b.x), volume_order(x), x.dtype()), terms_of(b), y);
   return y;
 }
 

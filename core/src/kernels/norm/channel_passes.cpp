@@ -83,6 +83,11 @@ class Piece {
 
   void centre_on(const double* centre) { block_.centre = tile(centre); }
 
+  void add_other(const ChannelTerms& terms) {
+    const std::int64_t first = slabs_.first_channel(task_);
+    block_.other = {tile(&terms.centre[first]), tile(&terms.scale[first]), tile(&terms.shift[first])};
+  }
+
   // `dy` and `writer` may be null.
   void run(typename simd::NormLoops<T>::Loop loop, const Walk& x, const Walk* dy, Writer<T>* writer = nullptr) {
     Reader<T> x_reader(x);
@@ -191,6 +196,20 @@ void channel_output(const Tensor& x, const ChannelTerms& terms, const Tensor& y)
       Writer<T> writer(result);
       Piece<T>(slabs, task, terms).run(loops<T>().output, walk, nullptr, &writer);
     });
+  });
+}
+
+void channel_output_of_sum(const Tensor& x, const ChannelTerms& terms, const Tensor& other,
+                           const ChannelTerms& other_terms, const Tensor& y) {
+  const Slabs slabs(x, std::ssize(terms.centre));
+  const Walk x_walk(x, slabs.order);
+  const Walk other_walk(other, slabs.order);
+  const Result result(y);
+  parallel_for(slabs.tasks(), [&](std::int64_t task) {
+    Writer<float> writer(result);
+    Piece<float> piece(slabs, task, terms);
+    piece.add_other(other_terms);
+    piece.run(loops<float>().output_of_sum, x_walk, &other_walk, &writer);
   });
 }
 

@@ -60,11 +60,15 @@ HWY_FLATTEN void add_moments(const NormBlock<T> block) {
   });
 }
 
-template <class T>
+template <class T, bool HasOther>
 HWY_FLATTEN void output(const NormBlock<T> block) {
   for_each_in_periods(block, fastest_streams(), [&](auto d, std::int64_t i, std::int64_t j) HWY_ATTR {
-    const auto u = hn::LoadU(d, block.x + i) - hn::LoadU(d, block.centre + j);
-    const auto z = hn::MulAdd(u, hn::LoadU(d, block.scale + j), hn::LoadU(d, block.shift + j));
+    const auto z_of = [&](const T* x, const auto& terms) HWY_ATTR {
+      const auto u = hn::LoadU(d, x + i) - hn::LoadU(d, terms.centre + j);
+      return hn::MulAdd(u, hn::LoadU(d, terms.scale + j), hn::LoadU(d, terms.shift + j));
+    };
+    auto z = z_of(block.x, block);
+    if constexpr (HasOther) z += z_of(block.dy, block.other);
     hn::StoreU(leaky_relu(z, hn::Set(d, block.slope)), d, block.out + i);
   });
 }
@@ -85,7 +89,7 @@ HWY_FLATTEN void input_grad(const NormBlock<T> block) {
 }
 
 template <class T>
-constexpr NormLoops<T> loops_of = {add_moments<T>, output<T>, add_grad_sums<T>, input_grad<T>};
+constexpr NormLoops<T> loops_of = {add_moments<T>, output<T, false>, output<T, true>, add_grad_sums<T>, input_grad<T>};
 
 }  // namespace
 }  // namespace voxgrad::kernels::simd::HWY_NAMESPACE

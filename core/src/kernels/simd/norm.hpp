@@ -30,6 +30,13 @@ struct NormBlock {
   const T* constant = nullptr;
   T* first_sum = nullptr;
   T* second_sum = nullptr;
+
+  /// The terms of a second norm, whose input is in the place of dy.
+  struct {
+    const T* centre = nullptr;
+    const T* scale = nullptr;
+    const T* shift = nullptr;
+  } other = {};
 };
 
 template <class T>
@@ -37,6 +44,7 @@ struct NormLoops {
   using Loop = void (*)(NormBlock<T> block);
   Loop add_moments;    ///< first_sum += u, second_sum += u * u
   Loop output;         ///< out = leaky_relu(z)
+  Loop output_of_sum;  ///< out = leaky_relu(z + the other norm's z)
   Loop add_grad_sums;  ///< first_sum += g, second_sum += g * u
   Loop input_grad;     ///< out = g * g_factor + u * u_factor + constant
 };
