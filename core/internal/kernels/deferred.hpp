@@ -40,7 +40,7 @@ const ConvInput* deferred_in(const Tensor& x);
 ConvInput input_of(const Tensor& x);
 
 Tensor computed(const ConvInput& input);
-/// leaky_relu(a + b, slope), as a volume. Each is plain, or normalised without an activation.
-Tensor computed_sum(const ConvInput& a, const ConvInput& b, double slope);
+/// leaky_relu(a + b, slope), where one or both are stand-ins for a norm without an activation.
+Tensor computed_sum(const Tensor& a, const Tensor& b, double slope);
 
 }  // namespace voxgrad::kernels

@@ -15,7 +15,7 @@ Tensor sum_of_norms(const Tensor& a, const Tensor& b, Activation activation) {
   const bool has_stand_in = kernels::deferred_in(a) != nullptr || kernels::deferred_in(b) != nullptr;
   if (has_stand_in && !is_grad_enabled() && a.shape() == b.shape() && a.dtype() == b.dtype()) {
     const OpScope scope(op);
-    const Tensor y = kernels::computed_sum(kernels::input_of(a), kernels::input_of(b), slope).reshape(a.shape());
+    const Tensor y = kernels::computed_sum(a, b, slope);
     return record(op, {a, b}, y, {}, nullptr);  // no tape is recording, but a profiler may be
   }
   const auto real = [](const Tensor& x) { return kernels::deferred_in(x) ? in_place_of(x, kernels::input_of(x)) : x; };

@@ -65,13 +65,14 @@ TEST(OnnxModel, RunsTheEndOfAResidualBlockInOnePass) {
   for (const auto& branch : branches) {
     const ScratchFolder folder;
     vg::OnnxModel net(write_model(folder,
-                                  {{"InstanceNormalization", {"x", "g", "b"}, {"normed"}},
+                                  {{"Abs", {"x"}, {"own"}},  // which the result may overwrite
+                                   {"InstanceNormalization", {"own", "g", "b"}, {"normed"}},
                                    branch.first,
                                    {"Add", {"other", "normed"}, {"sum"}},
                                    {"LeakyRelu", {"sum"}, {"y"}, {{"alpha", 0.25}}}},
                                   weights));
     const auto by_hand = [&](const vg::Tensor& x) {
-      return vg::leaky_relu(branch.second(x) + norm(x, "g", "b"), 0.25);
+      return vg::leaky_relu(branch.second(x) + norm(vg::abs(x), "g", "b"), 0.25);
     };
     for (const vg::Shape& shape : {vg::Shape{2, 7, 21, 22, 23}, {2, 7, 101, 103}, {2, 7, 3, 4, 5}})
       expect_same_bits(net, by_hand, shape);

@@ -4,6 +4,7 @@
 #include "kernels/blocks.hpp"
 #include "kernels/copy.hpp"
 #include "kernels/join.hpp"
+#include "kernels/map.hpp"
 #include "kernels/norm/channel_passes.hpp"
 #include "layout.hpp"
 #include "storage/tensor_impl.hpp"
@@ -51,14 +52,19 @@ Tensor computed(const ConvInput& input) {
   return y;
 }
 
-Tensor computed_sum(const ConvInput& a, const ConvInput& b, double slope) {
-  const auto volume = [](const Tensor& x) { return x.dim() == 5 ? x : x.unsqueeze(2); };
-  const Tensor x = volume(a.x);
-  Tensor y = empty_in_order(x.shape(), volume_order(x), x.dtype());
-  ChannelTerms terms = terms_of(a);
+Tensor computed_sum(const Tensor& a, const Tensor& b, double slope) {
+  if (deferred_in(a) == nullptr) return computed_sum(b, a, slope);
+  const Tensor& x = deferred_in(a)->x;
+  const Shape order = volume_order(x);
+  Tensor y = take_over(x, x, order);  // a stand-in is read only once
+  if (!y.defined()) y = empty_in_order(x.shape(), order, x.dtype());
+
+  ConvInput other = input_of(b);
+  other.x = dense_in(other.x.reshape(x.shape()), order, x.dtype());
+  ChannelTerms terms = terms_of(*deferred_in(a));
   terms.slope = slope;
-  channel_output_of_sum(x, terms, dense_in(volume(b.x), volume_order(x), x.dtype()), terms_of(b), y);
-  return y;
+  channel_output_of_sum(x, terms, other.x, terms_of(other), y);
+  return y.reshape(a.shape());
 }
 
 }  // namespace voxgrad::kernels

@@ -204,7 +204,7 @@ void channel_output_of_sum(const Tensor& x, const ChannelTerms& terms, const Ten
   const Slabs slabs(x, std::ssize(terms.centre));
   const Walk x_walk(x, slabs.order);
   const Walk other_walk(other, slabs.order);
-  const Result result(y);
+  const Result result(y, {&x_walk, 1});
   parallel_for(slabs.tasks(), [&](std::int64_t task) {
     Writer<float> writer(result);
     Piece<float> piece(slabs, task, terms);

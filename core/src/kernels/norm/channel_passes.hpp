@@ -36,6 +36,7 @@ ChannelMoments channel_moments(const Tensor& x, std::int64_t numbers);
 /// `y` is dense in `volume_order(x)`.
 void channel_output(const Tensor& x, const ChannelTerms& terms, const Tensor& y);
 /// The same in float32, with the z of another tensor added before the activation. Both terms have as many numbers.
+/// `y` may be `x`.
 void channel_output_of_sum(const Tensor& x, const ChannelTerms& terms, const Tensor& other,
                            const ChannelTerms& other_terms, const Tensor& y);
 ChannelGradSums channel_grad_sums(const Tensor& x, const Tensor& dy, const ChannelTerms& terms);
