@@ -6,7 +6,7 @@
 
 namespace voxgrad::kernels {
 
-/// For when no gradient will be asked for.
+/// For when no gradient will be asked for, though training may use an epilogue that is just a leaky ReLU.
 struct Shortcuts {
   bool keeps_weights = false;          ///< the packed weights are kept for later calls
   const Epilogue* epilogue = nullptr;  ///< it needs float32

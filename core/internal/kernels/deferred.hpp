@@ -39,6 +39,9 @@ const ConvInput* deferred_in(const Tensor& x);
 /// What x stands for, or else x itself.
 ConvInput input_of(const Tensor& x);
 
+/// The result of the ReLU that x goes to, if the convolution that made x has worked it out. Otherwise it is undefined.
+Tensor already_rectified(const Tensor& x);
+
 Tensor computed(const ConvInput& input);
 /// leaky_relu(a + b, slope), where one or both are stand-ins for a norm without an activation.
 Tensor computed_sum(const Tensor& a, const Tensor& b, double slope);

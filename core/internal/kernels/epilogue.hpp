@@ -3,7 +3,7 @@
 
 namespace voxgrad::kernels {
 
-/// The layers that follow a convolution in prediction, which the kernel applies to each piece of its output while that
+/// The layers that follow a convolution, which the kernel applies to each piece of its output while that
 /// is still in the cache: a batch norm with fixed statistics, and then an activation. Either may be absent.
 struct Epilogue {
   enum class Function { None, LeakyRelu, Gelu, Silu };

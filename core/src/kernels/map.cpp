@@ -94,10 +94,8 @@ Tensor map(Formula formula, DType dtype, std::initializer_list<Term> inputs, con
 
 Tensor map(Formula formula, std::initializer_list<Term> inputs) {
   const Tensor& x = inputs.begin()->tensor;
-  // A convolution may have done a ReLU's work already: see deferred.hpp.
-  if (const ConvInput* const done = deferred_in(x); done != nullptr && formula == Formula::LeakyRelu)
-    return x.dim() == 5 ? done->x : done->x.squeeze(2);
-  return map(formula, x.dtype(), inputs);
+  const Tensor done = formula == Formula::LeakyRelu ? already_rectified(x) : Tensor();
+  return done.defined() ? done : map(formula, x.dtype(), inputs);
 }
 
 Tensor take_over(const Tensor& dy, const Tensor& x, const Shape& order) {

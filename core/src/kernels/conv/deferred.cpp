@@ -27,6 +27,12 @@ const ConvInput* deferred_in(const Tensor& x) { return TensorImpl::of(x).storage
 
 ConvInput input_of(const Tensor& x) { return deferred_in(x) != nullptr ? *deferred_in(x) : ConvInput{x}; }
 
+Tensor already_rectified(const Tensor& x) {
+  const ConvInput* const input = deferred_in(x);
+  if (input == nullptr || input->joined.defined() || input->norm.defined() || input->layer) return {};
+  return x.dim() == 5 ? input->x : input->x.squeeze(2);
+}
+
 static ChannelTerms terms_of(const ConvInput& input) {
   const auto term = [&](std::int64_t which) {
     const PerChannel identity(input.x.size(0) * input.x.size(1), which == 1 ? 1 : 0);
