@@ -34,7 +34,7 @@ class Convolution {
     }
     const Shape pads = in.integers(8);
     const bool takes_pads = in.has(8) && !window_.is_same() && only_adds_voxels(pads, rank);
-    const Tensor x = as_volume(in.has(8) && !takes_pads ? padded(in[0], pads) : in[0]);
+    const Tensor x = as_volume(in.has(8) && !takes_pads ? padded({{in[0], in[8]}}, PadMode::Constant) : in[0]);
     const Tensor weight = as_volume(in[1]);
     Window window = is_transposed_ ? transposed_window(extent_of(x), rank, extent_of(weight))
                                    : window_.over(extent_of(x), rank, extent_of(weight));
@@ -80,14 +80,6 @@ class Convolution {
     for (std::int64_t i = 0; i < std::ssize(pads); ++i)
       holds &= pads[i] >= 0 && pads[i] <= (i % rank < 2 ? 0 : 1 << 16);
     return holds;
-  }
-
-  static Tensor padded(const Tensor& x, const Shape& pads) {
-    if (std::ssize(pads) != 2 * x.dim()) fail("{} axes need two pads each, but got {}", x.dim(), to_string(pads));
-    Shape amounts;
-    for (std::int64_t axis = x.dim() - 1; axis >= 0; --axis)
-      amounts.insert(amounts.end(), {pads[axis], pads[axis + x.dim()]});
-    return pad(x, amounts);
   }
 
   static Tensor plus_residual(const Tensor& y, const Inputs& in) { return in.has(7) ? y + in[7] : y; }

@@ -1,6 +1,7 @@
 // What model/fusion.cpp may attach to a convolution or a norm, as further attributes and inputs of its node.
 #pragma once
 #include <voxgrad/normalization.hpp>
+#include <voxgrad/rearrange.hpp>
 
 #include "fused_conv.hpp"
 #include "operators/operator.hpp"
@@ -27,6 +28,9 @@ class FusedActivation {
 
 /// PRelu, on a tensor and its slopes.
 Tensor parametric_relu(const Inputs& in);
+
+/// Pad, on a tensor and its amounts, which the value and the axes may follow.
+Tensor padded(const Inputs& in, PadMode mode);
 
 /// BatchNormalization, whose weight, bias, mean and variance are the inputs from `first` on.
 struct BatchNormalization {

@@ -9,7 +9,7 @@
 #include "checks.hpp"
 #include "layout.hpp"
 #include "memory_limit.hpp"
-#include "operators/operator.hpp"
+#include "operators/fused.hpp"
 
 namespace voxgrad::onnx_bridge {
 namespace {
@@ -55,35 +55,13 @@ Tensor pad_by_index(const Tensor& x, std::int64_t axis, std::int64_t front, std:
   return index_select(x, axis, tensor(sources));
 }
 
-// `pads` has the fronts of all axes, and then their backs. Negative ones crop, before anything is padded.
 Function build_pad(NodeReader& node) {
   const std::string name = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
   const PadMode mode = name == "constant"  ? PadMode::Constant
                        : name == "reflect" ? PadMode::Reflect
                        : name == "edge"    ? PadMode::Replicate
                                            : PadMode::Circular;
-  return [mode](const Inputs& in) {
-    Tensor y = in[0];
-    const Shape axes = axes_in(in.has(3) ? in.integers(3) : logical_order(y.dim()), y.dim());
-    const Shape pads = in.integers(1);
-    if (pads.size() != 2 * axes.size()) fail("{} axes need two pads each, but got {}", axes.size(), to_string(pads));
-    Shape amounts(2 * y.dim());  // for `pad`, which starts at the last axis
-    for (std::size_t i = 0; i < axes.size(); ++i) {
-      const std::int64_t axis = axes[i];
-      std::int64_t& front = amounts[2 * (y.dim() - 1 - axis)] = pads[i];
-      std::int64_t& back = amounts[2 * (y.dim() - 1 - axis) + 1] = pads[i + axes.size()];
-      if (mode == PadMode::Constant) continue;
-      if (front < 0) y = y.slice(axis, -std::exchange(front, 0), INT64_MAX);
-      if (back < 0) y = y.slice(axis, 0, std::exchange(back, 0));
-      const bool is_usual =
-          axis >= y.dim() - 3 && std::max(front, back) < std::min<std::int64_t>(y.size(axis), 1 << 16);
-      if (!is_usual && front + back > 0)
-        y = pad_by_index(y, axis, std::exchange(front, 0), std::exchange(back, 0), mode);
-    }
-    while (!amounts.empty() && amounts.end()[-1] == 0 && amounts.end()[-2] == 0) amounts.resize(amounts.size() - 2);
-    if (amounts.empty()) return y;
-    return pad(y, amounts, {.mode = mode, .value = mode == PadMode::Constant && in.has(2) ? in[2].item() : 0});
-  };
+  return [mode](const Inputs& in) { return padded(in, mode); };
 }
 
 // Keeps what lies on and above diagonal number k of each matrix, or on and below it.
@@ -206,6 +184,28 @@ Function build_scatter_elements(NodeReader& node) {
 }
 
 }  // namespace
+
+// `pads` has the fronts of all axes, and then their backs. Negative ones crop, before anything is padded.
+Tensor padded(const Inputs& in, PadMode mode) {
+  Tensor y = in[0];
+  const Shape axes = axes_in(in.has(3) ? in.integers(3) : logical_order(y.dim()), y.dim());
+  const Shape pads = in.integers(1);
+  if (pads.size() != 2 * axes.size()) fail("{} axes need two pads each, but got {}", axes.size(), to_string(pads));
+  Shape amounts(2 * y.dim());  // for `pad`, which starts at the last axis
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const std::int64_t axis = axes[i];
+    std::int64_t& front = amounts[2 * (y.dim() - 1 - axis)] = pads[i];
+    std::int64_t& back = amounts[2 * (y.dim() - 1 - axis) + 1] = pads[i + axes.size()];
+    if (mode == PadMode::Constant) continue;
+    if (front < 0) y = y.slice(axis, -std::exchange(front, 0), INT64_MAX);
+    if (back < 0) y = y.slice(axis, 0, std::exchange(back, 0));
+    const bool is_usual = axis >= y.dim() - 3 && std::max(front, back) < std::min<std::int64_t>(y.size(axis), 1 << 16);
+    if (!is_usual && front + back > 0) y = pad_by_index(y, axis, std::exchange(front, 0), std::exchange(back, 0), mode);
+  }
+  while (!amounts.empty() && amounts.end()[-1] == 0 && amounts.end()[-2] == 0) amounts.resize(amounts.size() - 2);
+  if (amounts.empty()) return y;
+  return pad(y, amounts, {.mode = mode, .value = mode == PadMode::Constant && in.has(2) ? in[2].item() : 0});
+}
 
 std::vector<Operator> indexing_operators() {
   return {{"Gather", "XX", build_gather},
