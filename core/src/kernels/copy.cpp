@@ -121,7 +121,8 @@ void add_into(const Tensor& destination, const Tensor& source) {
   const Runs<2> runs({destination, source});
   const std::int64_t to_step = runs.steps()[0];
   const std::int64_t from_step = runs.steps()[1];
-  if (to_step == 1 && from_step > 1 && runs.stack_steps()[0] > 0)  // transposing in vectors repays a second pass
+  // The source's runs are the destination's turned over. Transposing them in vectors repays a second pass.
+  if (to_step == 1 && from_step > 1 && runs.stack_steps()[1] == 1)
     return add_into(destination, dense_in(source, memory_order(destination), source.dtype()));
   with_float_type(source.dtype(), [&]<class T>() {
     if (to_step == 1 && from_step == 1) {

@@ -34,10 +34,11 @@ Tensor already_rectified(const Tensor& x) {
 }
 
 static ChannelTerms terms_of(const ConvInput& input) {
-  const auto term = [&](std::int64_t which) {
-    const PerChannel identity(input.x.size(0) * input.x.size(1), which == 1 ? 1 : 0);
-    return input.norm.defined() ? input.norm.select(1, which).to_vector<double>() : identity;
-  };
+  if (!input.norm.defined()) {
+    const auto all = [&](double value) { return PerChannel(input.x.size(0) * input.x.size(1), value); };
+    return {.centre = all(0), .scale = all(1), .shift = all(0)};
+  }
+  const auto term = [&](std::int64_t which) { return input.norm.select(1, which).to_vector<double>(); };
   return {.slope = input.slope, .centre = term(0), .scale = term(1), .shift = term(2)};
 }
 
